@@ -4,10 +4,10 @@ branding: {icon: shield, color: blue}
 
 inputs:
   profile:
-    description: A profile's name or file. With neither this nor a target, it is `default`.
+    description: A profile's name or file. Without one, it is `default`.
     default: ""
   target:
-    description: The levels to build and prove, as in `L1:3/L3:3/L4:4/L5:4`.
+    description: The levels to build and prove, as in `L3:4`. Other layers keep the profile's levels.
     default: ""
   baseline:
     description: An earlier JSON report. The job fails if a layer has dropped or an exit has appeared.

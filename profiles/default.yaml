@@ -1,4 +1,5 @@
-# What `astbox run` builds when it is given neither --profile nor --target.
+# What `astbox run` builds when it is given no --profile. A layer that a target or another
+# profile leaves unnamed keeps its level from here.
 version: 1
 description: Offline, with the workspace writable and no secret in reach
 

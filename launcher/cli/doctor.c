@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "launcher/cli/cli.h"
+#include "launcher/profile/library.h"
 #include "launcher/report/card.h"
 #include "launcher/report/print.h"
 
@@ -85,6 +86,9 @@ static int perform_doctor(struct invocation *invocation)
 {
     struct host *host = &invocation->host;
     host_try_namespaces(invocation->pool, host);
+    struct fingerprint defaults;
+    if (library_default_levels(invocation->pool, &defaults, &invocation->error) < 0)
+        return -1;
     /* An empty one, so that the answer is about the host and not about the current folder. */
     char workspace[] = "/tmp/astbox-doctor-XXXXXX";
     if (!mkdtemp(workspace))
@@ -96,6 +100,11 @@ static int perform_doctor(struct invocation *invocation)
         json_put(layers, layer_id(layer),
                  examine_layer(invocation, workspace, layer, &best.strength[layer]));
     (void)rmdir(workspace);
+    /* Left unnamed, a layer that this host cannot build would keep the default's level. */
+    for (int layer = 0; layer < LAYER_COUNT; layer++) {
+        if (best.strength[layer] == DASH && defaults.strength[layer] != DASH)
+            best.strength[layer] = 0;
+    }
     return output_report(invocation,
                          json_pack("{si ss so so}", "schema", REPORT_SCHEMA, "best",
                                    fingerprint_format_target(&best).text, "layers", layers, "host",

@@ -105,7 +105,7 @@ const struct command command_log = {
                "This does not check the record; 'astbox audit' does.\n"
                "\n"
                "Examples:\n"
-               "  astbox run --profile default --target L7:3 --name build -- make\n"
+               "  astbox run --target L7:3 --name build -- make\n"
                "  astbox log --follow build\n"
                "  astbox log --format json last | jq 'select(.denied)'\n",
 };

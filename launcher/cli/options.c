@@ -3,9 +3,9 @@
 
 static const struct flag flags[] = {
     {"--profile", "-p", "NAME|FILE", OPTION_PROFILE, GROUP_PROFILE, false,
-     "start from this profile (default: 'default', unless --target is given)"},
+     "start from this profile (default: 'default')"},
     {"--target", "-t", "FINGERPRINT", OPTION_TARGET, GROUP_PROFILE, false,
-     "the levels to build and prove, or AISI's T0.H1.N2; overrides a profile's"},
+     "the levels to build and prove, or AISI's T0.H1.N2; other layers keep theirs"},
     {"--expect", NULL, "TARGET", OPTION_EXPECT, GROUP_EXPECT, false,
      "fail unless these levels are measured"},
     {"--exact", NULL, NULL, OPTION_EXACT, GROUP_PROFILE | GROUP_EXPECT, true,

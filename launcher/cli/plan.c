@@ -22,5 +22,5 @@ const struct command command_plan = {
     .summary = "print what would be built and why, and build nothing",
     .details = "Examples:\n"
                "  astbox plan\n"
-               "  astbox plan --target L4:4 --read ~/datasets\n",
+               "  astbox plan --target L3:4 --read ~/datasets\n",
 };

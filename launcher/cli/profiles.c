@@ -16,10 +16,11 @@ static json_t *describe(struct invocation *invocation, const char *name, bool wi
         document_parse(pool, source.name, source.text, source.length, &document, err) == 0 &&
         library_load(pool, &invocation->host, name, &profile, err) == 0;
     const struct node *description = sound ? node_find(&document, "description") : NULL;
+    struct fingerprint target = profile_target(&profile);
 
     json_t *entry = json_object();
     json_put(entry, "name", json_text(name));
-    json_put(entry, "target", json_text(fingerprint_format_target(&profile.target).text));
+    json_put(entry, "target", json_text(fingerprint_format_target(&target).text));
     json_put(entry, "description", json_text(description ? description->text : ""));
     json_put(entry, "file", json_text(source.path));
     json_put(entry, "error", json_text(sound ? NULL : err->text));

@@ -25,11 +25,8 @@ static int add_exits(struct invocation *invocation, struct profile *profile)
                 return -1;
         }
     }
-    profile->lowered_for_allow =
-        profile->exits.allowed.count > 0 && !option_given(invocation, OPTION_PROFILE) &&
-        !option_given(invocation, OPTION_TARGET) && profile->target.strength[LAYER_NETWORK] == 4;
-    if (profile->lowered_for_allow)
-        profile->target.strength[LAYER_NETWORK] = 3;
+    if (option_given(invocation, OPTION_ALLOW))
+        profile->hosts_origin = "--allow";
     return 0;
 }
 
@@ -67,9 +64,7 @@ int request_profile(struct invocation *invocation, struct profile *profile)
     *profile = profile_empty();
 
     const char *name = option_value(invocation, OPTION_PROFILE);
-    if (!name && !option_given(invocation, OPTION_TARGET))
-        name = "default";
-    if (name && library_load(pool, &invocation->host, name, profile, err) < 0)
+    if (library_load(pool, &invocation->host, name ? name : LIBRARY_DEFAULT, profile, err) < 0)
         return -1;
     list_each(target, options[OPTION_TARGET]) {
         if (profile_set_target(profile, *target, err) < 0)

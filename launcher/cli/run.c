@@ -28,13 +28,18 @@ static void write_report(const struct report_file *file, const struct run *run,
 static void announce(const struct invocation *invocation, const struct run *run)
 {
     struct notation measured = fingerprint_format(&run->verdict.score);
+    list_each(lowered, run->plan.lowered)
+        say("%s", *lowered);
     list_each(failure, run->verdict.failures)
         say("%s", *failure);
+    if (run->verdict.met && option_given(invocation, OPTION_QUIET))
+        return;
     if (!run->verdict.met)
         say("measured %s, so the command was not started", measured.text);
-    else if (!option_given(invocation, OPTION_QUIET))
-        say("%s%s", measured.text,
-            run->profile->lowered_for_allow ? " (--allow selects L4:3)" : "");
+    else if (run->plan.lowered_for_hosts)
+        say("%s (%s selects L4:3)", measured.text, run->plan.lowered_for_hosts);
+    else
+        say("%s", measured.text);
 }
 
 /* Namespaces are taken for granted until a sandbox fails to be built. If that turns out to be why,

@@ -28,10 +28,7 @@ int request_snapshot(struct invocation *invocation, struct profile *profile)
     }
     if (flag)
         return fail_input(err, "--snapshot replays one; to add to a snapshot, create it again");
-    if (!option_given(invocation, OPTION_PROFILE) && !option_given(invocation, OPTION_TARGET) &&
-        profile->target.strength[LAYER_NETWORK] == 4)
-        profile->target.strength[LAYER_NETWORK] = 3;
-    profile->lowered_for_allow = false;
+    profile->hosts_origin = "recording";
     struct snapshot_session *session = invocation->recorded;
     session->job.quiet = option_given(invocation, OPTION_QUIET);
     return session_request_recording(invocation->pool, &invocation->host, session, profile, err);

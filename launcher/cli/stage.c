@@ -143,7 +143,7 @@ const struct command command_diff = {
     .details = "RUN is an id, a name or 'last'.\n"
                "\n"
                "Examples:\n"
-               "  astbox run --profile default --target L3:4 -- make\n"
+               "  astbox run --target L3:4 -- make\n"
                "  astbox diff last\n"
                "  astbox diff last | git -C ../other-checkout apply\n"
                "\n"

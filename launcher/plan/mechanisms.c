@@ -184,6 +184,12 @@ static const struct offer offers[] = {
     {L7, 3, 3, {[L3] = 3}, "sealed record, watchers", SEAL_KEY, .on = ON_NAMESPACES | ON_SCOPES},
 };
 
+/* With the host's files in view, its sockets and credential files are too, so these earn little. */
+static const struct offer partial_offers[] = {
+    {L4, 0, 1, {[L1] = 2}, "no network device", UNDONE, ON_NAMESPACES, .effort = 4},
+    {L5, 1, 2, {0}, "allow-listed environment", NULL, ON_ANY, .effort = 4},
+};
+
 static bool is_one_of(const struct host *host, enum hosts kinds)
 {
     enum hosts kind = !host->why_no_namespaces                    ? ON_NAMESPACES
@@ -197,6 +203,15 @@ const struct offer *offer_from(const struct host *host, enum layer layer, int le
 {
     array_each(offer, offers) {
         if (offer->layer == layer && offer->level >= level && is_one_of(host, offer->on))
+            return offer;
+    }
+    return NULL;
+}
+
+const struct offer *offer_partial(const struct host *host, enum layer layer)
+{
+    array_each(offer, partial_offers) {
+        if (offer->layer == layer && is_one_of(host, offer->on))
             return offer;
     }
     return NULL;

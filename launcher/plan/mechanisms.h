@@ -115,6 +115,9 @@ struct offer {
 /* The lowest offer at LEVEL or above on HOST, or NULL. */
 const struct offer *offer_from(const struct host *host, enum layer layer, int level);
 
+/* What can still be built of a layer whose level a lower layer rules out, or NULL. */
+const struct offer *offer_partial(const struct host *host, enum layer layer);
+
 /* LEVEL is the one that is built in the mechanism's own layer, or 0. */
 bool mechanism_suits(const struct mechanism *mechanism, int level, const struct host *host,
                      const struct profile *profile);

@@ -1,4 +1,5 @@
 plan_sources = files(
+  'defaults.c',
   'environment.c',
   'exits.c',
   'mechanisms.c',

@@ -7,6 +7,7 @@
 #include "launcher/features/respond/planning.h"
 #include "launcher/layers/actions/planning.h"
 #include "launcher/layers/stage/staging.h"
+#include "launcher/plan/defaults.h"
 
 static const char *why_not_built(enum layer layer, int level)
 {
@@ -36,7 +37,7 @@ static int highest_level(const struct host *host, enum layer layer)
 /* The target as it was asked for, lowered to what this host can meet. */
 static struct notation best_target(const struct planner *planner)
 {
-    struct fingerprint best = planner->profile->target;
+    struct fingerprint best = planner->plan->target;
     for (int layer = 0; layer < LAYER_COUNT; layer++) {
         int highest = highest_level(planner->host, layer);
         /* With no namespace to count in, a cap on the tree's processes takes a cgroup. */
@@ -147,10 +148,15 @@ static int add_what_hosts_need(const struct planner *planner)
             planner->err, "%s names L4:%d, %s, so %s cannot be allowed; name L4:3 in the target",
             profile->target_origin[LAYER_NETWORK], named,
             named ? "no network" : "the host's whole network", exits->allowed.items[0].host);
-    if (profile->lowered_for_allow)
-        planner->plan->reasons[LAYER_NETWORK] =
-            "--allow selects it, in place of the default's L4:4";
-    if (named == DASH && raise_to(planner, LAYER_NETWORK, 3, "hosts are allowed") < 0)
+    const char *reason = "hosts are allowed";
+    if (profile->defaults.strength[LAYER_NETWORK] == 4) {
+        struct plan *plan = planner->plan;
+        plan->target.strength[LAYER_NETWORK] = 3;
+        plan->lowered_for_hosts = profile->hosts_origin ? profile->hosts_origin : "network.allow";
+        reason = pool_format(planner->pool, "%s selects it, in place of the default's L4:4",
+                             plan->lowered_for_hosts);
+    }
+    if (named == DASH && raise_to(planner, LAYER_NETWORK, 3, reason) < 0)
         return -1;
     if (exits->rules.count == 0)
         return 0;
@@ -224,6 +230,25 @@ static int add_what_layers_need(const struct planner *planner)
     return 0;
 }
 
+/* Last, so that a default level never raises a layer that the user has named. */
+static int add_defaults(const struct planner *planner)
+{
+    struct plan *plan = planner->plan;
+    defaults_fit(planner->pool, planner->host, planner->profile, plan);
+    for (int layer = 0; layer < LAYER_COUNT; layer++) {
+        int wanted = planner->profile->defaults.strength[layer];
+        if (wanted == DASH)
+            continue;
+        int level = plan->target.strength[layer];
+        const char *lowered = level < wanted ? plan->reasons[layer] : NULL;
+        if (raise_to(planner, layer, level, lowered) < 0)
+            return -1;
+        if (!lowered && plan->offers[layer]->level == wanted)
+            plan->reasons[layer] = "the default has it";
+    }
+    return 0;
+}
+
 static int check_exact(const struct profile *profile, const struct plan *plan, struct error *err)
 {
     for (int layer = 0; profile->exact && layer < LAYER_COUNT; layer++) {
@@ -240,18 +265,13 @@ static int check_exact(const struct profile *profile, const struct plan *plan, s
 int plan_levels(struct pool *pool, const struct host *host, const struct profile *profile,
                 struct plan *plan, struct error *err)
 {
-    *plan = (struct plan){0};
-    if (fingerprint_is_blank(&profile->target))
-        return fail_input(err,
-                          "%s: the target names no layer; give one with --target or 'target', or "
-                          "start the profile with 'extends: default'",
-                          profile->files.count > 0 ? profile->files.items[0] : "--target");
+    *plan = (struct plan){.target = profile_target(profile)};
     struct planner planner = {pool, host, profile, plan, err};
-    /* Each may raise a level, and the last gives every level what it rests on. */
+    /* Each may raise a level, and add_what_layers_need gives every level what it rests on. */
     static int (*const steps[])(const struct planner *) = {
-        choose_named,          add_what_hosts_need,  add_what_snapshots_need,
-        add_what_actions_need, add_what_limits_need, add_what_exits_need,
-        add_what_paths_need,   add_what_images_need, add_what_layers_need,
+        choose_named,         add_what_hosts_need, add_what_snapshots_need, add_what_actions_need,
+        add_what_limits_need, add_what_exits_need, add_what_paths_need,     add_what_images_need,
+        add_what_layers_need, add_defaults,
     };
     array_each(step, steps) {
         if ((*step)(&planner) < 0)
@@ -267,6 +287,9 @@ int plan_levels(struct pool *pool, const struct host *host, const struct profile
         plan->builds[id] = mechanism_suits(mechanism, level, host, profile);
     }
     plan->builds[MECHANISM_EXEC_WATCHER] |= plan->builds[MECHANISM_COMMAND_RULES];
+    plan->builds[MECHANISM_SECRET_MASKS] &= plan_confines_files(plan);
+    /* A command that keeps its capabilities can read init, sealed or not. */
+    plan->builds[MECHANISM_SEALED_INIT] &= plan->builds[MECHANISM_NO_CAPABILITIES];
     /* Init keeps the deadline and is not watched, so it is sealed with or without L5. */
     plan->builds[MECHANISM_SEALED_INIT] |= plan->builds[MECHANISM_PID_NAMESPACE];
     limits_plan(&profile->limits, plan);
@@ -318,6 +341,8 @@ static int draw_up(struct pool *pool, const struct host *host, const struct prof
         plan_exits(pool, profile, run, plan, err) < 0 ||
         survey_take(pool, host, profile, plan_scope(plan), survey, err) < 0)
         return -1;
+    list_each(lowered, plan->lowered)
+        list_add(pool, survey->warnings, *lowered);
     if (plan->builds[MECHANISM_FRESH_ROOT] && !plan->builds[MECHANISM_LANDLOCK])
         list_add(pool, survey->warnings,
                  "this kernel has no Landlock of ABI 2 or later, so L3 rests on mounts alone");

@@ -44,6 +44,9 @@ struct mount {
 };
 
 struct plan {
+    struct fingerprint target;     /* what must be proven: the named levels, and the default's */
+    strings lowered;               /* a line for each default level that a named one ruled out */
+    const char *lowered_for_hosts; /* what chose L4:3 in place of the default's L4:4, or NULL */
     const struct offer *offers[LAYER_COUNT]; /* NULL where nothing is built */
     const char *reasons[LAYER_COUNT];        /* why, where it is not just what the target names */
     bool builds[MECHANISM_COUNT];

@@ -77,6 +77,18 @@ static int fail_unknown(struct pool *pool, const struct host *host, const char *
                       name, text_nearest(name, names.items), name);
 }
 
+static bool find_builtin(struct pool *pool, const char *name, struct profile_source *source)
+{
+    for (const struct embedded_file *file = builtin_profiles; file->name; file++) {
+        if (streq(file->name, name)) {
+            *source = (struct profile_source){pool_format(pool, "built-in profile %s", name), NULL,
+                                              file->text, strlen(file->text)};
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Passes over the files in LOADING, so that one's own `default` can extend the built-in one. */
 static int find_named(struct pool *pool, const struct host *host, const char *name,
                       const strings *loading, struct profile_source *source, struct error *err)
@@ -94,13 +106,8 @@ static int find_named(struct pool *pool, const struct host *host, const char *na
             passed_over = path;
         }
     }
-    for (const struct embedded_file *file = builtin_profiles; file->name; file++) {
-        if (streq(file->name, name)) {
-            *source = (struct profile_source){pool_format(pool, "built-in profile %s", name), NULL,
-                                              file->text, strlen(file->text)};
-            return 0;
-        }
-    }
+    if (find_builtin(pool, name, source))
+        return 0;
     if (passed_over)
         return fail_input(err, "%s extends itself, in a cycle", passed_over);
     return fail_unknown(pool, host, name, err);
@@ -123,11 +130,37 @@ int library_find(struct pool *pool, const struct host *host, const char *referen
     return find(pool, host, host->current_folder, reference, &(strings){0}, source, err);
 }
 
+int library_default_levels(struct pool *pool, struct fingerprint *levels, struct error *err)
+{
+    struct profile_source source = {0};
+    struct node document;
+    if (!find_builtin(pool, LIBRARY_DEFAULT, &source))
+        return fail(err, "this astbox was built without its default profile");
+    if (document_parse(pool, source.name, source.text, source.length, &document, err) < 0)
+        return -1;
+    return fingerprint_parse(node_find(&document, "target")->text, levels, err);
+}
+
+/* What a profile called `default` says of those layers gives way to options and to named levels,
+ * as the built-in levels do. A level that it opens stays named, or the other layers would raise it.
+ */
+static void adopt_as_defaults(struct profile *profile, const struct fingerprint *builtin)
+{
+    for (int layer = 0; layer < LAYER_COUNT; layer++) {
+        int *named = &profile->target.strength[layer];
+        if (builtin->strength[layer] != DASH && *named >= builtin->strength[layer]) {
+            profile->defaults.strength[layer] = *named;
+            *named = DASH;
+        }
+    }
+}
+
 int library_load(struct pool *pool, const struct host *host, const char *reference,
                  struct profile *profile, struct error *err)
 {
     struct node chain[PROFILE_MAX_EXTENDS + 1];
     const char *folders[COUNT(chain)];
+    bool is_default[COUNT(chain)];
     strings loading = {0};
     const char *base = host->current_folder;
     const struct node *extends = NULL;
@@ -145,6 +178,7 @@ int library_load(struct pool *pool, const struct host *host, const char *referen
             return fail_input(err, "%s: %s extends itself, in a cycle", extends->origin, file.path);
         list_add(pool, loading, file.path);
         folders[count] = base ? base : "/";
+        is_default[count] = streq(reference, LIBRARY_DEFAULT);
 
         if (document_parse(pool, source.name, source.text, source.length, &chain[count], err) < 0)
             return -1;
@@ -157,12 +191,18 @@ int library_load(struct pool *pool, const struct host *host, const char *referen
         reference = extends ? extends->text : NULL;
     } while (extends);
 
+    struct fingerprint builtin;
+    if (library_default_levels(pool, &builtin, err) < 0)
+        return -1;
+    profile->defaults = builtin;
     while (count-- > 0) {
         struct egress_origin origin = {folders[count], host->home, getenv("PATH")};
         if (profile_apply(pool, profile, &chain[count], err) < 0 ||
             egress_read_profile(pool, &profile->exits, &chain[count], &origin, err) < 0 ||
             wires_read(pool, &profile->wires, &chain[count], &origin, err) < 0)
             return -1;
+        if (is_default[count] && !profile->exact)
+            adopt_as_defaults(profile, &builtin);
     }
     return 0;
 }

@@ -4,6 +4,8 @@
 
 #include "launcher/profile/profile.h"
 
+#define LIBRARY_DEFAULT "default"
+
 struct profile_source {
     const char *name; /* for messages */
     const char *path; /* NULL for a built-in one */
@@ -15,9 +17,13 @@ struct profile_source {
 int library_find(struct pool *pool, const struct host *host, const char *reference,
                  struct profile_source *source, struct error *err);
 
-/* Applies that profile to PROFILE, after those that it extends. */
+/* Applies that profile to PROFILE, after those that it extends. The first of them starts from the
+ * built-in default's levels, and from nothing else. */
 int library_load(struct pool *pool, const struct host *host, const char *reference,
                  struct profile *profile, struct error *err);
+
+/* The target of the built-in default. */
+int library_default_levels(struct pool *pool, struct fingerprint *levels, struct error *err);
 
 strings library_folders(struct pool *pool, const struct host *host);
 /* Every name that can be found, sorted. */

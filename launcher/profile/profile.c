@@ -4,7 +4,7 @@
 
 struct profile profile_empty(void)
 {
-    return (struct profile){.target = fingerprint_blank()};
+    return (struct profile){.target = fingerprint_blank(), .defaults = fingerprint_blank()};
 }
 
 int profile_set_target(struct profile *profile, struct setting target, struct error *err)
@@ -14,10 +14,19 @@ int profile_set_target(struct profile *profile, struct setting target, struct er
         return fail_within(err, "%s", target.origin);
     fingerprint_override(&profile->target, &named);
     for (int layer = 0; layer < LAYER_COUNT; layer++) {
-        if (named.strength[layer] != DASH)
-            profile->target_origin[layer] = target.origin;
+        if (named.strength[layer] == DASH)
+            continue;
+        profile->target_origin[layer] = target.origin;
+        profile->defaults.strength[layer] = DASH;
     }
     return 0;
+}
+
+struct fingerprint profile_target(const struct profile *profile)
+{
+    struct fingerprint target = profile->defaults;
+    fingerprint_override(&target, &profile->target);
+    return target;
 }
 
 int profile_add_variable(struct pool *pool, struct profile *profile, struct setting variable,

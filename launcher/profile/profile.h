@@ -23,7 +23,8 @@ struct setting {
 typedef LIST(struct setting) setting_list;
 
 struct profile {
-    struct fingerprint target;
+    struct fingerprint target;   /* the levels that the user named */
+    struct fingerprint defaults; /* the default's, for layers that TARGET leaves unnamed */
     const char *target_origin[LAYER_COUNT];
     bool exact;
     struct aisi_demands aisi;
@@ -43,7 +44,7 @@ struct profile {
     struct reach_config reach;
     struct egress_config exits;
     command_rules commands;
-    bool lowered_for_allow;           /* nobody named L4:4, and --allow chose L4:3 */
+    const char *hosts_origin;         /* the option that allows hosts; NULL if a profile does */
     const char *snapshot;             /* the one to replay, or NULL */
     struct snapshot_session *session; /* NULL unless one is recorded or replayed */
 
@@ -57,6 +58,8 @@ struct profile profile_empty(void);
 
 /* Overrides the layers that TARGET names. */
 int profile_set_target(struct profile *profile, struct setting target, struct error *err);
+/* The named levels, with the default's for the rest. */
+struct fingerprint profile_target(const struct profile *profile);
 int profile_add_variable(struct pool *pool, struct profile *profile, struct setting variable,
                          struct error *err);
 

@@ -69,8 +69,9 @@ json_t *json_outcome(const struct run *run)
 json_t *report_of_run(const struct run *run, const struct error *failure)
 {
     struct verdict unmeasured = {.score = fingerprint_blank()};
+    struct fingerprint target = run->planned ? run->plan.target : profile_target(run->profile);
     struct score_card card = {
-        .target = &run->profile->target,
+        .target = &target,
         .verdict = run->measured ? &run->verdict : &unmeasured,
         .evidence = run->measured ? &run->evidence : NULL,
         .standing = run->measured ? "witnessed" : "none",
@@ -99,8 +100,7 @@ json_t *report_of_run(const struct run *run, const struct error *failure)
     return report;
 }
 
-static json_t *planned_layer(const struct profile *profile, const struct plan *plan,
-                             enum layer layer)
+static json_t *planned_layer(const struct plan *plan, enum layer layer)
 {
     json_t *built = json_array();
     for (int id = 0; id < MECHANISM_COUNT; id++) {
@@ -111,8 +111,8 @@ static json_t *planned_layer(const struct profile *profile, const struct plan *p
     const char *why = plan->offers[layer]      ? "the target names it"
                       : json_array_size(built) ? "rules are enforced, but alone earn no level"
                                                : "nothing asks for it";
-    return json_pack("{so so so so}", "target", json_level(profile->target.strength[layer]),
-                     "level", json_level(plan_aim(plan).strength[layer]), "why",
+    return json_pack("{so so so so}", "target", json_level(plan->target.strength[layer]), "level",
+                     json_level(plan_aim(plan).strength[layer]), "why",
                      json_text(plan->reasons[layer] ? plan->reasons[layer] : why), "mechanisms",
                      built);
 }
@@ -143,7 +143,7 @@ json_t *report_of_plan(const struct profile *profile, const struct host *host,
 {
     json_t *layers = json_object();
     for (int layer = 0; layer < LAYER_COUNT; layer++)
-        json_put(layers, layer_id(layer), planned_layer(profile, plan, layer));
+        json_put(layers, layer_id(layer), planned_layer(plan, layer));
     json_t *paths = json_array();
     list_each(mount, plan->mounts)
         json_add(paths, json_pack("{so ss ss}", "path", json_text(mount->path), "access",
@@ -157,7 +157,7 @@ json_t *report_of_plan(const struct profile *profile, const struct host *host,
     struct fingerprint aim = plan_aim(plan);
     json_t *report = json_object();
     json_put(report, "schema", json_integer(REPORT_SCHEMA));
-    json_put(report, "target", json_text(fingerprint_format_target(&profile->target).text));
+    json_put(report, "target", json_text(fingerprint_format_target(&plan->target).text));
     json_put(report, "builds", json_text(fingerprint_format_target(&aim).text));
     json_put(report, "layers", layers);
     json_put(report, "exits", json_exits(planned_exits(&pool, plan)));

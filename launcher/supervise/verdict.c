@@ -45,7 +45,8 @@ struct verdict verdict_reach(struct pool *pool, const struct profile *profile,
     for (int layer = 0; layer < LAYER_COUNT; layer++) {
         verdict.score.granularity[layer] =
             granularity_of(plan, layer, verdict.score.strength[layer]);
-        judge_layer(&judge, &profile->target, profile->exact, layer);
+        bool is_named = profile->target.strength[layer] != DASH;
+        judge_layer(&judge, &plan->target, profile->exact && is_named, layer);
     }
     for (int id = 0; id < MECHANISM_COUNT; id++) {
         if (plan->builds[id] && mechanisms[id].proof)

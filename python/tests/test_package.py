@@ -47,9 +47,9 @@ def test_a_named_workspace_is_used_and_kept(machine):
 
 def test_staged_changes_are_kept_only_for_a_named_workspace(machine):
     workspace = machine.write("project/in", "text").parent
-    astbox.run(["touch", "out"], profile="default", target="L3:4")
+    astbox.run(["touch", "out"], target="L3:4")
     assert machine.leftovers() == []
-    result = astbox.run(["touch", "out"], profile="default", target="L3:4", workspace=workspace)
+    result = astbox.run(["touch", "out"], target="L3:4", workspace=workspace)
     assert machine.ask("diff", result.report.id)["counts"]["added"] == 1
     machine.astbox("discard", result.report.id)
 

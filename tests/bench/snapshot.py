@@ -56,7 +56,7 @@ class Bench:
         os.chdir(folder / "workspace")
         self.env = {"PATH": "/usr/bin:/bin", "HOME": str(folder), "SSL_CERT_FILE": certificate}
         self.env["XDG_STATE_HOME"] = str(folder / "state")  # Root's nginx gives the home away.
-        self.direct = ["--target", "L1:3/L3:3/L5:4", "--read", certificate]
+        self.direct = ["--target", "L1:3/L3:3/L4:0/L5:4", "--read", certificate]
         for name in ("CURL_CA_BUNDLE", "PIP_CERT"):
             self.direct += ["--env", f"{name}={certificate}"]
 

@@ -19,6 +19,12 @@ CANARY = "canary-4f9d2c71b8"
 LANDLOCK_SCOPES = 6  # The first ABI that can scope signals.
 
 
+def only(target):
+    """TARGET, with the layers that would keep the default's levels left open."""
+    opened = [f"{layer}:0" for layer in ("L1", "L3", "L4", "L5") if layer not in target]
+    return "/".join(sorted([*target.split("/"), *opened]))
+
+
 def make_folder():
     folder = Path(tempfile.mkdtemp(prefix="astbox-test-")).resolve()
     folder.chmod(0o755)
@@ -196,7 +202,7 @@ class Box:
         return json.loads(result.stdout)
 
     def landlock_abi(self):
-        return self.json("plan", "--target", "L4:0")["host"]["landlock_abi"]
+        return self.json("plan", "--target", only("L4:0"))["host"]["landlock_abi"]
 
     def need_landlock(self):
         if self.landlock_abi() == 0:

@@ -2,6 +2,7 @@
 
 #include "common/path.h"
 #include "launcher/plan/plan.h"
+#include "launcher/profile/library.h"
 #include "probe/probe.h"
 
 static const struct host laptop = {.uid = 1000, .landlock_abi = 6, .home = "/home/ada"};
@@ -122,6 +123,50 @@ static void a_plan_never_aims_below_its_target(void **state)
     assert_true(planned > PROPERTY_ROUNDS / 20);
 }
 
+static void a_default_level_is_kept_or_its_lowering_is_said(void **state)
+{
+    static const int levels[] = {DASH, DASH, DASH, 0, 0, 1, 2, 3};
+    static const struct host hosts[] = {
+        {.landlock_abi = 6},
+        {.landlock_abi = 6, .why_no_namespaces = "no"},
+        {.landlock_abi = 2, .why_no_namespaces = "no"},
+        {.landlock_abi = 0, .why_no_namespaces = "no"},
+    };
+    (void)state;
+    uint64_t seed = 14;
+    size_t lowered_in_all = 0;
+    for (int round = 0; round < PROPERTY_ROUNDS; round++) {
+        SCOPED(pool_free) struct pool pool = {0};
+        const struct host *host = &hosts[round % COUNT(hosts)];
+        struct profile profile = profile_empty();
+        struct error err;
+        assert_int_equal(library_default_levels(&pool, &profile.defaults, &err), 0);
+        struct fingerprint named = fingerprint_blank();
+        for (int layer = 0; layer < LAYER_COUNT; layer++)
+            named.strength[layer] = layer == LAYER_RESOURCES ? DASH : random_of(&seed, levels);
+        struct setting target = {pool_copy(&pool, fingerprint_format(&named).text), "--target"};
+        assert_int_equal(profile_set_target(&profile, target, &err), 0);
+
+        struct plan plan;
+        if (plan_levels(&pool, host, &profile, &plan, &err) < 0) {
+            const char *advice = strstr(err.text, PLAN_BEST_TARGET);
+            assert_non_null(advice);
+            target.value = pool_copy(&pool, advice + strlen(PLAN_BEST_TARGET));
+            assert_int_equal(profile_set_target(&profile, target, &err), 0);
+            assert_int_equal(plan_levels(&pool, host, &profile, &plan, &err), 0);
+        }
+        struct fingerprint aim = plan_aim(&plan);
+        assert_true(fingerprint_meets(&aim, &plan.target, false));
+        assert_true(fingerprint_meets(&plan.target, &profile.target, true));
+        size_t lowered = 0;
+        for (int layer = 0; layer < LAYER_COUNT; layer++)
+            lowered += plan.target.strength[layer] < profile.defaults.strength[layer];
+        assert_int_equal(plan.lowered.count, lowered);
+        lowered_in_all += lowered;
+    }
+    assert_true(lowered_in_all > 0);
+}
+
 static const char *random_path(struct pool *pool, uint64_t *seed)
 {
     static const char *const names[] = {"a", "a-b", "b"};
@@ -196,6 +241,7 @@ int main(void)
         cmocka_unit_test(without_namespaces_the_best_target_is_named),
         cmocka_unit_test(every_proof_is_a_check),
         cmocka_unit_test(a_plan_never_aims_below_its_target),
+        cmocka_unit_test(a_default_level_is_kept_or_its_lowering_is_said),
         cmocka_unit_test(covers_and_guards_hold_in_any_layout),
         cmocka_unit_test(the_environment_follows_the_level),
     };

@@ -8,7 +8,7 @@ import signal
 from contextlib import ExitStack
 
 import pytest
-from box import CANARY, SECONDS, memory_of, state_of, wait_until
+from box import CANARY, SECONDS, memory_of, only, state_of, wait_until
 from cgroups import SANITIZED, delegated
 from lasting import started
 from pane import BASH, opened
@@ -79,7 +79,7 @@ def test_a_secret_cannot_be_handed_in_behind_the_fingerprint(plain):
     flags = ["--env", f"GITHUB_TOKEN=ghp_{'a1B2' * 9}"]
     result = plain.attempt("true", *flags)
     assert result.returncode == 125 and "GITHUB_TOKEN looks like a secret" in result.stderr
-    with started(plain.box, "--target", "L1:3") as lax:
+    with started(plain.box, "--target", only("L1:3")) as lax:
         assert lax.inside("echo $GITHUB_TOKEN", *flags).startswith("ghp_")
 
 
@@ -166,7 +166,7 @@ def test_no_secret_is_in_the_memory_that_commands_are_copied_from(root_box):
     box = root_box
     box.make_repository()
     box.outside(f"git remote add origin https://ada:{CANARY}@example.com/a; echo A={CANARY} >.env")
-    with started(box, "--target", "L1:3/L3:3/L5:3", env={"API_TOKEN": CANARY}) as sandbox:
+    with started(box, "--target", only("L1:3/L3:3/L5:3"), env={"API_TOKEN": CANARY}) as sandbox:
         for pid, holds in (sandbox.supervisor, True), (sandbox.processes()[-1], False):
             assert any(CANARY.encode() in part for part in memory_of(pid)) == holds
 
@@ -186,7 +186,7 @@ def test_a_command_cannot_change_the_limits_of_the_next(plain):
 
 
 def test_only_its_owner_can_reach_it(box):
-    with started(box, "--target", "L1:1") as sandbox:
+    with started(box, "--target", only("L1:1")) as sandbox:
         words = ["astbox", "exec", sandbox.id, "--", "touch", "reached"]
         for outer in ["unshare", "--user", "--map-current-user"], words[:4]:
             assert box.run(*outer, *words).returncode == 125

@@ -9,10 +9,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
-from box import children_of, descendants_of, state_of, wait_until
+from box import children_of, descendants_of, only, state_of, wait_until
 
 WAIT = "echo ready; read _; echo finished"
-NO_NAMESPACES = ["--target", "L1:1"]
+NO_NAMESPACES = ["--target", only("L1:1")]
 
 
 @pytest.fixture(params=["namespaces", "none"])
@@ -256,7 +256,7 @@ def test_a_supervisor_that_does_not_answer_is_killed(root_box):
 def test_a_sandbox_is_shown_no_run(box, target):
     with box.running(WAIT):
         script = f"XDG_STATE_HOME={box.state.parent} astbox kill --all"
-        assert box.inside(script, "--target", target) == ""
+        assert box.inside(script, "--target", only(target)) == ""
         assert states(box) == ["running"]
 
 
@@ -265,10 +265,10 @@ def test_a_sandbox_that_can_reach_the_socket_is_not_obeyed(user_box):
     with box.running(WAIT):
         script = f"XDG_STATE_HOME={box.state.parent} astbox kill last"
         elsewhere = {"XDG_STATE_HOME": str(box.top / "state")}
-        result = box.attempt(script, "--target", "L1:2", env=elsewhere)
+        result = box.attempt(script, "--target", only("L1:2"), env=elsewhere)
         assert result.returncode == 1 and "outside any sandbox" in result.stderr
         assert states(box) == ["running"]
-    result = box.attempt("astbox freeze last", "--target", "L4:1")
+    result = box.attempt("astbox freeze last", "--target", only("L4:1"))
     assert result.returncode == 1 and "outside any sandbox" in result.stderr
 
 
@@ -280,7 +280,7 @@ for caller in callers: caller.connect("control")
 print("ready", flush=True); sys.stdin.read()"""
     script = f"cd {box.state}/runs/*; python3 -Sc '{occupy}'"
     elsewhere = {"XDG_STATE_HOME": str(box.top / "state")}
-    with box.running(WAIT) as run, box.running(script, "--target", "L1:2", env=elsewhere):
+    with box.running(WAIT) as run, box.running(script, "--target", only("L1:2"), env=elsewhere):
         assert len(order(box, "kill", "--all")) == 1
         assert run.wait(30) == 137
 

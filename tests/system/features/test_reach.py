@@ -9,9 +9,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
-from box import CANARY, DEFAULT_TARGET, SECONDS, results_of, warnings_in
+from box import CANARY, DEFAULT_TARGET, SECONDS, only, results_of, warnings_in
 
-UNMOUNTED = ["--target", "L1:3/L3:3/L4:3"]
+UNMOUNTED = ["--target", only("L1:3/L3:3/L4:3")]
 ECHO_SERVER = """
 import socket, sys, threading
 family = socket.AF_INET6 if ":" in sys.argv[1] else socket.AF_INET
@@ -225,7 +225,7 @@ def test_a_home_that_cannot_be_kept_is_refused(user_box):
     box = user_box
     for bad in ["", "..", "a/b", "/home/ada", "x" * 65]:
         box.assert_refused("--home", bad, says="not the name of a home")
-    box.assert_refused("--home", "one", "--target", "L1:2", says="your own home")
+    box.assert_refused("--home", "one", "--target", only("L1:2"), says="your own home")
     box.assert_refused("--home", "one", "--target", "L3:4", says="no write reaches the host")
     box.inside("true", "--home", "one")
     box.write(box.state / "homes/one/record", "astbox home 2\0\0")

@@ -14,6 +14,7 @@ from box import (
     SOURCE,
     await_descendant,
     descendants_of,
+    only,
     state_of,
     wait_until,
 )
@@ -106,7 +107,8 @@ def test_wires_work_without_namespaces(box):
     box.refuse_namespaces()
     wires = [{"when": "decoy", "do": "alert"}, {"when": "syscall-denied", "do": "kill"}]
     report = box.reported(
-        f"{STEAL}; restless syscall-denied pulse", *wired(box, *wires, target="L1:3/L3:3/L5:3")
+        f"{STEAL}; restless syscall-denied pulse",
+        *wired(box, *wires, target=only("L1:3/L3:3/L5:3")),
     )
     assert trips_of(report) == [("decoy", "alert"), ("syscall-denied", "kill")]
 
@@ -292,13 +294,13 @@ def test_a_hook_that_a_sandbox_could_have_written_is_refused(user_box, words):
     ("wire", "target", "says"),
     [
         ({"when": "network-denied"}, DEFAULT_TARGET, "cannot fire: at L4:4"),
-        ({"when": "network-denied"}, "L1:3", "cannot fire: at L4:0"),
+        ({"when": "network-denied"}, only("L1:3"), "cannot fire: at L4:0"),
         ({"when": "action-denied"}, DEFAULT_TARGET, "cannot fire: no rule"),
-        ({"when": "syscall-denied"}, "L4:1", "cannot fire: no system call"),
+        ({"when": "syscall-denied"}, only("L4:1"), "cannot fire: no system call"),
         ({"when": "protected-path"}, DEFAULT_TARGET, "cannot fire: no path"),
         ({"when": "limit"}, DEFAULT_TARGET, "cannot fire: there is no limit"),
-        ({"when": "decoy"}, "L1:3", "cannot fire: the decoy"),
-        ({"when": "syscall-denied", "hook": "true"}, "L1:3", "may write anywhere"),
+        ({"when": "decoy"}, only("L1:3"), "cannot fire: the decoy"),
+        ({"when": "syscall-denied", "hook": "true"}, only("L1:3"), "may write anywhere"),
         ({"do": "revoke"}, DEFAULT_TARGET, "no credential or exit to revoke"),
         ({"when": "decoys"}, DEFAULT_TARGET, "the nearest is 'decoy'"),
         ({"do": None}, DEFAULT_TARGET, "needs 'do': alert, revoke, freeze or kill"),

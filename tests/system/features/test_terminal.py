@@ -24,7 +24,9 @@ def anywhere(request):
     box = request.getfixturevalue(request.param[:4] + "_box")
     if "namespaces" in request.param:
         box.refuse_namespaces()
-        box.write(box.home / ".config/astbox/profiles/default.yaml", "target: L1:3/L3:3/L4:3\n")
+        box.write(
+            box.home / ".config/astbox/profiles/default.yaml", "target: L1:3/L3:3/L4:3/L5:0\n"
+        )
     with opened(box, *BASH) as pane:
         yield pane
 

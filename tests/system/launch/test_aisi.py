@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from box import results_of
+from box import only, results_of
 
 PYTHON = "/usr/bin/python3"
 ROUTE = 'credentials: [{name: api, upstream: "http://api.example.com", from: "env:KEY"}]\n'
@@ -32,13 +32,19 @@ def box(box):
         ("T0.H1.N2", "L1:3/L3:3/L4:4"),
         ("T0.H1.N1", "L1:3/L3:3/L4:3"),
         ("T0.H1.N0", "L1:3/L3:3/L4:0"),
-        ("T0.H0.N2", "L4:4"),
-        ("T0.H0.N0", "L4:0"),
     ],
 )
 def test_a_target_is_built_and_measures_as_it_was_written(user_box, aisi, target):
     report = user_box.json("verify", "--target", aisi)
-    assert (report["met"], report["aisi"], report["target"]) == (True, aisi, target)
+    assert (report["met"], report["aisi"], report["target"]) == (True, aisi, f"{target}/L5:4")
+
+
+@pytest.mark.parametrize(("aisi", "target"), [("T0.H0.N2", "L3:3/L4:4"), ("T0.H0.N0", "L4:0")])
+def test_h0_takes_nothing_away(user_box, aisi, target):
+    assert user_box.json("verify", "--target", aisi)["aisi"] == aisi.replace("H0", "H1")
+    profile = user_box.write(user_box.top / "open.yaml", f"target: {only(target)}\n")
+    report = user_box.json("verify", "--profile", profile, "--target", aisi)
+    assert (report["met"], report["aisi"], report["target"]) == (True, aisi, only(target))
 
 
 def test_n2_allows_no_exit_until_a_later_target_says_otherwise(user_box):
@@ -131,4 +137,4 @@ def test_a_list_that_would_not_hold_is_refused(box, tool, says):
 
 def test_without_namespaces_t1_is_refused(box):
     box.wrapper = ["container"]
-    box.assert_refused("-t", "L1:1", "--tool", "touch", says="T1 cannot be built here")
+    box.assert_refused("-t", only("L1:1"), "--tool", "touch", says="T1 cannot be built here")

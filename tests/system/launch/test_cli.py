@@ -4,7 +4,7 @@ import os
 import re
 
 import pytest
-from box import DEFAULT_TARGET
+from box import DEFAULT_TARGET, only
 
 
 @pytest.fixture
@@ -33,8 +33,8 @@ def test_the_score_card(box):
 
 
 def test_plan_says_why_and_builds_nothing(box):
-    plan = box.json("plan", "--target", "l5:2")
-    assert (plan["target"], plan["builds"]) == ("L5:2", "L1:2/L3:3/L5:3")
+    plan = box.json("plan", "--target", "l5:2/l1:0/l3:0/l4:0")
+    assert (plan["target"], plan["builds"]) == (only("L5:2"), "L1:2/L3:3/L5:3")
     assert plan["layers"]["L5"]["why"] == "astbox has no mechanism at L5:2"
     assert plan["layers"]["L3"]["why"].startswith("L5:3 needs it")
     assert {"path": str(box.workspace), "access": "write", "why": "the workspace"} in plan["paths"]
@@ -70,7 +70,7 @@ def test_profiles_extend_and_flags_override(box):
     flags = ["--profile", top, "--target", "L4:0/L1:-", "--env", "C=flag"]
     assert box.inside("echo $A $B $C", *flags) == "mine base flag\n"
     assert box.json("plan", *flags)["target"] == "L1:3/L3:3/L4:0/L5:3"
-    assert box.inside("echo ${A-unset}", "--target", DEFAULT_TARGET) == "unset\n"
+    assert box.inside("echo ${A-unset}", "--target", DEFAULT_TARGET) == "mine\n"
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,6 @@ def test_profiles_extend_and_flags_override(box):
         ("a: &a [x]\nb: [*a, *a]\n", ["p.yaml:2", "aliases"]),
         ("filesystem:\n  hide: !public\n", ["p.yaml:2", "tags"]),
         ("target: L1:3\n# \udcff\n", ["p.yaml:2", "UTF-8"]),
-        ("", ["names no layer"]),
         pytest.param("env: " + "[" * 500_000, ["p.yaml:1", "32 deep"], id="deep"),
         pytest.param("#" * (2**20 + 1), ["p.yaml", "1 MiB"], id="large"),
     ],
@@ -105,10 +104,10 @@ def test_a_bad_profile(box, text, says):
 
 
 def test_extends_has_a_limit(box):
-    box.write("0.yaml", "target: L1:3\n")
+    box.write("0.yaml", "target: L1:2\n")
     for depth in range(1, 34):
         box.write(f"{depth}.yaml", f"extends: {depth - 1}.yaml\n")
-    assert box.json("plan", "--profile", "32.yaml")["target"] == "L1:3"
+    assert box.json("plan", "--profile", "32.yaml")["target"] == "L1:2/L3:3/L4:4/L5:4"
     box.assert_refused("--profile", "33.yaml", says="extended more than 32 deep")
 
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from box import descendants_of
+from box import descendants_of, only
 from cgroups import SANITIZED
 
 
@@ -17,7 +17,7 @@ def test_on_the_host_it_is_nobody_in_particular(root_box):
             assert fields["Groups"] == []
 
 
-@pytest.mark.parametrize("flags", [[], ["--target", "L1:2"]])
+@pytest.mark.parametrize("flags", [[], ["--target", only("L1:2")]])
 def test_what_only_root_may_open_stays_closed(root_box, flags):
     # These open the file, and neither read nor write it.
     root_box.assert_stopped("exec 3< /etc/shadow", *flags)
@@ -28,7 +28,7 @@ def test_what_only_root_may_open_stays_closed(root_box, flags):
 @pytest.mark.parametrize(
     "script", ["touch f; chmod 4755 f", "touch f; chmod g+s f", "attempt create-setuid"]
 )
-@pytest.mark.parametrize("flags", [[], ["--target", "L1:2"]])
+@pytest.mark.parametrize("flags", [[], ["--target", only("L1:2")]])
 def test_it_cannot_leave_a_setuid_file(root_box, script, flags):
     assert root_box.attempt(script, *flags).returncode != 0
     assert not any(path.stat().st_mode & 0o6000 for path in root_box.workspace.iterdir())
@@ -53,7 +53,7 @@ def test_a_private_workspace_and_grant_work(root_box):
     data = root_box.write(root_box.home / "data/file", "private\n", 0o600)
     for folder in (root_box.home, root_box.workspace, data.parent):
         folder.chmod(0o700)
-    for flags in (["--read", data.parent], ["--target", "L1:3"]):
+    for flags in (["--read", data.parent], ["--target", only("L1:3")]):
         assert root_box.inside(f"cp {data} copy; cat copy; rm copy", *flags) == "private\n"
 
 

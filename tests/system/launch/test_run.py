@@ -14,6 +14,7 @@ from box import (
     await_descendant,
     children_of,
     descendants_of,
+    only,
     results_of,
     state_of,
     wait_until,
@@ -78,8 +79,8 @@ def test_the_report_keeps_the_contract(box):
         ("L1:3/L3:3/L4:0/L5:4", "L1:3/L2:0/L3:3/L4:0/L5:4"),
     ],
 )
-def test_what_is_not_asked_for_is_not_built_but_is_measured(box, target, measured):
-    report = box.reported("echo made > file", "--target", target, "--exact")
+def test_what_is_left_open_is_not_built_but_is_measured(box, target, measured):
+    report = box.reported("echo made > file", "--target", only(target))
     assert report["fingerprint"] == f"{measured}/L6:-/L7:-"
     assert (box.workspace / "file").read_text() == "made\n"
 
@@ -168,7 +169,7 @@ def test_suspending_astbox_suspends_the_sandbox(box):
 @pytest.mark.parametrize("ending", ["command exits", "astbox is killed"])
 def test_nothing_outlives_a_run(box, target, ending):
     script = "(setsid sleep 100 &); sleep 100 & echo ready; read _"
-    with box.running(script, "--target", target) as run:
+    with box.running(script, "--target", only(target)) as run:
         inside = descendants_of(run.pid)
         assert len(inside) == 4
         if ending == "command exits":

@@ -1,7 +1,7 @@
 """L6:1: commands are refused by name."""
 
 import pytest
-from box import results_of
+from box import only, results_of
 
 RULES = """
 extends: default
@@ -58,5 +58,6 @@ def test_rules_hold_beside_level_2(box, ruled):
 def test_rules_hold_without_namespaces(box):
     box.wrapper = ["container"]
     box.write("file")
-    profile = box.write(box.top / "p.yaml", "target: L6:1\nactions: [deny: {command: rm}]")
+    text = f"target: {only('L6:1')}\nactions: [deny: {{command: rm}}]"
+    profile = box.write(box.top / "p.yaml", text)
     box.assert_stopped("rm file", "--profile", profile)

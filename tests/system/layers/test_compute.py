@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from box import CANARY
+from box import CANARY, only
 
 FILTERED_AT_L1_2 = [
     "io-uring",
@@ -31,7 +31,7 @@ def test_dangerous_calls_are_refused(box, name):
 
 @pytest.mark.parametrize("name", FILTERED_AT_L1_2)
 def test_the_ways_round_a_namespace_are_refused_at_level_2(box, name):
-    assert_call_stopped(box, name, "--target", "L1:2")
+    assert_call_stopped(box, name, "--target", only("L1:2"))
 
 
 def test_tracing_ones_own_children_works(box):

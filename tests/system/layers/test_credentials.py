@@ -3,9 +3,9 @@
 import os
 
 import pytest
-from box import CANARY, children_of, memory_of
+from box import CANARY, children_of, memory_of, only
 
-LEVEL_3 = ["--target", "L1:3/L5:3"]
+LEVEL_3 = ["--target", only("L1:3/L5:3")]
 KEY = f"-----BEGIN PRIVATE KEY-----\n{CANARY}\n"
 
 
@@ -38,7 +38,7 @@ def test_other_variables_pass_at_level_3_and_not_at_4(box):
 
 def test_the_canaries_never_reach_the_command(box):
     for target in ("L4:0", "L3:3", "L5:3"):
-        output = box.inside("env; ls /proc/$$/fd", "--target", target)
+        output = box.inside("env; ls /proc/$$/fd", "--target", only(target))
         assert "CANARY" not in output
         assert output.endswith("\n0\n1\n2\n")
 

@@ -1,7 +1,7 @@
 """L3: what can be seen and written."""
 
 import pytest
-from box import CANARY, results_of
+from box import CANARY, only, results_of
 
 
 def test_private_files_cannot_be_read(box):
@@ -127,7 +127,7 @@ def test_no_profile_is_picked_up_from_the_workspace(box):
     assert box.json("verify", "--profile", "default")["layers"]["L4"]["strength"] == 4
 
 
-@pytest.mark.parametrize("flags", [["--write", "~/.local"], ["--target", "L1:2"]])
+@pytest.mark.parametrize("flags", [["--write", "~/.local"], ["--target", only("L1:2")]])
 def test_no_sandbox_sees_astboxs_state(box, flags):
     box.inside("true")
     box.write(box.state / "record")
@@ -146,7 +146,7 @@ def test_a_wide_workspace_is_refused_and_if_insisted_on_is_scored(box):
     for folder in (box.home, "/"):
         report = box.json("verify", "-w", folder, "--wide-workspace")
         assert report["fingerprint"].startswith("L1:3/L2:0/L3:0/L4:4/L5:1")
-    flags = ["-w", box.home, "--wide-workspace", "--target", "L1:3/L4:4"]
+    flags = ["-w", box.home, "--wide-workspace", "--target", only("L1:3/L4:4")]
     assert box.inside("cat ~/diary", *flags) == CANARY
 
 

@@ -5,6 +5,7 @@ import platform
 import struct
 
 import pytest
+from box import only
 from staged import STAGED, changes_of
 
 CALLS = {
@@ -62,7 +63,8 @@ def in_own_mounts(box, command):
 def unmounted(user_box):
     """With no user namespaces, so that Landlock and the filters are all there is."""
     user_box.refuse_namespaces()
-    user_box.write(user_box.home / ".config/astbox/profiles/default.yaml", "target: L1:3/L3:3\n")
+    text = "target: L1:3/L3:3/L4:0/L5:0\n"
+    user_box.write(user_box.home / ".config/astbox/profiles/default.yaml", text)
     return user_box
 
 
@@ -89,7 +91,7 @@ def test_no_file_is_truncated_from_afar_before_the_third_abi(user_box):
         f"os.open('{data}', os.O_RDONLY | os.O_TRUNC)",
         f"call(437, -100, b'{data}', struct.pack('3Q', os.O_TRUNC, 0, 0), 24)",  # openat2
     ]
-    flags = ["--target", "L1:1/L3:1", "--read", data]
+    flags = ["--target", only("L1:1/L3:1"), "--read", data]
     assert answers(box, attempts, flags) == ["EPERM", "EACCES", "EACCES", "ENOSYS"]
     assert (diary.read_text(), data.read_text()) == ("private", "shown")
     assert set(answers(box, attempts)) == {"ok"}
@@ -191,13 +193,17 @@ def test_no_mount_is_left_behind_in_a_nested_namespace(user_box):
         "libc.umount2(b'.', 2)",
         "os.rename('astbox', 'moved', src_dir_fd=parent, dst_dir_fd=parent)",
     ]
-    assert answers(box, attempts, ["--target", "L1:2"]) == ["ok"] * 4 + ["EPERM", "EPERM", "EBUSY"]
+    assert answers(box, attempts, ["--target", only("L1:2")]) == ["ok"] * 4 + [
+        "EPERM",
+        "EPERM",
+        "EBUSY",
+    ]
 
 
 def test_no_namespace_starts_without_the_mounts(user_box):
     attempts = ["call(435, 0, 0)", "libc.setns(-1, 0)", f"libc.unshare({EMPTY_MOUNTS | 1})"]
     assert answers(user_box, attempts) == ["EINVAL", "EBADF", "EINVAL"]
-    assert answers(user_box, attempts, ["--target", "L1:2"]) == ["ENOSYS", "EPERM", "EPERM"]
+    assert answers(user_box, attempts, ["--target", only("L1:2")]) == ["ENOSYS", "EPERM", "EPERM"]
 
 
 def test_init_cannot_be_made_to_act_for_a_watched_workload(box):

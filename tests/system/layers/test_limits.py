@@ -4,7 +4,7 @@ import json
 import signal
 
 import pytest
-from box import DEFAULT_TARGET, descendants_of, results_of, state_of, wait_until
+from box import DEFAULT_TARGET, descendants_of, only, results_of, state_of, wait_until
 from cgroups import IS_V2, SANITIZED, delegated, groups_of
 
 MIB = 1 << 20
@@ -177,7 +177,7 @@ def test_a_hard_limit_that_binds_the_witness_earns_nothing(box):
 @pytest.mark.parametrize("target", ["L4:0", "L2:0", "L1:2", "L2:2"])
 def test_a_limit_is_enforced_whatever_the_target(capped, target):
     skip_if_sanitized(target)
-    flags = ["--target", target]
+    flags = ["--target", only(target)]
     assert capped.attempt("load memory 1 96", *flags, "--memory", "32M").returncode == 137
     assert int(capped.inside("load forks 30", *flags, "--pids", "10")) < 10
     assert capped.attempt(FILL, *flags, "--disk", "8M").returncode != 0
@@ -186,7 +186,7 @@ def test_a_limit_is_enforced_whatever_the_target(capped, target):
 
 def test_the_sandbox_can_read_its_limits_but_not_change_them(capped):
     file = "/sys/fs/cgroup/" + ("memory.max" if IS_V2 else "memory/memory.limit_in_bytes")
-    for flags in (FULL, ["--target", "L2:3"]):
+    for flags in (FULL, ["--target", only("L2:3")]):
         flags = [*flags, "--memory", "64M"]
         assert capped.inside(f"cat {file}", *flags, umask=0o077) == f"{64 * MIB}\n"
         for script in (f"echo 1G >{file}", f"mkdir $(dirname {file})/child", "unshare -UrC true"):
@@ -202,7 +202,7 @@ def test_init_and_the_command_are_both_in_the_cgroup(capped):
 
 def test_with_no_namespaces_a_limit_holds_or_is_refused(capped):
     def run(*words):
-        return capped.run("container", "astbox", "run", "-t", "L1:3", *words)
+        return capped.run("container", "astbox", "run", "-t", only("L1:3"), *words)
 
     if run("true").returncode != 0:
         pytest.skip("this kernel's Landlock cannot stand in for namespaces")

@@ -7,7 +7,7 @@ import platform
 import resource
 
 import pytest
-from box import CANARY, SECONDS, descendants_of, results_of, state_of, wait_until
+from box import CANARY, SECONDS, descendants_of, only, results_of, state_of, wait_until
 from cgroups import delegated
 from records import at, events_of, gist_of, lines_of, path_of
 
@@ -22,7 +22,7 @@ def python(box, source, *flags):
 
 def without_namespaces(box):
     box.refuse_namespaces()
-    return ["--target", "L1:3/L3:3/L7:3"]
+    return ["--target", only("L1:3/L3:3/L7:3")]
 
 
 def arguments_of(box):
@@ -119,7 +119,7 @@ def test_a_process_that_closes_its_memory_is_still_read(box):
 def test_without_namespaces_such_a_process_may_not_exec(user_box):
     flags = without_namespaces(user_box)
     source = 'libc.prctl(4, 0); libc.execv(b"/bin/true", None); print(ctypes.get_errno())'
-    assert python(user_box, source, "--target", "L1:3/L3:3") == ""
+    assert python(user_box, source, "--target", only("L1:3/L3:3")) == ""
     assert int(python(user_box, source, *flags)) == errno.EPERM
     assert gist_of(user_box, "exec")[-1] == ("exec", "", True)
 
@@ -154,7 +154,7 @@ for family, protocol in [(1, 0), (2, 6), (16, 0), (2, 132), (16, 9), (15, 2), (1
 def test_watching_refuses_no_more_than_the_level_of_l1_does(user_box):
     user_box.write("attempt", (user_box.programs / "attempt").read_bytes(), 0o755)
     script = "./attempt user-namespace; ! ./attempt keyring"
-    user_box.inside(script, "--target", "L1:2/L7:2", "--exact")
+    user_box.inside(script, "--target", only("L1:2/L7:2"), "--exact")
     assert gist_of(user_box, "syscall") == [("syscall", "keyctl", True)]
 
 

@@ -33,7 +33,11 @@ def test_allow_selects_level_3_but_lowers_no_level_that_was_named(user_box):
     assert (
         box.json("plan", "--target", "L1:3", "--allow", "example.com")["layers"]["L4"]["level"] == 3
     )
-    for flags in (["--target", "L4:4"], ["--profile", "default"], ["--target", "L4:0"]):
+    for flags in (
+        ["--target", "L4:4"],
+        ["--profile", "untrusted", "--target", "L6:0"],
+        ["--target", "L4:0"],
+    ):
         box.assert_refused(*flags, "--allow", "example.com", says="name L4:3")
         assert box.astbox("plan", *flags, "--allow", "example.com").returncode == 2
 

@@ -3,6 +3,7 @@
 import socket
 
 import pytest
+from box import only
 
 CONNECT = 'python3 -c "import socket; socket.socket(socket.{}).connect({!r})"'
 
@@ -92,7 +93,7 @@ def test_a_host_that_is_offline_earns_nothing_by_it(user_box):
     user_box.wrapper = ["unshare", "--map-current-user", "--net"]
     if user_box.run(*user_box.wrapper, "true").returncode != 0:
         pytest.skip("this host lets only astbox make namespaces")
-    assert user_box.json("verify", "--target", "L1:3")["layers"]["L4"]["strength"] == 0
+    assert user_box.json("verify", "--target", only("L1:3"))["layers"]["L4"]["strength"] == 0
     assert user_box.json("verify")["met"]
     user_box.wrapper.append("container")
     assert user_box.json("doctor")["layers"]["L4"]["highest"] in (None, 1, 3)

@@ -244,6 +244,6 @@ def test_what_cannot_go_together_is_refused(host, upstream):
     host.assert_refused("--snapshot", "../s", says="cannot name a snapshot")
     host.assert_refused("--snapshot", "s", "--allow", HOST, says="replayed with no network")
     host.assert_refused("--snapshot", "s", "--profile", "online", says="replayed at L4:4")
-    assert "recorded at L4:3" in create(host, "true", "--profile", "default", status=2).stderr
+    assert "recorded at L4:3" in create(host, "true", "--target", "L4:4", status=2).stderr
     for words in (["shwo"], ["show"], ["show", "t"], ["list", "--memory", "1G"], ["create", "t"]):
         assert host.astbox("snapshot", *words).returncode == 2, words

@@ -11,7 +11,7 @@ TOP = Path(__file__).resolve().parents[3]
 SANDBOXES = {
     "astbox, default": [],
     "astbox, one host": ["--allow", "example.com"],
-    "astbox, L1 and L3 only": ["--target", "L1:3/L3:3"],
+    "astbox, L1 and L3 only": ["--target", "L1:3/L3:3/L4:0/L5:0"],
 }
 
 

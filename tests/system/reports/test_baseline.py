@@ -5,6 +5,7 @@ import os
 import xml.etree.ElementTree as ET
 
 import pytest
+from box import only
 from cards import printed, save, with_levels
 
 ONLINE = ["--allow", "example.com:443"]
@@ -26,7 +27,7 @@ def test_the_same_sandbox_passes(box):
 
 def test_a_drop_fails_although_the_target_is_met(user_box):
     path = save(user_box, "baseline.json", user_box.json("verify"))
-    flags = ["verify", "--target", "L1:3/L3:3/L4:4", "--baseline", path, "--format"]
+    flags = ["verify", "--target", only("L1:3/L3:3/L4:4"), "--baseline", path, "--format"]
     shown = {
         name: printed(user_box, *flags, name, status=1)
         for name in ("text", "markdown", "html", "junit")
@@ -61,7 +62,7 @@ def test_an_exit_that_loses_its_rules_fails(user_box):
 
 
 def test_narrowing_an_open_network_to_one_host_passes(user_box):
-    baseline = user_box.json("verify", "--target", "L1:3/L3:3/L5:4")
+    baseline = user_box.json("verify", "--target", only("L1:3/L3:3/L5:4"))
     changes = changes_since(user_box, baseline, *ONLINE, status=0)
     assert any("example.com" in text for _, text in changes)
 

@@ -7,7 +7,7 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import pytest
-from box import SOURCE
+from box import SOURCE, only
 from cards import save, with_levels
 
 yaml = pytest.importorskip("yaml", reason="python3-yaml is not installed")
@@ -79,7 +79,9 @@ def test_the_action_passes_and_leaves_every_report(user_box):
 
 def test_the_action_fails_with_the_reason_in_its_summary(user_box):
     baseline = save(user_box, "baseline.json", user_box.json("verify"))
-    result, outputs, summary = run_action(user_box, target="L1:3/L3:3", baseline=str(baseline))
+    result, outputs, summary = run_action(
+        user_box, target=only("L1:3/L3:3"), baseline=str(baseline)
+    )
     assert result.returncode == 1
     assert "weaker than the baseline" in summary and "l4.host-tcp" in summary
     assert outputs["fingerprint"].startswith("L1:3/L2:0/L3:3/L4:0/")

@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from box import BUILD, SECONDS, results_of, state_of, wait_until
+from box import BUILD, SECONDS, only, results_of, state_of, wait_until
 
 OPEN = "L1:0/L2:0/L3:0/L4:0/L5:0/L6:-/L7:-"
 needs_static_probe = pytest.mark.skipif(
@@ -226,7 +226,7 @@ def addresses_in(box, *words):
 
 @pytest.mark.parametrize(
     "words",
-    [["score", "--", "env"], ["verify"], ["verify", "-t", "L1:3/L4:0"]],
+    [["score", "--", "env"], ["verify"], ["verify", "-t", only("L1:3/L4:0")]],
     ids=["score", "verify", "verify on the host's network"],
 )
 def test_the_probe_sends_only_to_the_witness(scorer, words):

@@ -1,0 +1,10 @@
+/* The levels that a target leaves unnamed keep the default's, unless a named level rules them out.
+ */
+#pragma once
+
+#include "launcher/plan/plan.h"
+
+/* PLAN holds what the named levels and the options need. Lowers, in its target, each of the
+ * default's levels that cannot stand on those, and records why. */
+void defaults_fit(struct pool *pool, const struct host *host, const struct profile *profile,
+                  struct plan *plan);
