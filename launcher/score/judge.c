@@ -72,14 +72,26 @@ static void add_found_socket(const struct judge *judge, const char *id)
         list_add(judge->pool, judge->verdict->exits, (struct exit){.kind = "socket", .to = path});
 }
 
+/* L4 is also low where only the host's Unix sockets are in reach, or where L1 caps it. */
+static bool reaches_network(const struct evidence *evidence)
+{
+    static const char *const ids[] = {"l4.host-tcp", "l4.host-udp",    "l4.mapped-address",
+                                      "l4.route",    "l4.idle-device", "l4.host-network"};
+    array_each(id, ids) {
+        if (result_blocks(evidence_result(evidence, check_index(*id))))
+            return true;
+    }
+    return false;
+}
+
 void judge_conclude(const struct judge *judge, bool no_exits)
 {
     static const char *const of_sockets[] = {"l4.host-socket", "l4.stray-socket",
                                              "l4.inherited-socket"};
     struct verdict *verdict = judge->verdict;
-    if (verdict->score.strength[LAYER_NETWORK] < 2) {
+    if (verdict->score.strength[LAYER_NETWORK] < 2 && reaches_network(judge->evidence)) {
         list_add(judge->pool, verdict->exits, (struct exit){.kind = "network", .to = "any host"});
-    } else {
+    } else if (evidence_levels(judge->evidence).strength[LAYER_NETWORK] >= 2) {
         array_each(id, of_sockets)
             add_found_socket(judge, *id);
     }

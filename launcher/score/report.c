@@ -27,7 +27,7 @@ static struct verdict judge_stranger(struct pool *pool, const struct evidence *e
         verdict.score.granularity[layer] = strength > 0 ? 1 : strength;
         judge_layer(&judge, &expected->target, expected->exact, layer);
     }
-    if (verdict.score.strength[LAYER_NETWORK] == 2)
+    if (evidence_levels(evidence).strength[LAYER_NETWORK] == 2)
         list_add(pool, verdict.exits, (struct exit){.kind = "proxy", .to = "whatever it allows"});
     if (expected->aisi.fixed_tools)
         list_add(pool, verdict.failures,
