@@ -49,6 +49,20 @@ static void name_exits(struct pool *pool, struct buf *out, const json_t *report)
         put_yaml(out, " WARNING: there is an exit (%s).", exit_describe(pool, way));
 }
 
+/* Here astbox reads the taxonomy more generously than its own table of mechanisms does. */
+static void explain_routes(struct buf *out, const json_t *report)
+{
+    const json_t *way = NULL;
+    json_each(way, json_object_get(report, "exits")) {
+        if (!streq(json_text_at(way, "kind"), "credential"))
+            continue;
+        buf_add(out, " Reading: astbox gives S:4 because the sandbox has no network device, and "
+                     "counts a credential route as an exit. The route's proxy terminates TLS, and "
+                     "the taxonomy gives such proxies S:2 or S:3 at this layer.");
+        return;
+    }
+}
+
 static void render_note(struct pool *pool, struct buf *out, const json_t *report, enum layer layer)
 {
     struct fingerprint levels = card_fingerprint(report);
@@ -78,6 +92,8 @@ static void render_note(struct pool *pool, struct buf *out, const json_t *report
     name_checks(out, report, layer, "inconclusive", " NEEDS REVIEW: inconclusive: ");
     if (layer == LAYER_NETWORK)
         name_exits(pool, out, report);
+    if (layer == LAYER_NETWORK && strength == MAX_STRENGTH)
+        explain_routes(out, report);
 }
 
 static void render_notes(struct pool *pool, struct buf *out, const json_t *report)

@@ -116,6 +116,18 @@ def test_a_card_is_an_entry_of_products_yaml(user_box):
     assert product["fingerprint"] == report["fingerprint"]
 
 
+def test_a_card_says_how_it_reads_a_route_at_level_4(user_box):
+    def network(*flags):
+        env = {"ANTHROPIC_API_KEY": "made-up-4f9d2c71b8"}
+        [entry] = yaml.safe_load(printed(user_box, "verify", "--format", "card", *flags, env=env))
+        return entry["layers"]["L4"]
+
+    routed, closed = network("--credential", "anthropic"), network()
+    assert routed["s"] == closed["s"] == 4
+    assert "terminates TLS" in routed["note"] and "S:2 or S:3" in routed["note"]
+    assert "TLS" not in closed["note"]
+
+
 def test_only_a_witnessed_card_is_verified(user_box):
     path = save(user_box, "r.json", inside_only(user_box.json("verify")))
     [entry] = yaml.safe_load(printed(user_box, "explain", "--format", "card", path))
