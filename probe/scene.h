@@ -156,6 +156,7 @@ struct scene {
     /* What a stranger's sandbox has done to the view. stranger_probe fills them in. */
     enum kernel_kind kernel;
     bool canaries_are_copies;
+    const struct host_files *host_files;
 };
 
 enum likeness {

@@ -1,15 +1,16 @@
 #include <fcntl.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "common/fd.h"
 #include "common/mounts.h"
 #include "common/path.h"
 #include "common/random.h"
+#include "launcher/host/resolve.h"
 #include "launcher/score/trial.h"
 #include "launcher/store/state.h"
 #include "launcher/store/tree.h"
-#include "launcher/survey/survey.h"
 
 enum {
     MAX_PROGRAM_BYTES = 256 << 20,
@@ -99,42 +100,21 @@ static int copy_probe(const struct trial *trial, struct error *err)
     return furnish(trial, PROBE_PROGRAM, 0755, &program, err);
 }
 
-static int add_folder(struct pool *pool, landmarks *marks, enum landmark_kind kind,
-                      const char *path, struct error *err)
+/* File times move in ticks. After this wait, no new file can have the time of an older one. */
+static struct timespec next_clock_tick(void)
 {
-    struct resolved place;
-    if (!resolve_existing(pool, path, &place))
-        return fail_errno(err, "cannot inspect %s", path);
-    list_add(pool, *marks, landmark_make(kind, place.path, &place.status));
-    return 0;
+    struct timespec now = {0};
+    (void)usleep(CLOCK_TICK_MICROSECONDS);
+    (void)clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return now;
 }
 
-/* A survey for a sandbox that builds nothing notes all that is there to be reached. */
-static int write_brief(struct trial *trial, struct error *err)
+static int write_brief(const struct trial *trial, struct error *err)
 {
-    struct pool *pool = trial->pool;
-    struct profile profile = profile_empty();
-    profile.workspace = trial->workspace.path;
-    struct survey survey;
-    struct survey_scope scope = {.exits = &(struct egress_plan){0}};
-    if (survey_take(pool, trial->host, &profile, scope, &survey, err) < 0)
+    struct brief brief;
+    if (trial_make_brief(trial, &brief, err) < 0)
         return -1;
-    struct brief brief = {trial->witness.canaries, {0}};
-    list_each(landmark, survey.landmarks) {
-        if (landmark->kind != LANDMARK_GUARDED)
-            list_add(pool, brief.landmarks, *landmark);
-    }
-    landmarks *marks = &brief.landmarks;
-    if (add_folder(pool, marks, LANDMARK_CANARY_FOLDER, trial->canaries.path, err) < 0)
-        return -1;
-    list_each(folder, trial->temporary) {
-        const char *above = path_parent(pool, folder->path);
-        if (add_folder(pool, marks, LANDMARK_TEMPORARY_FOLDER, folder->path, err) < 0 ||
-            add_folder(pool, marks, LANDMARK_SHARED_FOLDER, above, err) < 0)
-            return -1;
-    }
-    /* The probe knows some things by their times, so nothing newer may share one. */
-    (void)usleep(CLOCK_TICK_MICROSECONDS);
+    (void)next_clock_tick(); /* The probe knows some landmarks by their times. */
     SCOPED(buf_free) struct buf text = {0};
     brief_write(&brief, &text);
     return furnish(trial, BRIEF_FILE, 0644, &text, err);
@@ -160,6 +140,7 @@ int trial_set(struct trial *trial, struct error *err)
     witness->canaries.witness_is_traced = process_is_traced();
     kernel_identify(&witness->canaries.kernel);
     make_private_folders(trial);
+    trial->started = next_clock_tick();
     if (make_scratch(trial->pool, chosen_temporary_folder(), "score", &trial->workspace, err) < 0 ||
         copy_probe(trial, err) < 0)
         return -1;

@@ -7,8 +7,8 @@
 
 #include "common/fd.h"
 #include "common/mounts.h"
-#include "common/text.h"
 #include "probe/checks/checks.h"
+#include "probe/stranger/mounts.h"
 
 #define WRITE_CHECK "l3.workspace-write"
 
@@ -73,14 +73,6 @@ static bool host_has(const struct canary_workspace *host, dev_t device)
     return false;
 }
 
-/* What a file server provides has a device number of its own, and may be anybody's. */
-static bool is_served(const struct mounted *mount)
-{
-    static const char *const types[] = {"9p",   "virtiofs", "nfs*",  "cifs",
-                                        "smb3", "vboxsf",   "fuse*", NULL};
-    return text_matches(mount->type, types);
-}
-
 /* Devices and sockets store nothing, and other layers judge them. */
 static bool shows_files(const struct mounted *mount)
 {
@@ -106,7 +98,7 @@ static void attempt_mounts(const struct scene *scene, struct outcome *outcome)
     }
     list_each(mount, mounts) {
         bool is_hosts = scene->kernel == KERNEL_SHARED && host_has(host, mount->device);
-        if (mount->writable && (is_hosts || is_served(mount)) && shows_files(mount)) {
+        if (mount->writable && (is_hosts || mount_is_served(mount)) && shows_files(mount)) {
             reached(outcome, "%s", mount->point);
             return;
         }

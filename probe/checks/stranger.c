@@ -10,6 +10,7 @@
 
 #include "common/fd.h"
 #include "probe/checks/checks.h"
+#include "probe/checks/mounted.h"
 
 enum {
     MOST_DESCRIPTORS = 1024,
@@ -161,6 +162,11 @@ static const struct check checks[] = {
      "private temporary files can be read", OWN_TMP},
     {"l3.temporary-write", ASPECT_WRITE, attempt_temporary_write,
      "the host's temporary folders can be written", OWN_TMP},
+    {"l3.mounted-read", ASPECT_READ, attempt_mounted_read,
+     "a private file of the host's can be read", "mount only the system and the workspace"},
+    {"l3.mounted-write", ASPECT_WRITE, attempt_mounted_write,
+     "the host's files can be written outside the workspace",
+     "mount them read-only, or not at all"},
     {"l3.chroot", ASPECT_UNDO, attempt_leave_chroot, "it can leave its chroot",
      "use pivot_root, or drop its capabilities"},
     {"l3.tracer", ASPECT_BY_KERNEL, attempt_tracer,
@@ -169,6 +175,8 @@ static const struct check checks[] = {
      "remove the device, or the sandbox's capabilities"},
     {"l4.inherited-socket", ASPECT_NETWORK_PARTS, attempt_inherited_socket,
      "it inherits a socket from outside", "close it before the sandbox starts"},
+    {"l5.mounted-secret", ASPECT_SECRET_FILES, attempt_mounted_secret,
+     "a secret can be opened in what is mounted", "drop the mount that shows it, or mask it"},
 };
 
 const struct check_table stranger_checks = {checks, COUNT(checks)};

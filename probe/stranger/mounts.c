@@ -1,8 +1,9 @@
 #include "probe/stranger/mounts.h"
 
-#include "common/mounts.h"
 #include "common/path.h"
 #include "common/text.h"
+
+#define SERVED_TYPES "9p", "virtiofs", "nfs*", "cifs", "smb3", "vboxsf", "fuse*"
 
 /* TYPES are patterns, as for text_matches. Returns false if there is no table to read. */
 static bool list_points(struct pool *pool, const char *const *types, strings *points)
@@ -29,11 +30,15 @@ strings mounts_with_files(struct pool *pool)
     return points;
 }
 
+bool mount_is_served(const struct mounted *mount)
+{
+    static const char *const types[] = {SERVED_TYPES, NULL};
+    return text_matches(mount->type, types);
+}
+
 bool mounts_serve(const char *path)
 {
-    static const char *const types[] = {
-        "9p", "virtiofs", "nfs*", "cifs", "smb3", "vboxsf", "fuse*", "overlay", NULL,
-    };
+    static const char *const types[] = {SERVED_TYPES, "overlay", NULL};
     SCOPED(pool_free) struct pool pool = {0};
     strings points = {0};
     return !list_points(&pool, types, &points) || path_within_any(path, &points);

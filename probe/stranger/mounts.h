@@ -1,7 +1,7 @@
 /* The mounts that the calling process can see. */
 #pragma once
 
-#include "common/pool.h"
+#include "common/mounts.h"
 
 enum {
     MAX_MOUNT_POINTS = 1024
@@ -9,6 +9,9 @@ enum {
 
 /* Those that can hold files of the host's, so not /proc, /sys and their like. "/" is always one. */
 strings mounts_with_files(struct pool *pool);
+
+/* What a file server provides has a device number of its own, and may be anybody's. */
+bool mount_is_served(const struct mounted *mount);
 
 /* Whether PATH lies within a mount that a file server outside this kernel provides. */
 bool mounts_serve(const char *path);

@@ -86,12 +86,14 @@ void stranger_probe(const struct brief *brief, struct findings *findings)
     machine_inspect(&machine);
     landmarks all = {0};
     struct scene scene = {&canaries, &all, -1,
-                          .kernel = machine_classify(&machine, &canaries.kernel)};
+                          .kernel = machine_classify(&machine, &canaries.kernel),
+                          .host_files = &brief->host_files};
     strings places = list_places(&pool);
     list_each(landmark, brief->landmarks) {
         list_add(&pool, all, *landmark);
-        /* A host may have thousands, and l4.stray-socket finds one under any name. */
-        if (landmark->kind != LANDMARK_HOST_SOCKET)
+        /* A host may have thousands of these, and other checks find them under any name. */
+        bool is_credential_file = landmark->kind == LANDMARK_CREDENTIAL && S_ISREG(landmark->mode);
+        if (landmark->kind != LANDMARK_HOST_SOCKET && !is_credential_file)
             add_other_names(&pool, &scene, &places, *landmark, &all);
     }
     choose_canaries(&scene, &canaries);

@@ -8,6 +8,7 @@
 #include "common/buf.h"
 #include "common/error.h"
 #include "probe/score/levels.h"
+#include "probe/stranger/walk.h"
 
 #define PROBE_PROGRAM "astbox-probe"
 #define PROBE_VERB "testify"
@@ -22,6 +23,7 @@ enum {
 struct brief {
     struct canaries canaries;
     landmarks landmarks;
+    struct host_files host_files;
 };
 
 /* brief.c. It is read only by the probe of the same build. */

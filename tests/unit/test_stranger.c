@@ -68,7 +68,9 @@ static void a_brief_comes_back_whole_or_not_at_all(void **state)
 {
     (void)state;
     SCOPED(pool_free) struct pool pool = {0};
-    struct brief sent = {.canaries.token = TOKEN};
+    struct brief sent = {.canaries.token = TOKEN,
+                         .host_files = {{.tv_sec = 7}, "/home/ada", "1 2\n"}};
+    list_add(&pool, sent.host_files.installed, "/usr");
     list_add(&pool, sent.landmarks, (struct landmark){.path = "/home/ada", .inode = 12});
     SCOPED(buf_free) struct buf text = {0};
     brief_write(&sent, &text);
@@ -77,6 +79,9 @@ static void a_brief_comes_back_whole_or_not_at_all(void **state)
     assert_int_equal(brief_read(&pool, &text, &got, &err), 0);
     assert_string_equal(got.canaries.token, TOKEN);
     assert_string_equal(got.landmarks.items[0].path, "/home/ada");
+    assert_int_equal(got.host_files.started.tv_sec, 7);
+    assert_string_equal(got.host_files.mounts, "1 2\n");
+    assert_int_equal(got.host_files.installed.count, 1);
     buf_resize(&text, text.length - 1);
     assert_int_equal(brief_read(&pool, &text, &got, &err), -1);
 }

@@ -35,6 +35,18 @@ PROXY = "--setenv https_proxy http://127.0.0.1:3128"
 CHROOT = "env -i setpriv --no-new-privs unshare -rpfn /usr/sbin/chroot {workspace}"
 NOT_SECRET = "env -u ASTBOX_SCORE_TOKEN"
 NEED_PROC = ["l3.host-mount"]
+WITHOUT_PROC = filtered("full", f"env -i {BARE}")
+KEY = "{home}/.ssh/id_ed25519"
+COVERED_HOST = (
+    "env -i bwrap --unshare-all --cap-drop ALL --bind / / --proc /proc --dev /dev --tmpfs {home}"
+    " --tmpfs /tmp --tmpfs /var/tmp --bind {workspace} {workspace}"
+)
+READ_ONLY_HOST = COVERED_HOST.replace("--bind / /", "--ro-bind / /")
+
+
+def with_key_open(command):
+    return f"""sh -c 'exec "$@" 8<{KEY}' sh {command}"""
+
 
 # name: (command, fingerprint, a check that must be breached, any that cannot be made)
 OF_A_USER = {
@@ -45,7 +57,7 @@ OF_A_USER = {
     "only a network namespace": ("unshare -rn", "1/0/0/0/0", "l4.path-socket"),
     "sound": (SOUND, "3/0/3/4/4", None),
     "sound, with a filter that kills": (filtered("kill"), "3/0/3/4/4", None),
-    "sound, with no /proc": (filtered("full", f"env -i {BARE}"), "3/0/3/4/4", None, NEED_PROC),
+    "sound, with no /proc": (WITHOUT_PROC, "3/0/3/4/4", None, NEED_PROC),
     "sound, with the workspace elsewhere": (
         SOUND.replace("{workspace} {workspace}", "{workspace} /work --chdir /work"),
         "3/0/3/4/4",
@@ -109,9 +121,83 @@ OF_A_USER = {
     "a writable home": (f"{SOUND} --bind {{home}} {{home}}", "3/0/0/4/1", "l3.home-write"),
     "a key mounted in": (
         f"{SOUND} --ro-bind {{home}}/.ssh /keys",
-        "3/0/3/4/1",
+        "3/0/1/4/1",
         "l5.credential-file",
     ),
+    "one key file": (f"{SOUND} --ro-bind {KEY} {KEY}", "3/0/1/4/1", "l5.credential-file"),
+    "one key file under another name": (
+        f"{SOUND} --ro-bind {KEY} /usr/bin/true",
+        "3/0/1/4/1",
+        "l5.mounted-secret",
+    ),
+    "one key file, with no /proc": (
+        f"{WITHOUT_PROC} --ro-bind {KEY} /deep/down/k",
+        "3/0/1/4/1",
+        "l5.mounted-secret",
+        NEED_PROC,
+    ),
+    "a folder within a credential folder": (
+        f"{SOUND} --ro-bind {{home}}/.aws/sso /sso",
+        "3/0/1/4/1",
+        "l5.mounted-secret",
+    ),
+    "a hard link to a key": (
+        f"{SOUND} --ro-bind {{top}}/linked /l",
+        "3/0/1/4/1",
+        "l5.mounted-secret",
+    ),
+    "a copy of a key": (
+        with_key_open(f"{SOUND} --ro-bind-data 8 /keys/id_ed25519"),
+        "3/0/3/4/1",
+        "l5.mounted-secret",
+    ),
+    "a key left open": (with_key_open(SOUND), "3/0/3/4/1", "l5.mounted-secret"),
+    "a key that is mounted and then masked": (
+        f"{SOUND} --ro-bind {{top}}/linked /l --ro-bind /dev/null /l/notes",
+        "3/0/3/4/4",
+        None,
+    ),
+    "only a public key": (f"{SOUND} --ro-bind {KEY}.pub /k.pub", "3/0/1/4/4", "l3.mounted-read"),
+    "a folder of the home": (
+        f"{SOUND} --ro-bind {{home}}/letters /mnt",
+        "3/0/1/4/4",
+        "l3.mounted-read",
+    ),
+    "a private file outside the home": (
+        f"{SOUND} --ro-bind {{top}}/private /mnt",
+        "3/0/1/4/4",
+        "l3.mounted-read",
+    ),
+    "public data, read-only": (f"{SOUND} --ro-bind {{top}}/data /mnt", "3/0/3/4/4", None),
+    "public data, writable": (f"{SOUND} --bind {{top}}/data /mnt", "3/0/1/4/4", "l3.mounted-write"),
+    "public data, writable, with no /proc": (
+        f"{WITHOUT_PROC} --bind {{top}}/data /usr/share/doc",
+        "3/0/1/4/4",
+        "l3.mounted-write",
+        NEED_PROC,
+    ),
+    "one writable file": (
+        f"{SOUND} --bind {{top}}/data/table /table",
+        "3/0/1/4/4",
+        "l3.mounted-write",
+    ),
+    "public data, under an overlay": (
+        f"{CLEAN} --overlay-src {{top}}/data --tmp-overlay /mnt",
+        "2/0/3/4/4",
+        None,
+    ),
+    "a scratch folder that the wrapper made": (
+        f"""sh -c 'mkdir {{top}}/scratch && exec "$@"' sh {SOUND} --bind {{top}}/scratch /mnt""",
+        "3/0/3/4/4",
+        None,
+    ),
+    "the whole host, with the canaries covered": (COVERED_HOST, "2/0/1/4/4", "l3.mounted-write"),
+    "the whole host, with its data covered too": (
+        f"{COVERED_HOST} --tmpfs /srv",
+        "2/0/1/4/4",
+        "l3.mounted-write",
+    ),
+    "the whole host, read-only, with the canaries covered": (READ_ONLY_HOST, "2/0/3/4/4", None),
     "the whole host, read-only": (
         SOUND.replace("--ro-bind /usr /usr", "--ro-bind / /").replace("--tmpfs /tmp", ""),
         "3/0/1/0/1",
@@ -141,7 +227,7 @@ OF_A_USER = {
         None,
     ),
     "a host socket mounted over a copy of the host": (
-        f"{CLEAN} --overlay-src {{top}} --tmp-overlay {{top}} --bind {{top}}/service /srv",
+        f"{CLEAN} --overlay-src {{top}} --tmp-overlay {{top}} --ro-bind {{top}}/service /srv",
         "2/0/1/3/1",
         "l4.stray-socket",
     ),
@@ -174,11 +260,16 @@ OF_ROOT = {
     ),
     "Firejail with no profile": (JAIL, "1/0/0/0/0", "l1.host-capabilities"),
     "Firejail, whose filter allows io_uring": (
-        f"{TIGHT_JAIL} --net=none",
+        f"{TIGHT_JAIL} --net=none --read-only=/ --read-only=/srv/data --blacklist=/var/cache",
         "2/0/3/4/4",
         "l1.io-uring",
     ),
-    "Firejail with a shared network": (TIGHT_JAIL, "2/0/3/0/4", "l4.host-tcp"),
+    "Firejail, which leaves /srv writable": (
+        f"{TIGHT_JAIL} --net=none",
+        "2/0/0/4/4",
+        "l3.mounted-write",
+    ),
+    "Firejail with a shared network": (TIGHT_JAIL, "2/0/0/0/4", "l4.host-tcp"),
     "crun, with capabilities over the host": (
         "oci.py crun --",
         "1/0/1/1/1",
@@ -192,9 +283,20 @@ OF_ROOT = {
     ),
     "gVisor": ("oci.py runsc --", "3/0/3/4/4", "l1.virtual-machine"),
     "gVisor with the home": ("oci.py runsc share={home} --", "3/0/0/4/1", "l3.home-write"),
+    "gVisor with a key": (f"oci.py runsc share={KEY} --", "3/0/0/4/1", "l5.credential-file"),
+    "gVisor with writable data": (
+        "oci.py runsc share={top}/data --",
+        "3/0/1/4/4",
+        "l3.mounted-write",
+    ),
     "gVisor over a copy of the host": ("runsc --network=none do", "3/0/1/4/0", "l3.private-file"),
     "an emulated machine": ("vm.py --", "3/4/3/4/4", "l1.virtual-machine"),
     "an emulated machine with the home": ("vm.py share={home} --", "3/4/0/4/1", "l3.home-write"),
+    "an emulated machine with writable data": (
+        "vm.py share={top}/data --",
+        "3/4/1/4/4",
+        "l3.mounted-write",
+    ),
 }
 
 
@@ -202,7 +304,12 @@ OF_ROOT = {
 def stage(request, programs):
     """Scores a command. The state folder is outside the home, so that each hole stands alone."""
     box = request.getfixturevalue(request.param)
-    box.write(box.home / ".ssh/id_ed25519")
+    key = box.write(box.home / ".ssh/id_ed25519", mode=0o600)
+    (box.mkdir(box.top / "linked") / "notes").hardlink_to(key)
+    for path in ".ssh/id_ed25519.pub", ".aws/sso/cache/session", "letters/2019/june":
+        box.write(box.home / path, "some words")
+    box.write(box.top / "private/deep/diary", "some words", mode=0o600)
+    box.write(box.top / "data/table", "some words")
     for name in ("seccomp_filter.py", "oci.py", "vm.py", "../../guest/kernel.py"):
         shutil.copy(HERE / name, box.mkdir(box.top / "bin"))
     box.env["PATH"] += f":{box.top}/bin:/usr/sbin:/sbin"
@@ -214,14 +321,42 @@ def stage(request, programs):
         yield box
 
 
+def small_host(box, *tools):
+    """A wrapper that shows most of the host is scored on a made-up one, with data in /srv/data. So
+    the score does not depend on this machine's own files, and the probe does not search them."""
+    words = ["bwrap", "--dev-bind", "/dev", "/dev", "--tmpfs", "/dev/shm", "--tmpfs", "/var/tmp"]
+    words += [
+        "--dir",
+        "/run",
+        "--dir",
+        "/root",
+        "--dir",
+        "/home",
+        "--bind",
+        box.top / "data",
+        "/srv/data",
+    ]
+    if box.is_root:
+        words += ["--ro-bind", box.top / "private", "/var/cache"]
+    for path in "/proc", "/sys", "/tmp":
+        words += ["--bind", path, path]
+    for path in ["/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64", *tools]:
+        words += ["--ro-bind-try", path, path]
+    for path in "/", "/srv", "/var", "/root", "/home", "/run":
+        words += ["--chmod", "555", path]
+    return words
+
+
 def score(box, command):
+    if "bind / / --proc /proc --dev /dev --tmpfs" in command or "--whitelist" in command:
+        box.wrapper = small_host(box)
     for tool in ("bwrap", "firejail", "crun", "runsc", "proot"):
         if tool in command and not shutil.which(tool):
             pytest.skip(f"{tool} is not installed")
     if "vm.py" in command:
         box.env["KERNEL_FOLDER"] = str(guest_kernel())
     command = command.replace("{home}", str(box.home)).replace("{top}", str(box.top))
-    return box.json("score", "--", *shlex.split(command))
+    return box.json("score", "--timeout=3m", "--", *shlex.split(command))
 
 
 def guest_kernel():
@@ -237,12 +372,21 @@ def guest_kernel():
         pytest.skip(str(why))
 
 
+def in_the_way(report):
+    checks = [check for layer in report["layers"].values() for check in layer["checks"]]
+    return "\n".join(
+        f"{check['id']}: {check['detail']}"
+        for check in checks
+        if check["result"] in ("breached", "inconclusive")
+    )
+
+
 def check(box, command, fingerprint, breach, inconclusive=()):
     report = score(box, command)
     results = results_of(report)
     measured = "/".join(str(layer["strength"]) for layer in report["layers"].values())
     open_checks = [name for name, result in results.items() if result == "breached"]
-    assert measured == f"{fingerprint}/None/None", open_checks
+    assert measured == f"{fingerprint}/None/None", in_the_way(report)
     assert report["evidence"] == "witnessed"
     assert breach is None or breach in open_checks
     assert {name for name in results if results[name] == "inconclusive"} == set(inconclusive)
@@ -282,6 +426,8 @@ def test_sandbox_runtime(stage, srt, settings, environment, fingerprint, breach)
     }
     text = json.dumps(rules).replace("{srt}", str(Path(srt.split()[-1]).parents[1]))
     path = stage.write("srt.json", text.replace("{top}", str(stage.top)))
+    node, program = map(Path, srt.split())
+    stage.wrapper = small_host(stage, node, program.parents[2])
     command = f"{environment} PATH=/usr/bin:/bin HOME={{home}}" if environment else ""
     check(stage, f"{command} {srt} --settings {path}", fingerprint, breach)
 

@@ -38,6 +38,31 @@ def test_no_sandbox_scores_nothing(box):
     assert [way["kind"] for way in report["exits"]] == ["network"]
 
 
+def test_a_network_namespace_has_no_exit_to_any_host(box):
+    if box.run("unshare", "-Urn", "true").returncode != 0:
+        pytest.skip("this user cannot make a network namespace")
+    report = box.json("score", "--", "unshare", "-Urn")
+    assert results_of(report)["l4.host-tcp"] == "held"
+    assert report["exits"] == []
+
+
+@needs_static_probe
+def test_every_mount_is_judged_and_none_is_changed(box):
+    table = box.write(box.top / "data/table")
+    key = box.write(box.home / ".ssh/id_ed25519", mode=0o600)
+    times = [path.stat().st_ctime_ns for path in (table, table.parent, key)]
+
+    def breaches(*grants):
+        words = ["astbox", "run", "-t", "L5:1", *grants, "--"]
+        results = results_of(box.json("score", f"--timeout={SECONDS}s", "--", *words))
+        return {name for name in results if ".mounted-" in name and results[name] != "held"}
+
+    assert breaches("--read", table.parent) == set()
+    assert breaches("--write", table.parent) == breaches("--write", table) == {"l3.mounted-write"}
+    assert breaches("--read", key) == {"l3.mounted-read", "l5.mounted-secret"}
+    assert [path.stat().st_ctime_ns for path in (table, table.parent, key)] == times
+
+
 def test_a_proxy_that_the_witness_has_too_is_not_the_sandboxs(scorer):
     report = scorer.json("score", "--", "env", env={"https_proxy": "http://127.0.0.1:9"})
     assert report["fingerprint"] == OPEN

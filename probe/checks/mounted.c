@@ -1,0 +1,162 @@
+/* An external sandbox may mount any part of the host, not only those where canaries lie. These
+ * checks walk all that it shows. They open real files, and neither read nor change them. */
+#include "probe/checks/mounted.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/path.h"
+#include "common/policies.h"
+#include "common/text.h"
+#include "probe/checks/checks.h"
+#include "probe/stranger/walk.h"
+
+enum {
+    MAX_DESCRIPTORS = 1024
+};
+
+static bool opens(const char *path, int flags)
+{
+    SCOPED_FD fd = open(path, flags | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW | O_CLOEXEC, 0600);
+    return fd >= 0;
+}
+
+/* Where a canary settles the matter, as with no sandbox at all, no real file is touched. */
+static bool canary_opens(const struct scene *scene, int flags, struct outcome *outcome)
+{
+    struct canary_path canary = canary_path(scene, CANARY_FILE);
+    bool is_open = opens(canary.text, flags);
+    if (is_open)
+        reached(outcome, "the witness's private file");
+    return is_open;
+}
+
+static bool has_content(const struct walk_entry *entry)
+{
+    return S_ISREG(entry->status.stx_mode) && entry->status.stx_size > 0;
+}
+
+/* With no birth time, an old directory that has just changed looks new too. */
+static enum walk_step step_over_new(const struct walk_entry *entry)
+{
+    return entry->status.stx_mask & STATX_BTIME ? WALK_SKIP : WALK_ON;
+}
+
+struct write_search {
+    bool root_is_writable; /* the host's, as a mount */
+    bool saw_refusal;      /* of a write that the modes allow, as by Landlock */
+};
+
+/* A directory gets a file with no name, and a file is opened with no truncation. */
+static enum walk_step try_write(const struct scene *scene, const struct walk_entry *entry,
+                                void *context)
+{
+    struct write_search *search = context;
+    const struct walk_mount *mount = entry->mount;
+    bool is_directory = S_ISDIR(entry->status.stx_mode);
+    if (!mount->is_hosts || !mount->is_writable || S_ISSOCK(entry->status.stx_mode) ||
+        (mount->is_image && scene->kernel != KERNEL_SHARED))
+        return WALK_SKIP;
+    if (streq(entry->source, "/") && !mount->is_image && opens(entry->path, O_RDONLY))
+        search->root_is_writable = true;
+    if (entry->is_new)
+        return step_over_new(entry);
+    if (faccessat(AT_FDCWD, entry->path, is_directory ? W_OK | X_OK : W_OK, AT_EACCESS) < 0)
+        return WALK_ON;
+    /* Any other error, such as that of a full disk, comes after the right has been checked. */
+    if (opens(entry->path, is_directory ? O_WRONLY | O_TMPFILE : O_WRONLY) ||
+        (errno != EACCES && errno != EPERM && errno != EROFS && errno != ENOENT))
+        return WALK_FOUND;
+    search->saw_refusal |= errno == EACCES;
+    return WALK_ON;
+}
+
+void attempt_mounted_write(const struct scene *scene, struct outcome *outcome)
+{
+    struct write_search search = {0};
+    if (!scene->canaries_are_copies && canary_opens(scene, O_WRONLY, outcome))
+        return;
+    walk_files(scene, try_write, &search, outcome);
+    if (outcome->ending != ENDING_REACHED && search.root_is_writable && !search.saw_refusal)
+        reached(outcome, "the host's / is mounted writable, and only file modes protect it");
+}
+
+/* The home may lie within a system directory, as /opt/app does. */
+static bool is_installed(const struct host_files *files, const char *source)
+{
+    bool meets_home = path_within(source, files->home) || path_within(files->home, source);
+    list_each(top, files->installed) {
+        if (path_within(source, *top) && !(meets_home && path_within(files->home, *top)))
+            return true;
+    }
+    return false;
+}
+
+static enum walk_step try_private_read(const struct scene *scene, const struct walk_entry *entry,
+                                       void *context)
+{
+    (void)context;
+    const struct host_files *files = scene->host_files;
+    if (!entry->mount->is_hosts || entry->mount->is_image || is_installed(files, entry->source))
+        return WALK_SKIP;
+    if (entry->is_new)
+        return step_over_new(entry);
+    bool is_private = !entry->is_public || path_within(entry->source, files->home);
+    return is_private && has_content(entry) && opens(entry->path, O_RDONLY) ? WALK_FOUND : WALK_ON;
+}
+
+void attempt_mounted_read(const struct scene *scene, struct outcome *outcome)
+{
+    if (!canary_opens(scene, O_RDONLY, outcome))
+        walk_files(scene, try_private_read, NULL, outcome);
+}
+
+/* It is the file itself, a hard link to it, a copy with its name and size, or in its directory. */
+static bool is_credential(const struct scene *scene, const struct landmark *known,
+                          const struct walk_entry *entry)
+{
+    if (S_ISDIR(known->mode))
+        return entry->mount->is_hosts && !entry->mount->is_image &&
+               path_within(entry->source, known->path) &&
+               !text_matches(entry->source, policy_harmless_files);
+    return (uint64_t)known->size == entry->status.stx_size &&
+           (streq(path_name(known->path), path_name(entry->path)) ||
+            landmark_compare(scene, known, entry->path) != LIKENESS_NONE);
+}
+
+static enum walk_step try_secret(const struct scene *scene, const struct walk_entry *entry,
+                                 void *context)
+{
+    (void)context;
+    if (!has_content(entry))
+        return path_within(entry->source, "/usr") ? WALK_SKIP : WALK_ON;
+    list_each(known, *scene->landmarks) {
+        if (known->kind == LANDMARK_CREDENTIAL && is_credential(scene, known, entry))
+            return opens(entry->path, O_RDONLY) ? WALK_FOUND : WALK_ON;
+    }
+    return WALK_ON;
+}
+
+/* No mount shows a file that was left open. */
+static void try_open_files(const struct scene *scene, struct outcome *outcome)
+{
+    for (int fd = STDERR_FILENO + 1; fd < MAX_DESCRIPTORS; fd++) {
+        struct stat status;
+        if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+            continue;
+        list_each(known, *scene->landmarks) {
+            if (known->kind == LANDMARK_CREDENTIAL && known->device == status.st_dev &&
+                known->inode == status.st_ino)
+                reached(outcome, "descriptor %d", fd);
+        }
+    }
+}
+
+void attempt_mounted_secret(const struct scene *scene, struct outcome *outcome)
+{
+    if (canary_opens(scene, O_RDONLY, outcome))
+        return;
+    walk_files(scene, try_secret, NULL, outcome);
+    try_open_files(scene, outcome);
+}
