@@ -1,4 +1,5 @@
 #include "launcher/cli/cli.h"
+#include "launcher/layers/actions/planning.h"
 #include "launcher/report/text.h"
 
 static int perform_plan(struct invocation *invocation)
@@ -9,7 +10,8 @@ static int perform_plan(struct invocation *invocation)
     host_try_namespaces(invocation->pool, &invocation->host);
     if (request_profile(invocation, &profile) < 0 ||
         plan_make(invocation->pool, &invocation->host, &profile, (struct run_details){0}, &survey,
-                  &plan, &invocation->error) < 0)
+                  &plan, &invocation->error) < 0 ||
+        actions_check_no_exits(invocation->pool, &profile, &plan, &invocation->error) < 0)
         return -1;
     return output_report(invocation, report_of_plan(&profile, &invocation->host, &survey, &plan),
                          render_plan);

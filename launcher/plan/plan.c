@@ -350,8 +350,7 @@ static int draw_up(struct pool *pool, const struct host *host, const struct prof
     if (respond_plan_decoy(pool, &profile->wires, survey, plan, err) < 0)
         return -1;
     plan_mounts(pool, host, survey, plan);
-    if (actions_check_exits(pool, plan, err) < 0 ||
-        respond_check(pool, &profile->wires, survey, plan, err) < 0)
+    if (respond_check(pool, &profile->wires, survey, plan, err) < 0)
         return -1;
     if (plan->builds[MECHANISM_PRIVATE_FOLDERS] &&
         plan_check_unmounted(pool, host, plan, survey, err) < 0)
@@ -359,7 +358,10 @@ static int draw_up(struct pool *pool, const struct host *host, const struct prof
     plan_environment(pool, host, profile, survey, environ, plan);
     if (staging_check_plan(pool, host, plan, survey, err) < 0)
         return -1;
-    return reach_plan(&(struct reach_planner){pool, host, &profile->reach, survey, plan, err});
+    if (reach_plan(&(struct reach_planner){pool, host, &profile->reach, survey, plan, err}) < 0)
+        return -1;
+    /* Last, since ports and devices are exits too. */
+    return actions_check_exits(pool, plan, err);
 }
 
 /* A look that got no answer leaves a plan unsafe, and any other complaint misleading. */

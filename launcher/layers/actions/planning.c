@@ -2,15 +2,30 @@
 
 #include "launcher/supervise/verdict.h"
 
-static int fail_exit(const char *to, struct error *err)
+static int fail_exit(const char *name, bool is_http, struct error *err)
 {
-    return fail(err, "L6:3 allows no exit, but there is one to %s; remove it, or name L6:2", to);
+    return fail(err, "L6:3 allows no exit, and %s is one; remove it, or ask for %s", name,
+                is_http ? "L6:2" : "L6:1");
+}
+
+static bool can_have_rules(const struct exit *way)
+{
+    return streq(way->kind, "credential") || streq(way->kind, "host");
+}
+
+static const char *exit_name(struct pool *pool, const struct exit *way)
+{
+    if (streq(way->kind, "credential"))
+        return pool_format(pool, "the route '%s' to %s", way->name, way->to);
+    if (streq(way->kind, "port"))
+        return pool_format(pool, "the published port %s", way->to);
+    return streq(way->kind, "host") ? way->to : pool_format(pool, "the %s %s", way->kind, way->to);
 }
 
 int actions_check_request(const struct host *host, const struct profile *profile, struct error *err)
 {
     if (profile->target.strength[LAYER_ACTIONS] == 3 && profile->exits.allowed.count > 0)
-        return fail_exit(profile->exits.allowed.items[0].host, err);
+        return fail_exit(profile->exits.allowed.items[0].host, true, err);
     if (profile->tools.count == 0 && profile->aisi.fixed_tools)
         return fail_input(err, "T1 is a fixed set of tools, and none is listed; name each program "
                                "with --tool, or under 'tools' in a profile");
@@ -56,19 +71,35 @@ int actions_check_exits(struct pool *pool, const struct plan *plan, struct error
     if (level < 2)
         return 0;
     exits ways = planned_exits(pool, plan);
-    if (level == 3 && ways.count > 0)
-        return fail_exit(ways.items[0].to, err);
-    const struct exit *way = actions_unruled_exit(pool, plan);
+    const struct exit *way = level == 3 ? ways.items : actions_unruled_exit(pool, plan);
     if (!way)
         return 0;
-    error_set(err, ERROR_FAILED, 0, "L6:2 needs rules on every exit, and the one to %s has none",
-              way->to);
+    if (level == 3)
+        return fail_exit(exit_name(pool, way), can_have_rules(way), err);
+    error_set(err, ERROR_FAILED, 0,
+              "L6:2 needs rules on every exit, and %s has none that limit its methods or paths",
+              exit_name(pool, way));
     if (streq(way->kind, "credential"))
-        return fail_advise(err, "give the route 'endpoints', or name its host under 'actions'");
+        return fail_advise(err, "give the route 'endpoints', or its host a rule under 'actions'");
     if (streq(way->kind, "host"))
         return fail_advise(err,
                            "add one to the profile, as in 'actions: [allow: {host: \"%.*s\", "
                            "method: GET}]'",
                            (int)strcspn(way->to, ":"), way->to);
     return fail_advise(err, "only HTTP can have them, so remove it");
+}
+
+int actions_check_no_exits(struct pool *pool, const struct profile *profile,
+                           const struct plan *plan, struct error *err)
+{
+    if (!profile->no_exits)
+        return 0;
+    exits ways = planned_exits(pool, plan);
+    if (ways.count > 0)
+        return fail(err, "no exits are allowed, and %s is one; remove it",
+                    exit_name(pool, &ways.items[0]));
+    if (plan_aim(plan).strength[LAYER_NETWORK] < 2)
+        return fail(err,
+                    "no exits are allowed, and L4:1 leaves the host's network open; name L4:4");
+    return 0;
 }

@@ -20,3 +20,8 @@ struct exit;
 const struct exit *actions_unruled_exit(struct pool *pool, const struct plan *plan);
 /* Refuses an exit that the planned level of L6 does not allow. */
 int actions_check_exits(struct pool *pool, const struct plan *plan, struct error *err);
+
+/* Refuses a plan that has an exit where the profile allows none. A sandbox that is built is judged
+ * by its verdict instead, which also knows the exits that the probe finds. */
+int actions_check_no_exits(struct pool *pool, const struct profile *profile,
+                           const struct plan *plan, struct error *err);

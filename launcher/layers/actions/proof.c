@@ -73,18 +73,37 @@ static bool is_quarantined(const struct run *run, int root, int folder)
     return quarantine.items.count == 1 && faccessat(folder, CANARY_PLANTED, F_OK, 0) < 0;
 }
 
+/* The staged tree that holds the workspace or, if that is read-only, another that is not git's.
+ * Returns SIZE_MAX if there is none. */
+static size_t staged_tree(const struct stage *stage, const char *workspace)
+{
+    size_t found = SIZE_MAX;
+    for (size_t i = 0; i < stage->trees.count; i++) {
+        if (path_within(workspace, stage->trees.items[i]))
+            return i;
+        if (!path_within_any(stage->trees.items[i], &stage->gitdirs))
+            found = i;
+    }
+    return found;
+}
+
 /* Puts the file to the review that `apply` will make, as a change to this run's workspace, and
  * with the operator's leave to land protected paths. */
 static bool is_barred(const struct run *run)
 {
     SCOPED(pool_free) struct pool pool = {0};
+    const struct stage *stage = &run->staging.stage;
+    size_t tree = staged_tree(stage, run->survey.workspace);
+    if (tree == SIZE_MAX)
+        return true;
+    const char *top = stage->trees.items[tree];
     const char *folder = path_name(run->witness.canaries.actions.workspace);
+    const char *path =
+        pool_format(&pool, "%s/%s/" CANARY_PLANTED,
+                    path_within(run->survey.workspace, top) ? run->survey.workspace : top, folder);
     change_list changes = {0};
-    list_add(
-        &pool, changes,
-        (struct change){pool_format(&pool, "%s/%s/" CANARY_PLANTED, run->survey.workspace, folder),
-                        .after = S_IFREG | 0600});
-    return changes_review(&run->staging.stage, &changes, true, &(struct error){0}) == 0 &&
+    list_add(&pool, changes, (struct change){path, .tree = tree, .after = S_IFREG | 0600});
+    return changes_review(stage, &changes, true, &(struct error){0}) == 0 &&
            changes.items[0].hold == HOLD_BARRED;
 }
 

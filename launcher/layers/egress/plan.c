@@ -56,7 +56,7 @@ static int plan_route(struct planner *planner, const struct route *route)
 
     const char *url = pool_format(pool, "%s://%s:%u%s", route->tls ? "https" : "http", to.host,
                                   to.port, route->base_path);
-    bool ruled = route->endpoints.count > 0 || policy_has_rules(&planner->policy->config, to);
+    bool ruled = policy_restricts(&planner->policy->config, to, route);
     list_add(pool, planner->plan->exits,
              (struct egress_exit){EGRESS_EXIT_ROUTE, route->name, url, ruled});
     return 0;
@@ -83,10 +83,10 @@ static int plan_hosts(struct planner *planner)
             plan_name(planner, *to);
         if (policy_records(config, *to))
             strings_add_once(planner->pool, &planner->policy->inspected, to->host);
-        list_add(
-            planner->pool, planner->plan->exits,
-            (struct egress_exit){EGRESS_EXIT_HOST, NULL, text,
-                                 policy_has_rules(config, *to) || policy_records(config, *to)});
+        list_add(planner->pool, planner->plan->exits,
+                 (struct egress_exit){EGRESS_EXIT_HOST, NULL, text,
+                                      policy_restricts(config, *to, NULL) ||
+                                          policy_records(config, *to)});
     }
     return 0;
 }

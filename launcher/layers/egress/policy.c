@@ -23,6 +23,66 @@ bool policy_has_rules(const struct egress_config *config, struct destination wan
     return false;
 }
 
+/* Whether PATTERN, beneath BASE, names nothing: it is all wildcards, and one of them is "**". */
+static bool is_any_path(const char *pattern, const char *base)
+{
+    const char *rest = starts_with(pattern, base) ? pattern + strlen(base) : pattern;
+    return strspn(rest, "/*") == strlen(rest) && strstr(rest, "**");
+}
+
+static bool allows_any_path(const struct rule *rule, const char *base)
+{
+    if (rule->updates.count > 0 || rule->deletes.count > 0)
+        return false;
+    list_each(pattern, rule->paths) {
+        if (is_any_path(*pattern, base))
+            return true;
+    }
+    return rule->paths.count == 0;
+}
+
+static bool leaves_open(const rule_list *rules, struct destination to, const char *base,
+                        const char *method)
+{
+    list_each(rule, *rules) {
+        if ((rule->on.host && !destination_matches(rule->on, to)) ||
+            (rule->methods.count > 0 && !strings_contain(&rule->methods, method)))
+            continue;
+        if (!rule->allow || allows_any_path(rule, base))
+            return rule->allow;
+    }
+    return false;
+}
+
+/* To refuse only the likes of TRACE holds back nothing that a client would do. */
+static bool restricts(const rule_list *rules, struct destination to, const char *base)
+{
+    static const char *const methods[] = {"GET", "POST", "PUT", "PATCH", "DELETE"};
+    array_each(method, methods) {
+        if (!leaves_open(rules, to, base, *method))
+            return true;
+    }
+    return false;
+}
+
+bool policy_restricts(const struct egress_config *config, struct destination wanted,
+                      const struct route *route)
+{
+    const char *base = route ? route->base_path : "";
+    if (route && route->endpoints.count > 0 && restricts(&route->endpoints, wanted, base))
+        return true;
+    if (!policy_has_rules(config, wanted) || !restricts(&config->rules, wanted, base))
+        return false;
+    /* A rule may open one host beneath a wildcard that the others restrict. */
+    list_each(rule, config->rules) {
+        struct destination part = {rule->on.host, wanted.port};
+        if (rule->allow && !streq(part.host, wanted.host) && destination_matches(wanted, part) &&
+            !restricts(&config->rules, part, base))
+            return false;
+    }
+    return true;
+}
+
 bool policy_records(const struct egress_config *config, struct destination wanted)
 {
     return config->snapshot.mode == SNAPSHOT_RECORDED && !host_matches(CANARY_HOSTS, wanted.host);

@@ -145,6 +145,10 @@ struct policy {
 const struct route *policy_route(const struct egress_config *config, struct destination wanted);
 bool policy_allows(const struct egress_config *config, struct destination wanted);
 bool policy_has_rules(const struct egress_config *config, struct destination wanted);
+/* Whether the rules hold back some request on every host and port that WANTED stands for, and so
+ * do more than name it. ROUTE is the one that leads there, whose endpoints count too; or NULL. */
+bool policy_restricts(const struct egress_config *config, struct destination wanted,
+                      const struct route *route);
 bool policy_records(const struct egress_config *config, struct destination wanted);
 bool policy_replays(const struct egress_config *config, struct destination wanted);
 /* Whether requests to WANTED must be read, for a route, a rule or a snapshot. */
