@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #define SECOND UINT64_C(1000)
@@ -68,6 +69,25 @@ static const struct unit *find_unit(const struct unit *units, const char *name, 
     return NULL;
 }
 
+/* An exponent with its sign, as in 1.5e+09, which is how programs write large numbers in JSON and
+ * YAML. Returns what follows it, or NULL if it is out of range. */
+static const char *read_exponent(const char *text, struct term *term)
+{
+    if (tolower((unsigned char)text[0]) != 'e' || (text[1] != '+' && text[1] != '-') ||
+        !isdigit((unsigned char)text[2]))
+        return text;
+    uint64_t *scaled = text[1] == '+' ? &term->digits : &term->scale;
+    char *end = NULL;
+    unsigned long exponent = strtoul(text + 2, &end, 10);
+    if (exponent > MAX_DIGITS)
+        return NULL;
+    for (; exponent > 0; exponent--) {
+        if (__builtin_mul_overflow(*scaled, 10, scaled))
+            return NULL;
+    }
+    return end;
+}
+
 /* Returns what follows the term, or NULL. strtod would take "-1", "inf" and "0x10". */
 static const char *read_term(const char *text, const struct unit *units, struct term *term)
 {
@@ -83,6 +103,8 @@ static const char *read_term(const char *text, const struct unit *units, struct 
             break;
         }
     }
+    if (!(text = read_exponent(text, term)))
+        return NULL;
     text += strspn(text, " ");
     size_t length = 0;
     while (isalpha((unsigned char)text[length]))
@@ -101,7 +123,7 @@ static bool add_terms(enum quantity kind, const char *text, unsigned __int128 *s
         struct term term;
         text = read_term(text, kinds[kind].units, &term);
         if (!text || (previous && (term.is_bare || term.unit <= previous)) ||
-            (kind == QUANTITY_WHOLE && term.scale > 1))
+            (kind == QUANTITY_WHOLE && term.digits % term.scale != 0))
             return false;
         *sum += (unsigned __int128)term.digits * term.unit->worth / term.scale;
         if (!*text || (kind == QUANTITY_RATE && streq(text, "/s")))

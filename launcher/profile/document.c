@@ -1,5 +1,7 @@
 #include "launcher/profile/document.h"
 
+#include <jansson.h>
+#include <stdlib.h>
 #include <yaml.h>
 
 #include "common/text.h"
@@ -19,12 +21,33 @@ static const char *origin_of(struct reader *reader, size_t line_index)
     return pool_format(reader->pool, "%s:%zu", reader->name, line_index + 1);
 }
 
-static bool is_indented_with_a_tab(const struct reader *reader, size_t line_index)
+/* What pasting or another format has left on LINE, which libyaml's message would not name. */
+static const char *pitfall_in(const char *line, bool is_blamed)
 {
-    size_t at = 0;
-    for (; at < reader->length && (line_index > 0 || reader->bytes[at] == ' '); at++)
-        line_index -= reader->bytes[at] == '\n';
-    return at < reader->length && reader->bytes[at] == '\t';
+    line += strspn(line, " ");
+    if (*line == '\t' && is_blamed)
+        return "YAML is indented with spaces, not with a tab";
+    if (starts_with(line, "```"))
+        return "this line is a Markdown code fence; remove it";
+    if (starts_with(line, "//"))
+        return "a comment starts with '#', not with '//'";
+    if (*line != '#' && (starts_with(line, "\u00a0") || strstr(line, ":\u00a0")))
+        return "this line has a no-break space; retype it as a plain one";
+    return NULL;
+}
+
+/* libyaml may notice one only on a later line, so this moves *LINE_INDEX back to it. */
+static const char *find_pitfall(const struct reader *reader, size_t *line_index)
+{
+    char *rest = pool_copy_n(reader->pool, reader->bytes, reader->length);
+    for (size_t index = 0; rest && index <= *line_index; index++) {
+        const char *pitfall = pitfall_in(strsep(&rest, "\n"), index == *line_index);
+        if (pitfall) {
+            *line_index = index;
+            return pitfall;
+        }
+    }
+    return NULL;
 }
 
 static int fail_syntax(struct reader *reader)
@@ -38,8 +61,9 @@ static int fail_syntax(struct reader *reader)
     const char *problem = parser->problem ? parser->problem : "cannot be parsed";
     if (parser->error == YAML_READER_ERROR)
         return fail_input(reader->err, "%s: %s; save the file as UTF-8", origin, problem);
-    if (is_indented_with_a_tab(reader, line))
-        return fail_input(reader->err, "%s: YAML is indented with spaces, not with a tab", origin);
+    const char *pitfall = find_pitfall(reader, &line);
+    if (pitfall)
+        return fail_input(reader->err, "%s: %s", origin_of(reader, line), pitfall);
     if (!parser->context)
         return fail_input(reader->err, "%s: %s", origin, problem);
     return fail_input(reader->err, "%s: %s, %s that starts on line %zu", origin, problem,
@@ -168,11 +192,55 @@ static int read_stream(struct reader *reader, struct node *root)
     return -1;
 }
 
+static bool is_json(const char *bytes, size_t length)
+{
+    static const char mark[] = "\ufeff";
+    size_t start =
+        length >= strlen(mark) && memcmp(bytes, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
+    json_t *value = json_loadb(bytes + start, length - start, JSON_DECODE_INT_AS_REAL, NULL);
+    bool parsed = value;
+    json_decref(value);
+    return parsed;
+}
+
+/* The UTF-16 code unit that ESCAPE, as in \u00e9, stands for. */
+static unsigned long code_unit(const char *escape)
+{
+    char digits[sizeof "00e9"] = "";
+    memcpy(digits, escape + strlen("\\u"), sizeof digits - 1);
+    return strtoul(digits, NULL, 16);
+}
+
+/* JSON escapes a character above U+FFFF as a surrogate pair, which libyaml refuses. This copies
+ * valid JSON, where every backslash starts a whole escape, with YAML's \U in place of each pair. */
+static void join_surrogates(struct buf *out, const char *json, size_t length)
+{
+    const size_t escape = strlen("\\ud83d");
+    for (size_t at = 0; at < length;) {
+        bool is_escape = json[at] == '\\';
+        unsigned long high = is_escape && json[at + 1] == 'u' ? code_unit(json + at) : 0;
+        if (high >= 0xd800 && high < 0xdc00) {
+            unsigned long low = code_unit(json + at + escape);
+            buf_format(out, "\\U%08lx", 0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00));
+            at += 2 * escape;
+        } else {
+            buf_add_n(out, json + at, is_escape ? 2 : 1);
+            at += is_escape ? 2 : 1;
+        }
+    }
+}
+
 int document_parse(struct pool *pool, const char *name, const char *bytes, size_t length,
                    struct node *root, struct error *err)
 {
     if (length > DOCUMENT_MAX_BYTES)
         return fail_input(err, "%s: larger than the limit of 1 MiB", name);
+    SCOPED(buf_free) struct buf joined = {0};
+    if (length > 0 && memmem(bytes, length, "\\u", strlen("\\u")) && is_json(bytes, length)) {
+        join_surrogates(&joined, bytes, length);
+        bytes = joined.data;
+        length = joined.length;
+    }
     struct reader reader = {
         .pool = pool, .name = name, .bytes = bytes, .length = length, .err = err};
     if (!yaml_parser_initialize(&reader.parser))

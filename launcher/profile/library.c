@@ -182,6 +182,8 @@ int library_load(struct pool *pool, const struct host *host, const char *referen
 
         if (document_parse(pool, source.name, source.text, source.length, &chain[count], err) < 0)
             return -1;
+        if (chain[count].kind == NODE_NULL)
+            return fail_input(err, "%s: the profile is empty", source.name);
         extends = node_find(&chain[count++], "extends");
         if (extends && node_expect_text(extends, err) < 0)
             return -1;

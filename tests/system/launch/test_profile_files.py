@@ -39,6 +39,7 @@ SAME = {
     "2g": PLAIN.replace("2G", "2g"),
     "2GiB": PLAIN.replace("2G", "2GiB"),
     "2 GB": PLAIN.replace("2G", "2 GB"),
+    "an exponent": PLAIN.replace("2G", "2.147483648e+9").replace("90", "9000E-02"),
     "1m30s": PLAIN.replace("90", "1m30s"),
     "a single value": PLAIN.replace("[example.com]", "example.com"),
     "empty sections": PLAIN + "env:\nfilesystem: {}\ncredentials: []\nactions:\nrespond:\n",
@@ -53,6 +54,19 @@ def test_another_way_to_save_it_gives_the_same_plan(user_box, name):
     assert name == "JSON" or is_valid(SAME[name])
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("value", ["\U0001f600 \U0010ffff\u00e9", "\\\U00010000", r"\ud83d\ude00"])
+def test_json_escapes_are_read(user_box, value, encoding):
+    text = json.dumps({"env": {"set": {"A": value}}})
+    profile = user_box.write(user_box.top / "profile.json", text.encode(encoding))
+    assert user_box.inside("printenv A", "--profile", profile) == f"{value}\n"
+
+
+def test_what_only_looks_like_an_escape_is_text(user_box):
+    profile = user_box.write(user_box.top / "p.yaml", r"""{"env": {set: {A: '\ud83d\ude00'}}}""")
+    assert user_box.inside("printenv A", "--profile", profile) == "\\ud83d\\ude00\n"
+
+
 @pytest.mark.parametrize(
     ("content", "says"),
     [
@@ -61,8 +75,24 @@ def test_another_way_to_save_it_gives_the_same_plan(user_box, name):
         (PLAIN.encode("utf-32"), "save the file as UTF-8"),
         (PLAIN.replace("  disk", "\tdisk"), "profile.yaml:4: .*tab"),
         (PLAIN.replace("2G", "2,5G"), "profile.yaml:4: .*2,5G"),
+        ('{\n"description": "\\ud83d"}', "profile.yaml:2: .*escape"),
+        (f"```yaml\n{PLAIN}```\n", "profile.yaml:1: .*code fence"),
+        (PLAIN.replace("time: ", "time:\u00a0"), "profile.yaml:5: .*no-break space"),
+        ('// by hand\n{\n"version": 1}', "profile.yaml:1: a comment starts with '#'"),
+        ("", "profile.yaml: the profile is empty"),
     ],
-    ids=["Latin-1", "UTF-16 with no mark", "UTF-32", "a tab", "a decimal comma"],
+    ids=[
+        "Latin-1",
+        "UTF-16 with no mark",
+        "UTF-32",
+        "a tab",
+        "a decimal comma",
+        "half a pair",
+        "a code fence",
+        "a no-break space",
+        "a comment in JSON",
+        "nothing",
+    ],
 )
 def test_what_cannot_be_read_is_named(user_box, content, says):
     result = plan_of(user_box, content)

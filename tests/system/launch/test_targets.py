@@ -50,7 +50,7 @@ def test_a_flag_and_a_profile_with_no_parent_mean_the_same(user_box, target, bui
         assert len(user_box.astbox("run", *flags, "true").stderr.splitlines()) == 1
 
 
-@pytest.mark.parametrize("text", ["", "env: {set: {A: b}}\n"])
+@pytest.mark.parametrize("text", ["{}", "env: {set: {A: b}}\n"])
 def test_a_profile_with_no_target_has_the_defaults_levels(user_box, text):
     profile = user_box.write(user_box.top / "p.yaml", text)
     assert target_of(user_box, "--profile", profile) == DEFAULT_TARGET
