@@ -256,8 +256,12 @@ static void open_destination(struct batch *batch, const struct policy *policy,
     if (host_is_address(to.host, &address))
         divert(batch, address, 1, to.port);
     for (size_t block = 0; block < policy->names.count; block++) {
-        if (host_matches(to.host, policy->names.items[block]))
-            divert(batch, block_address(block), NAMES_PER_BLOCK, to.port);
+        if (!host_matches(to.host, policy->names.items[block]))
+            continue;
+        divert(batch, block_address(block), NAMES_PER_BLOCK, to.port);
+        struct address_range extra = policy_extra_addresses(policy, block);
+        if (extra.count > 0)
+            divert(batch, extra.first, extra.count, to.port);
     }
 }
 

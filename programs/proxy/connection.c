@@ -44,8 +44,7 @@ static void notice_upstream(struct proxy *proxy, void *owner, uint32_t events)
 
 struct connection *connection_new(struct proxy *proxy, const struct door *door, int fd)
 {
-    struct connection *connection =
-        proxy->connection_count < proxy->connection_limit ? malloc(sizeof *connection) : NULL;
+    struct connection *connection = malloc(sizeof *connection);
     if (!connection) {
         close(fd);
         return NULL;
@@ -71,7 +70,7 @@ struct connection *connection_new(struct proxy *proxy, const struct door *door, 
 
 void connection_drop_upstream(struct connection *connection)
 {
-    monitor_cancel_dial(connection);
+    dials_cancel(connection);
     proxy_unwatch(connection->proxy, connection->upstream.fd);
     stream_close(&connection->upstream);
 }
@@ -104,9 +103,13 @@ static void destroy(struct connection *connection)
 
 void connection_enter(struct connection *connection, enum phase phase)
 {
-    if (phase >= PHASE_CLOSING && connection->exchange.response_begun &&
-        connection->phase == PHASE_EXCHANGE)
-        connection->client.is_cut_short = !connection->exchange.response_ended;
+    const struct exchange *exchange = &connection->exchange;
+    if (phase >= PHASE_CLOSING && connection->phase == PHASE_EXCHANGE)
+        connection->is_aborted = exchange->response_begun && !exchange->response_ended;
+    if (connection->is_aborted || phase == PHASE_DIALLING || phase == PHASE_RELAY)
+        stream_reset_on_close(&connection->client);
+    if (phase == PHASE_RELAY)
+        stream_reset_on_close(&connection->upstream);
     connection->phase = phase;
     connection->since = connection->proxy->now;
     if (phase >= PHASE_CLOSING) {
@@ -141,7 +144,7 @@ void connection_begin(struct connection *connection)
     const struct egress_config *config = &connection->proxy->policy.config;
     if (!policy_inspects(config, connection->to)) {
         connection_enter(connection, PHASE_DIALLING);
-        monitor_dial(connection);
+        dials_request(connection);
     } else if (policy_allows(config, connection->to) || policy_replays(config, connection->to)) {
         confirm_tunnel(connection);
         connection_enter(connection, PHASE_GREETING);
@@ -205,6 +208,8 @@ void connection_fail(struct connection *connection, int status, const char *form
                    status, reason_phrase(status),
                    status == 407 ? "Proxy-Authenticate: Basic realm=\"astbox\"\r\n" : "",
                    text.length + 1, wants_body ? text.data : "", wants_body ? "\n" : "");
+    } else if (connection->phase == PHASE_DIALLING || connection->phase == PHASE_RELAY) {
+        connection->is_aborted = true;
     }
     if (connection->phase < PHASE_CLOSING)
         connection_enter(connection, PHASE_CLOSING);
@@ -280,10 +285,33 @@ static bool greeting_step(struct connection *connection)
     return true;
 }
 
+void connection_reset(struct connection *connection, struct stream *stream)
+{
+    if (stream_is_delivered(stream)) {
+        stream_reset_on_close(stream);
+        connection_enter(connection, PHASE_CLOSED);
+    } else {
+        connection->awaits_delivery = connection->proxy->awaits_delivery = true;
+    }
+}
+
+void connections_check_delivery(struct proxy *proxy)
+{
+    struct connection *connection = NULL;
+    proxy->awaits_delivery = false;
+    TAILQ_FOREACH(connection, &proxy->all, in_all)
+    {
+        if (connection->awaits_delivery)
+            wake(connection);
+    }
+}
+
 static bool closing_step(struct connection *connection)
 {
     struct stream *client = &connection->client;
-    if (stream_backlog(client) == 0)
+    if (connection->is_aborted)
+        connection_reset(connection, client);
+    else if (stream_backlog(client) == 0)
         stream_finish(client);
     bool discarded = stream_read(client, proxy_room(connection->proxy)).length > 0;
     if (client->ended && client->deaf)
@@ -312,7 +340,9 @@ static bool step(struct connection *connection)
         connection_check_idle_upstream(connection);
 
     bool sent = stream_flush(&connection->client);
-    if (sent || (moved && (phase == PHASE_EXCHANGE || phase == PHASE_RELAY)))
+    bool relays =
+        phase == PHASE_RELAY && !connection->client.has_failed && !connection->upstream.has_failed;
+    if (sent || (moved && (phase == PHASE_EXCHANGE || relays)))
         connection->since = connection->proxy->now;
     if (connection->client.problem && connection->phase != PHASE_RELAY)
         connection_enter(connection, PHASE_CLOSED);
@@ -342,7 +372,7 @@ void connections_run(struct proxy *proxy)
 /* 0 for no limit. */
 static int patience(const struct connection *connection)
 {
-    if (stream_backlog(&connection->client) > 0)
+    if (stream_backlog(&connection->client) > 0 || connection->awaits_delivery)
         return STALL_SECONDS;
     switch (connection->phase) {
     case PHASE_REQUEST:
@@ -355,7 +385,7 @@ static int patience(const struct connection *connection)
                    ? HEAD_SECONDS
                    : STALL_SECONDS;
     case PHASE_RELAY:
-        return connection->client.ended || connection->upstream.ended ? STALL_SECONDS : 0;
+        return connection->client.hung_up || connection->upstream.hung_up ? STALL_SECONDS : 0;
     case PHASE_CLOSING:
         return LINGER_SECONDS;
     default:
@@ -369,7 +399,8 @@ static void expire(struct connection *connection, int seconds)
     bool idle = phase == PHASE_REQUEST && connection->request.head_bytes == 0;
     if (phase == PHASE_GREETING)
         connection_note_not_http(connection);
-    if (idle || phase == PHASE_CLOSING || stream_backlog(&connection->client) > 0)
+    if (idle || phase == PHASE_CLOSING || phase == PHASE_RELAY ||
+        stream_backlog(&connection->client) > 0)
         connection_enter(connection, PHASE_CLOSED);
     else if (phase == PHASE_REQUEST || phase == PHASE_PUSH)
         connection_fail(connection, 408, "the request took over %d s to arrive", seconds);

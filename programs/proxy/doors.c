@@ -8,11 +8,13 @@
 #include <linux/netlink.h>
 
 #include "common/fd.h"
+#include "common/tcp.h"
 #include "programs/proxy/narration.h"
 
 enum {
     ORIGINAL_DESTINATION = 80, /* SO_ORIGINAL_DST, whose header clashes with libc's */
     ACCEPTS_PER_TURN = 32,
+    QUEUE_SECONDS = 10, /* how long clients wait while no connection ends */
     LOG_READS_PER_TURN = 1024, /* more than the socket holds */
 };
 
@@ -48,15 +50,63 @@ static void admit(struct proxy *proxy, const struct door *door, int fd)
         connection_enter(connection, PHASE_CLOSED);
 }
 
+static bool has_room(const struct proxy *proxy)
+{
+    return proxy->connection_count < proxy->connection_limit;
+}
+
 static void notice_clients(struct proxy *proxy, void *owner, uint32_t events)
 {
     (void)events;
-    const struct listener *listener = owner;
-    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+    struct listener *listener = owner;
+    if (!has_room(proxy)) {
+        proxy_unwatch(proxy, listener->fd);
+        listener->is_paused = proxy->has_paused_listeners = true;
+        listener->paused_at = proxy->now;
+        monitor_report_limit(LIMIT_OF_CONNECTIONS_WAITED, proxy->connection_limit);
+    }
+    for (int i = 0; i < ACCEPTS_PER_TURN && has_room(proxy); i++) {
         int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd < 0)
             return;
         admit(proxy, listener->door, fd);
+    }
+}
+
+static void watch_listener(struct proxy *proxy, struct listener *listener)
+{
+    listener->is_paused = false;
+    if (proxy_watch(proxy, listener->fd, EPOLLIN, &listener->watcher) < 0) {
+        say("the proxy cannot watch a listener: %s", strerror(errno));
+        _exit(EXIT_REFUSED);
+    }
+}
+
+static void reset_waiting_clients(const struct proxy *proxy, const struct listener *listener)
+{
+    monitor_report_limit(LIMIT_OF_CONNECTIONS_RESET, proxy->connection_limit);
+    for (int i = 0; i < SOMAXCONN; i++) {
+        SCOPED_FD fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
+        if (fd < 0)
+            return;
+        tcp_reset_on_close(fd, true);
+    }
+}
+
+void doors_resume(struct proxy *proxy)
+{
+    if (!proxy->has_paused_listeners)
+        return;
+    proxy->has_paused_listeners = false;
+    array_each(listener, proxy->listeners) {
+        if (!listener->is_paused || listener->fd < 0)
+            continue;
+        bool is_overdue = !has_room(proxy) && proxy->now - listener->paused_at > QUEUE_SECONDS;
+        if (is_overdue)
+            reset_waiting_clients(proxy, listener);
+        if (is_overdue || has_room(proxy))
+            watch_listener(proxy, listener);
+        proxy->has_paused_listeners |= listener->is_paused;
     }
 }
 
@@ -74,6 +124,9 @@ static void notice_query(struct proxy *proxy, void *owner, uint32_t events)
         shelf_note(&proxy->shelf, NEWS_MISSED, "the host %s", denied);
     else if (denied[0])
         monitor_report(REPORT_DENIED_HOST, (struct destination){.host = denied}, "");
+    if (proxy->resolver.limit_reached)
+        monitor_report_limit(LIMIT_OF_NAMES, proxy->resolver.limit_reached);
+    proxy->resolver.limit_reached = 0;
     narrate_lookup(proxy, message, length);
     if (length > 0)
         (void)sendto(listener->fd, message, length, 0, &client.any, size);
@@ -136,13 +189,10 @@ static void notice_log(struct proxy *proxy, void *owner, uint32_t events)
 
 void doors_open(struct proxy *proxy, struct listener *listener, const struct door *door, int fd)
 {
-    *listener = (struct listener){{notice_clients, listener}, door, fd};
+    *listener = (struct listener){{notice_clients, listener}, door, .fd = fd};
     if (!door || door->kind == DOOR_RESOLVER)
         listener->watcher.notice = door ? notice_query : notice_log;
-    if (proxy_watch(proxy, fd, EPOLLIN, &listener->watcher) < 0) {
-        say("the proxy cannot watch a listener: %s", strerror(errno));
-        _exit(EXIT_REFUSED);
-    }
+    watch_listener(proxy, listener);
 }
 
 void doors_close_canaries(struct proxy *proxy)

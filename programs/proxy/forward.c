@@ -110,7 +110,7 @@ void forward_head(struct connection *connection, const char *path, const char *q
 
     connection->exchange.upstream_reused = connection->upstream_wanted;
     if (!connection->upstream_wanted)
-        monitor_dial(connection);
+        dials_request(connection);
     response_begin(connection);
     connection_enter(connection, PHASE_EXCHANGE);
 }

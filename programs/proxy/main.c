@@ -16,7 +16,8 @@
 
 enum {
     EVENTS_PER_TURN = 256,
-    SPARE_DESCRIPTORS = MAX_DOORS + 16,
+    SPARE_DESCRIPTORS = 16,
+    DELIVERY_CHECK_MS = 10,
 };
 
 int proxy_watch(struct proxy *proxy, int fd, uint32_t events, struct watcher *watcher)
@@ -39,15 +40,20 @@ struct span proxy_room(struct proxy *proxy)
     return (struct span){proxy->room, size};
 }
 
-/* Each connection takes two descriptors. */
-static size_t claim_descriptors(void)
+static rlim_t claim_descriptors(void)
 {
     struct rlimit limit = {0};
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
         limit.rlim_cur = limit.rlim_max;
-    rlim_t fitting =
-        limit.rlim_cur > SPARE_DESCRIPTORS ? (limit.rlim_cur - SPARE_DESCRIPTORS) / 2 : 1;
+    return limit.rlim_cur;
+}
+
+/* Each connection takes two descriptors. */
+static size_t connections_that_fit(const struct proxy *proxy, rlim_t descriptors)
+{
+    rlim_t taken = SPARE_DESCRIPTORS + proxy->policy.doors.count;
+    rlim_t fitting = descriptors > taken + 1 ? (descriptors - taken) / 2 : 1;
     return fitting < MAX_CONNECTIONS ? fitting : MAX_CONNECTIONS;
 }
 
@@ -113,6 +119,15 @@ static int get_ready(struct proxy *proxy, struct error *err)
     return channel_send(WIRE_FD, &ready, sizeof ready) < 0 ? fail_errno(err, "cannot report") : 0;
 }
 
+static int time_to_wait(const struct proxy *proxy)
+{
+    if (!TAILQ_EMPTY(&proxy->runnable))
+        return 0;
+    if (proxy->awaits_delivery)
+        return DELIVERY_CHECK_MS;
+    return proxy->connection_count > 0 ? 1000 : -1;
+}
+
 static int serve(struct proxy *proxy, struct error *err)
 {
     struct watcher monitor = {.notice = monitor_notice};
@@ -120,12 +135,12 @@ static int serve(struct proxy *proxy, struct error *err)
     proxy->events = epoll_create1(EPOLL_CLOEXEC);
     if (proxy->events < 0 || proxy_watch(proxy, WIRE_FD, EPOLLIN, &monitor) < 0)
         return fail_errno(err, "the proxy cannot watch its channel");
-    for (;;) {
-        int wait_ms = !TAILQ_EMPTY(&proxy->runnable) ? 0 : proxy->connection_count > 0 ? 1000 : -1;
-        int count = epoll_wait(proxy->events, events, EVENTS_PER_TURN, wait_ms);
+    for (int64_t checked_ms = 0;;) {
+        int count = epoll_wait(proxy->events, events, EVENTS_PER_TURN, time_to_wait(proxy));
         if (count < 0 && errno != EINTR)
             return fail_errno(err, "the proxy cannot wait for events");
-        time_t now = clock_ns(CLOCK_MONOTONIC_COARSE) / NS_PER_SECOND;
+        int64_t now_ms = clock_ms(CLOCK_MONOTONIC_COARSE);
+        time_t now = now_ms / 1000;
         bool ticked = now != proxy->now;
         proxy->now = now;
         /* Connections are freed only when they are run, so no event here can outlive its owner. */
@@ -135,7 +150,13 @@ static int serve(struct proxy *proxy, struct error *err)
         }
         if (ticked)
             connections_expire(proxy);
+        if (proxy->awaits_delivery && now_ms - checked_ms >= DELIVERY_CHECK_MS) {
+            checked_ms = now_ms;
+            connections_check_delivery(proxy);
+        }
         connections_run(proxy);
+        doors_resume(proxy);
+        monitor_drain(proxy);
     }
 }
 
@@ -151,15 +172,17 @@ int main(void)
     }
     struct pool memory = {0};
     struct proxy *proxy = pool_alloc(&memory, sizeof *proxy);
-    proxy->connection_limit = claim_descriptors();
+    rlim_t descriptors = claim_descriptors();
     proxy->firewall_log.fd = -1;
     TAILQ_INIT(&proxy->all);
     TAILQ_INIT(&proxy->runnable);
-    TAILQ_INIT(&proxy->undialled);
+    TAILQ_INIT(&proxy->dials.queues);
 
     struct error err;
-    if (jail_lock(&jail, &err) == 0 && load(proxy, &err) == 0 && get_ready(proxy, &err) == 0)
+    if (jail_lock(&jail, &err) == 0 && load(proxy, &err) == 0 && get_ready(proxy, &err) == 0) {
+        proxy->connection_limit = connections_that_fit(proxy, descriptors);
         (void)serve(proxy, &err);
+    }
     say("%s", err.text);
     _exit(EXIT_REFUSED);
 }

@@ -48,6 +48,7 @@ proxy_sources = files(
   'authority.c',
   'connection.c',
   'credential.c',
+  'dials.c',
   'doors.c',
   'fields.c',
   'forward.c',

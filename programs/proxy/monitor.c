@@ -7,11 +7,6 @@
 #include "common/fd.h"
 #include "programs/proxy/vigilance.h"
 
-/* A host that never answers must not take every dial from the others. */
-enum {
-    DIALS_PER_DESTINATION = MAX_OPEN_DIALS / 4
-};
-
 static _Noreturn void lose_touch(void)
 {
     if (errno == EPIPE || errno == ECONNRESET)
@@ -20,7 +15,7 @@ static _Noreturn void lose_touch(void)
     _exit(EXIT_REFUSED);
 }
 
-static void send_report(enum report_kind kind, uint32_t id, struct destination to, const char *text)
+void monitor_send(enum report_kind kind, uint32_t id, struct destination to, const char *text)
 {
     struct report report = {.kind = kind, .id = id, .port = to.port, .at_ns = event_clock()};
     (void)snprintf(report.host, sizeof report.host, "%s", to.host);
@@ -31,74 +26,50 @@ static void send_report(enum report_kind kind, uint32_t id, struct destination t
 
 void monitor_report(enum report_kind kind, struct destination to, const char *text)
 {
-    send_report(kind, 0, to, text);
+    monitor_send(kind, 0, to, text);
 }
 
-static bool has_its_share(const struct proxy *proxy, struct destination to)
+void monitor_report_limit(enum proxy_limit limit, size_t value)
 {
-    size_t count = 0;
-    array_each(dial, proxy->dials)
-        count += dial->port == to.port && streq(dial->host, to.host);
-    return count >= DIALS_PER_DESTINATION;
+    monitor_send(REPORT_LIMIT, (uint32_t)value, (struct destination){"", (uint16_t)limit}, "");
 }
 
-static struct connection *next_to_dial(const struct proxy *proxy)
+static void report_done(struct proxy *proxy)
 {
-    const struct connection *passed = NULL; /* a long queue is mostly for one destination */
+    doors_read_firewall_log(proxy);
+    monitor_report(REPORT_DONE, (struct destination){.host = ""}, "");
+}
+
+/* The sandbox's processes are gone, so each relay is about to see its client's end. */
+static bool is_worth_waiting_for(struct connection *connection)
+{
+    const struct proxy *proxy = connection->proxy;
+    time_t moved =
+        connection->since > proxy->draining_since ? connection->since : proxy->draining_since;
+    if (proxy->now - moved > DRAIN_STALL_SECONDS ||
+        proxy->now - proxy->draining_since >= DRAIN_SECONDS)
+        return false;
+    return connection->phase == PHASE_RELAY ? !connection->upstream.deaf
+                                            : relay_has_unsent(connection);
+}
+
+void monitor_drain(struct proxy *proxy)
+{
     struct connection *connection = NULL;
-    TAILQ_FOREACH(connection, &proxy->undialled, in_undialled)
+    if (!proxy->is_draining)
+        return;
+    TAILQ_FOREACH(connection, &proxy->all, in_all)
     {
-        if (!(passed && destination_matches(passed->to, connection->to)) &&
-            !has_its_share(proxy, connection->to))
-            break;
-        passed = connection;
-    }
-    return connection;
-}
-
-static void send_dials(struct proxy *proxy)
-{
-    for (uint32_t id = 0; id < MAX_OPEN_DIALS; id++) {
-        if (proxy->dials[id].host[0])
-            continue;
-        struct connection *connection = next_to_dial(proxy);
-        if (!connection)
+        if (is_worth_waiting_for(connection))
             return;
-        TAILQ_REMOVE(&proxy->undialled, connection, in_undialled);
-        connection->is_undialled = false;
-        memcpy(proxy->dials[id].host, connection->host, HOST_SIZE);
-        proxy->dials[id].port = connection->to.port;
-        proxy->dials[id].connection = connection;
-        send_report(REPORT_DIAL, id, connection->to, "");
     }
-}
-
-void monitor_dial(struct connection *connection)
-{
-    connection->upstream_wanted = connection->is_undialled = true;
-    TAILQ_INSERT_TAIL(&connection->proxy->undialled, connection, in_undialled);
-    send_dials(connection->proxy);
-}
-
-void monitor_cancel_dial(struct connection *connection)
-{
-    if (connection->is_undialled)
-        TAILQ_REMOVE(&connection->proxy->undialled, connection, in_undialled);
-    array_each(dial, connection->proxy->dials) {
-        if (dial->connection == connection)
-            dial->connection = NULL;
+    TAILQ_FOREACH(connection, &proxy->all, in_all)
+    {
+        if (relay_has_unsent(connection))
+            monitor_report(REPORT_UNSENT, connection->to, "");
     }
-    connection->upstream_wanted = connection->is_undialled = false;
-}
-
-static void finish_dial(struct proxy *proxy, const struct order *answer, int *fd)
-{
-    struct connection *connection = proxy->dials[answer->id].connection;
-    proxy->dials[answer->id].host[0] = '\0';
-    proxy->dials[answer->id].connection = NULL;
-    if (connection)
-        connection_dialled(connection, fd_take(fd), answer);
-    send_dials(proxy);
+    proxy->is_draining = false;
+    report_done(proxy);
 }
 
 void monitor_notice(struct proxy *proxy, void *owner, uint32_t events)
@@ -110,7 +81,9 @@ void monitor_notice(struct proxy *proxy, void *owner, uint32_t events)
     if (channel_receive_fds(WIRE_FD, &order, sizeof order, &fd, 1) < 0)
         lose_touch();
     if (order.kind == ORDER_DIALED && order.id < MAX_OPEN_DIALS) {
-        finish_dial(proxy, &order, &fd);
+        struct connection *connection = dials_finish(&proxy->dials, order.id);
+        if (connection)
+            connection_dialled(connection, fd_take(&fd), &order);
     } else if (order.kind == ORDER_DOOR && order.id < proxy->policy.doors.count) {
         doors_open(proxy, &proxy->listeners[order.id], &proxy->policy.doors.items[order.id],
                    fd_take(&fd));
@@ -118,11 +91,12 @@ void monitor_notice(struct proxy *proxy, void *owner, uint32_t events)
         proxy_allow(proxy, (struct destination){order.text, (uint16_t)order.id});
     } else if (order.kind == ORDER_FIREWALL_LOG) {
         doors_open(proxy, &proxy->firewall_log, NULL, fd_take(&fd));
-    } else if (order.kind == ORDER_CLOSE_CANARIES || order.kind == ORDER_FLUSH) {
-        if (order.kind == ORDER_CLOSE_CANARIES)
-            doors_close_canaries(proxy);
-        doors_read_firewall_log(proxy);
-        monitor_report(REPORT_DONE, (struct destination){.host = ""}, "");
+    } else if (order.kind == ORDER_CLOSE_CANARIES) {
+        doors_close_canaries(proxy);
+        report_done(proxy);
+    } else if (order.kind == ORDER_FLUSH) {
+        proxy->is_draining = true;
+        proxy->draining_since = proxy->now;
     } else {
         say("the proxy got an order that it does not know; is it from another version of astbox?");
         _exit(EXIT_REFUSED);

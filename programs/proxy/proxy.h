@@ -1,7 +1,8 @@
 /* astbox-proxy's state, and the parts that serve it.
  *
  *     main.c        start-up and the event loop
- *     monitor.c     the channel to the broker: dials and reports
+ *     monitor.c     the channel to the broker: orders and reports
+ *     dials.c       when each connection is dialled
  *     doors.c       the listeners, the resolver's socket and the firewall's log
  *     connection.c  a connection's phases and time limits
  *     stream.c      one socket, with or without TLS
@@ -27,7 +28,6 @@
 #include "programs/proxy/websocket.h"
 
 enum {
-    MAX_CONNECTIONS = 4096,
     /* Nothing more is read for a peer while it has a backlog, so memory is about one read for each
      * connection. Reads shrink when there are many. */
     LARGEST_READ = 512 * 1024,
@@ -49,6 +49,28 @@ struct listener {
     struct watcher watcher;
     const struct door *door; /* NULL for the firewall's log */
     int fd;
+    bool is_paused; /* its clients wait in the kernel's queue, as there is no room for them */
+    time_t paused_at;
+};
+
+/* The connections that want one host and port. */
+struct dial_queue {
+    TAILQ_ENTRY(dial_queue) in_queues;
+    char host[HOST_SIZE];
+    uint16_t port;
+    size_t open;
+    struct connections waiting;
+};
+
+struct dial_slot {
+    struct dial_queue *queue;      /* NULL if this one is free */
+    struct connection *connection; /* NULL if it has gone meanwhile */
+};
+
+struct dials {
+    TAILQ_HEAD(, dial_queue) queues;
+    struct dial_slot slots[MAX_OPEN_DIALS];
+    size_t open;
 };
 
 struct proxy {
@@ -70,13 +92,13 @@ struct proxy {
     time_t now;
     struct listener listeners[MAX_DOORS];
     struct listener firewall_log;
-    struct connections all, runnable, undialled;
+    bool has_paused_listeners;
+    struct connections all, runnable;
     size_t connection_count, connection_limit;
-    struct {
-        char host[HOST_SIZE]; /* empty if this one is free */
-        uint16_t port;
-        struct connection *connection; /* NULL if it has gone meanwhile */
-    } dials[MAX_OPEN_DIALS];
+    bool awaits_delivery; /* some connection does, and no event will tell of it */
+    struct dials dials;
+    bool is_draining; /* the run has ended, and the broker waits for REPORT_DONE */
+    time_t draining_since;
     struct record_room record_room;
     char room[LARGEST_READ]; /* shared: what is read here is used or put back at once */
 };
@@ -115,8 +137,9 @@ struct inflater {
 
 struct connection {
     struct proxy *proxy;
-    TAILQ_ENTRY(connection) in_all, in_runnable, in_undialled;
-    bool is_runnable, is_undialled;
+    TAILQ_ENTRY(connection) in_all, in_runnable, in_dial_queue;
+    bool is_runnable, awaits_delivery;
+    bool is_aborted; /* the client is to get a reset, and no orderly end */
     enum phase phase;
     time_t since; /* the start of the phase, or the last progress where that counts */
 
@@ -128,6 +151,8 @@ struct connection {
     struct stream client, upstream;
     struct watcher client_watcher, upstream_watcher;
     bool upstream_wanted;
+    struct dial_queue *dial_queue; /* while it waits to be dialled */
+    struct dial_slot *dial;        /* while it is being dialled */
 
     struct http_message request, response;
     struct exchange exchange;
@@ -148,13 +173,23 @@ struct span proxy_room(struct proxy *proxy);
 
 /* monitor.c */
 void monitor_notice(struct proxy *proxy, void *owner, uint32_t events);
-/* The answer comes through connection_dialled. */
-void monitor_dial(struct connection *connection);
-void monitor_cancel_dial(struct connection *connection);
+void monitor_send(enum report_kind kind, uint32_t id, struct destination to, const char *text);
 void monitor_report(enum report_kind kind, struct destination to, const char *text);
+void monitor_report_limit(enum proxy_limit limit, size_t value);
+/* Answers ORDER_FLUSH, once the relays have passed on what they hold or have run out of time. */
+void monitor_drain(struct proxy *proxy);
+
+/* dials.c */
+/* The answer comes through connection_dialled. */
+void dials_request(struct connection *connection);
+void dials_cancel(struct connection *connection);
+/* Returns the connection that dial ID was for, or NULL if it has gone. */
+struct connection *dials_finish(struct dials *dials, uint32_t id);
 
 /* doors.c */
 void doors_open(struct proxy *proxy, struct listener *listener, const struct door *door, int fd);
+/* Admits the clients that wait if there is room, and resets those that have waited too long. */
+void doors_resume(struct proxy *proxy);
 void doors_close_canaries(struct proxy *proxy);
 void doors_read_firewall_log(struct proxy *proxy);
 
@@ -174,6 +209,11 @@ void connection_fail(struct connection *connection, int status, const char *form
     PRINTF(3, 4);
 /* A client of another protocol cannot read an HTTP error, so the run's summary says why. */
 void connection_note_not_http(const struct connection *connection);
+/* Closes it with a reset, once STREAM's peer has all that was written to it. Until then, call this
+ * at each step. */
+void connection_reset(struct connection *connection, struct stream *stream);
+/* Gives another step to those that wait in connection_reset. */
+void connections_check_delivery(struct proxy *proxy);
 void connections_run(struct proxy *proxy);
 void connections_expire(struct proxy *proxy);
 
@@ -185,6 +225,8 @@ void routing_choose(struct connection *connection, const char *path);
 
 /* relay.c */
 bool relay_step(struct connection *connection);
+/* Whether it has yet to pass on something that the workload sent. */
+bool relay_has_unsent(struct connection *connection);
 
 /* request.c */
 void request_begin(struct connection *connection);

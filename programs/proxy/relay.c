@@ -50,14 +50,37 @@ static void judge_greeting(struct connection *connection, struct span piece)
     buf_free(held);
 }
 
+static bool is_broken(const struct stream *stream)
+{
+    return stream->has_failed || stream->problem;
+}
+
+/* What is sent to a broken stream is dropped, as its sender may read nothing until it is done. */
 static struct span take(struct connection *connection, struct stream *from, struct stream *to)
 {
-    if (stream_backlog(to) > 0 || to->deaf)
+    if (stream_backlog(to) > 0 || (to->deaf && !is_broken(to)))
         return (struct span){0};
     struct span piece = stream_read(from, proxy_room(connection->proxy));
-    if (piece.length == 0 && from->ended)
+    if (piece.length == 0 && from->ended && !from->was_reset) {
+        to->is_cut_short = !stream_ended_in_order(from);
         stream_finish(to);
+    }
     return piece;
+}
+
+/* Each side is told of the end as the other gave it, after all that came before. */
+static void end_if_over(struct connection *connection)
+{
+    struct stream *client = &connection->client;
+    struct stream *upstream = &connection->upstream;
+    if (is_broken(client) && is_broken(upstream))
+        connection_enter(connection, PHASE_CLOSED);
+    else if (client->ended && upstream->ended && client->deaf && upstream->deaf)
+        connection_enter(connection, PHASE_CLOSING);
+    else if (is_broken(upstream) && upstream->ended)
+        connection_reset(connection, client);
+    else if (is_broken(client) && client->ended)
+        connection_reset(connection, upstream);
 }
 
 bool relay_step(struct connection *connection)
@@ -69,7 +92,7 @@ bool relay_step(struct connection *connection)
         stream_write(client, inward);
     else if (inward.length > 0 && !websocket_pass(&connection->websocket, &connection->scrubber,
                                                   inward, &client->out.buf))
-        connection_enter(connection, PHASE_CLOSING);
+        connection_fail(connection, 502, "a malformed WebSocket frame");
     if (connection->phase != PHASE_RELAY)
         return true;
 
@@ -79,9 +102,16 @@ bool relay_step(struct connection *connection)
     else if (outward.length > 0)
         judge_greeting(connection, outward);
 
-    bool client_gone = client->deaf && client->problem;
-    if (connection->phase == PHASE_RELAY && client->deaf &&
-        (upstream->deaf || upstream->problem || client_gone))
-        connection_enter(connection, PHASE_CLOSING);
+    if (connection->phase == PHASE_RELAY)
+        end_if_over(connection);
     return inward.length > 0 || outward.length > 0;
+}
+
+bool relay_has_unsent(struct connection *connection)
+{
+    struct stream *client = &connection->client;
+    if (connection->phase == PHASE_DIALLING)
+        return !connection->names_destinations && stream_has_input(client);
+    return connection->phase == PHASE_RELAY && !connection->upstream.deaf &&
+           (!stream_is_delivered(&connection->upstream) || stream_has_input(client));
 }

@@ -18,6 +18,7 @@ enum {
     OPT_VERSION_AT = 6,
     OPT_FLAGS_AT = 7,
     DNSSEC_OK = 0x80,
+    NAMES_IN_BLOCK = NAMES_PER_BLOCK - 1, /* its first address is not used */
 };
 
 /* Returns where the question ends, or 0. A label with odd bytes makes a name that is no host's. */
@@ -40,21 +41,38 @@ static size_t read_question(const uint8_t *message, size_t length, char name[HOS
     return at + 1 + NS_QFIXEDSZ <= length ? at + 1 + NS_QFIXEDSZ : 0;
 }
 
-/* Returns 0 when a wildcard's block is full. An address is never reused: a client may remember it.
- */
+static struct assigned_name **bucket_of(struct resolver *resolver, const char *name)
+{
+    size_t hash = 0;
+    for (; *name; name++)
+        hash = (hash * 37 + (unsigned char)*name) % NAME_BUCKETS;
+    return &resolver->buckets[hash];
+}
+
+/* Returns 0 when a wildcard has none left. An address is never reused: a client may remember it. */
 static uint32_t assign(struct resolver *resolver, size_t block, const char *name)
 {
-    strings *given = &resolver->given[block];
-    size_t index = 0;
-    if (host_is_wildcard(resolver->policy->names.items[block])) {
-        while (index < given->count && !streq(given->items[index], name))
-            index++;
-        if (index == NAMES_PER_BLOCK - 1)
-            return 0;
-        if (index == given->count)
-            list_add(&resolver->pool, *given, pool_copy(&resolver->pool, name));
+    if (!host_is_wildcard(resolver->policy->names.items[block]))
+        return block_address(block) + 1;
+    struct assigned_name **bucket = bucket_of(resolver, name);
+    for (const struct assigned_name *each = *bucket; each; each = each->next) {
+        if (streq(each->name, name))
+            return each->address;
     }
-    return block_address(block) + 1 + (uint32_t)index;
+    struct address_range extra = policy_extra_addresses(resolver->policy, block);
+    uint32_t index = (uint32_t)resolver->given[block].count;
+    if (index == NAMES_IN_BLOCK + extra.count) {
+        resolver->limit_reached = index;
+        return 0;
+    }
+    struct assigned_name *added = pool_alloc(&resolver->pool, sizeof *added);
+    added->name = pool_copy(&resolver->pool, name);
+    added->address = index < NAMES_IN_BLOCK ? block_address(block) + 1 + index
+                                            : extra.first + (index - NAMES_IN_BLOCK);
+    added->next = *bucket;
+    *bucket = added;
+    list_add(&resolver->pool, resolver->given[block], added->name);
+    return added->address;
 }
 
 static size_t reply(uint8_t *message, size_t question_end, uint8_t code, uint32_t address)
@@ -139,15 +157,32 @@ size_t resolver_answer(struct resolver *resolver, uint8_t message[DNS_MESSAGE_BY
     return opt[2] == ns_t_opt ? add_opt(message, length, opt) : length;
 }
 
-void resolver_name(const struct resolver *resolver, uint32_t address, char host[HOST_SIZE])
+/* Returns NULL if no name has ADDRESS. */
+static const char *find_name(const struct resolver *resolver, uint32_t address)
 {
     const strings *names = &resolver->policy->names;
     size_t block = (address - NAMES_BASE) / NAMES_PER_BLOCK;
     size_t index = (size_t)((address - NAMES_BASE) % NAMES_PER_BLOCK) - 1;
-    if (block < names->count && index < resolver->given[block].count)
-        (void)snprintf(host, HOST_SIZE, "%s", resolver->given[block].items[index]);
-    else if (block < names->count && index == 0 && !host_is_wildcard(names->items[block]))
-        (void)snprintf(host, HOST_SIZE, "%s", names->items[block]);
+    if (block < names->count && !host_is_wildcard(names->items[block]))
+        return index == 0 ? names->items[block] : NULL;
+    if (block < names->count)
+        return index < resolver->given[block].count ? resolver->given[block].items[index] : NULL;
+    for (block = 0; block < names->count; block++) {
+        const strings *given = &resolver->given[block];
+        if (given->count <= NAMES_IN_BLOCK)
+            continue;
+        index = address - policy_extra_addresses(resolver->policy, block).first;
+        if (index < given->count - NAMES_IN_BLOCK)
+            return given->items[NAMES_IN_BLOCK + index];
+    }
+    return NULL;
+}
+
+void resolver_name(const struct resolver *resolver, uint32_t address, char host[HOST_SIZE])
+{
+    const char *name = find_name(resolver, address);
+    if (name)
+        (void)snprintf(host, HOST_SIZE, "%s", name);
     else
         inet_ntop(AF_INET, &(uint32_t){htonl(address)}, host, HOST_SIZE);
 }

@@ -5,13 +5,22 @@
 #include "launcher/layers/egress/policy.h"
 
 enum {
-    DNS_MESSAGE_BYTES = 512
+    DNS_MESSAGE_BYTES = 512,
+    NAME_BUCKETS = 4096,
+};
+
+struct assigned_name {
+    const char *name;
+    uint32_t address;
+    struct assigned_name *next; /* in its bucket */
 };
 
 struct resolver {
     const struct policy *policy;
     struct pool pool;
     strings given[MAX_NAMES]; /* for each wildcard, the names that have an address */
+    struct assigned_name *buckets[NAME_BUCKETS];
+    uint32_t limit_reached; /* how many names a wildcard held when it had to refuse one; or 0 */
 };
 
 /* Turns the query in MESSAGE into its answer and returns that one's length, or 0 to stay silent.

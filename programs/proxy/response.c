@@ -125,6 +125,8 @@ static void add_framing(struct connection *connection, bool has_body, struct buf
     } else if (has_body && modern) {
         exchange->chunks_response = true;
         http_add_field(out, "Transfer-Encoding", "chunked");
+    } else if (has_body) { /* only the end of the connection marks the end of this body */
+        stream_reset_on_close(&connection->client);
     }
     if (exchange->closes_client)
         http_add_field(out, "Connection", "close");

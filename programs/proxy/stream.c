@@ -1,13 +1,16 @@
 #include "programs/proxy/stream.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <openssl/err.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/fd.h"
 #include "common/pool.h"
+#include "common/tcp.h"
 #include "programs/proxy/records.h"
 
 struct span queue_front(const struct queue *queue)
@@ -38,6 +41,7 @@ void queue_free(struct queue *queue)
 void stream_notice(struct stream *stream, uint32_t events)
 {
     stream->hung_up |= (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0;
+    stream->has_failed |= (events & EPOLLERR) != 0;
     stream->readable |= (events & EPOLLIN) || stream->hung_up;
     stream->writable |= (events & EPOLLOUT) || stream->hung_up;
 }
@@ -98,6 +102,15 @@ static size_t read_tls(struct stream *stream, struct span room)
     return total;
 }
 
+/* The kernel tells of a reset once, to a read or a write. It says EPIPE if the peer had ended its
+ * half in order before that. */
+static void note_failure(struct stream *stream)
+{
+    stream->was_reset |= errno != EPIPE;
+    stream->has_failed = true;
+    stream->problem = strerror(errno);
+}
+
 size_t socket_receive(struct stream *stream, struct span room)
 {
     ssize_t got = recv(stream->fd, room.bytes, room.length, 0);
@@ -105,7 +118,7 @@ size_t socket_receive(struct stream *stream, struct span room)
     stream->readable = got == (ssize_t)room.length || (got > 0 && stream->hung_up);
     stream->ended = got == 0 || (got < 0 && errno != EAGAIN);
     if (got < 0 && stream->ended)
-        stream->problem = strerror(errno);
+        note_failure(stream);
     return got > 0 ? (size_t)got : 0;
 }
 
@@ -122,6 +135,16 @@ struct span stream_read(struct stream *stream, struct span room)
         room.length = stream->tls ? read_tls(stream, room) : socket_receive(stream, room);
     }
     return room;
+}
+
+bool stream_has_input(struct stream *stream)
+{
+    if (stream->unread.length > 0 || queue_length(&stream->arrived) > 0)
+        return true;
+    ssize_t got = recv(stream->fd, &(char){0}, 1, MSG_PEEK);
+    if (got < 0 && errno != EAGAIN)
+        note_failure(stream);
+    return got > 0;
 }
 
 void stream_unread(struct stream *stream, struct span rest)
@@ -141,7 +164,7 @@ size_t socket_send(struct stream *stream, struct span bytes)
     stream->writable = result == (ssize_t)bytes.length;
     stream->deaf = result < 0 && errno != EAGAIN;
     if (stream->deaf)
-        stream->problem = strerror(errno);
+        note_failure(stream);
     return result > 0 ? (size_t)result : 0;
 }
 
@@ -221,11 +244,30 @@ void stream_finish(struct stream *stream)
         return;
     (void)shutdown(stream->fd, SHUT_WR);
     stream->deaf = true;
+    if (stream->resets)
+        tcp_reset_on_close(stream->fd, false);
+    stream->resets = false;
+}
+
+void stream_reset_on_close(struct stream *stream)
+{
+    if (!stream->resets && stream->fd >= 0)
+        tcp_reset_on_close(stream->fd, true);
+    stream->resets = stream->fd >= 0;
+}
+
+bool stream_is_delivered(const struct stream *stream)
+{
+    int unacknowledged = 0;
+    return stream->has_failed ||
+           (stream_backlog(stream) == 0 &&
+            (ioctl(stream->fd, SIOCOUTQ, &unacknowledged) < 0 || unacknowledged == 0));
 }
 
 void stream_close(struct stream *stream)
 {
-    end_tls(stream);
+    if (!stream->resets)
+        end_tls(stream);
     SSL_free(stream->tls);
     fd_close(&stream->fd);
     queue_free(&stream->out);

@@ -36,6 +36,9 @@ struct stream {
     bool deaf;                        /* nothing more can go out */
     const char *problem;              /* why, unless it was an orderly end */
     bool is_cut_short;                /* what went out is not whole, so TLS must not say it is */
+    bool was_reset;                   /* what came in may not be whole */
+    bool has_failed;                  /* the kernel has given the connection up */
+    bool resets;                      /* closing it, or the proxy's death, resets it */
 
     SSL *tls;
     struct record_room *room;
@@ -47,6 +50,8 @@ void stream_notice(struct stream *stream, uint32_t events);
 /* Reads into ROOM, which the next read of any stream may reuse. An empty result means that there is
  * nothing for now, or that the stream has ended. */
 struct span stream_read(struct stream *stream, struct span room);
+/* Whether bytes wait to be read, by a look at the socket itself. */
+bool stream_has_input(struct stream *stream);
 /* Puts back the end of what was just read. */
 void stream_unread(struct stream *stream, struct span rest);
 
@@ -67,6 +72,10 @@ void stream_start_tls(struct stream *stream, SSL *tls, struct record_room *room)
 bool stream_is_shaking_hands(const struct stream *stream);
 /* Tells the peer that nothing more will be sent. Call it with no backlog, until it is `deaf`. */
 void stream_finish(struct stream *stream);
+/* From now until stream_finish, the peer gets a reset if the stream is closed. */
+void stream_reset_on_close(struct stream *stream);
+/* Whether the peer has acknowledged all that was written, or never will. No event tells of this. */
+bool stream_is_delivered(const struct stream *stream);
 void stream_close(struct stream *stream);
 
 /* For records.c: the socket itself. Each returns how many bytes moved. */

@@ -143,13 +143,19 @@ static void the_resolver_answers_only_for_allowed_names(void **state)
     struct answer refused = ask(&resolver, "\1z", ns_t_a);
     assert_string_equal(refused.denied, "z");
 
-    for (unsigned i = 0; i < NAMES_PER_BLOCK - 1; i++) {
-        resolver_name(&resolver,
-                      ask(&resolver, pool_format(&resolver.pool, "\4n%03u\1z", i), ns_t_a).address,
-                      host);
-        assert_string_equal(host, pool_format(&resolver.pool, "n%03u.z", i));
+    /* The one wildcard has every block but the other name's and the sandbox's own. */
+    const unsigned capacity = (MAX_NAMES - 1) * NAMES_PER_BLOCK - 1;
+    for (unsigned i = 0; i < capacity; i++) {
+        SCOPED(pool_free) struct pool pool = {0};
+        uint32_t address = ask(&resolver, pool_format(&pool, "\7n%06u\1z", i), ns_t_a).address;
+        assert_in_range(address, NAMES_BASE + 1, block_address(MAX_NAMES) - 1);
+        resolver_name(&resolver, address, host);
+        assert_string_equal(host, pool_format(&pool, "n%06u.z", i));
     }
+    assert_int_equal(ask(&resolver, "\7n000000\1z", ns_t_a).address, block_address(0) + 1);
+    assert_int_equal(resolver.limit_reached, 0);
     assert_int_equal(ask(&resolver, "\4more\1z", ns_t_a).code, ns_r_servfail);
+    assert_int_equal(resolver.limit_reached, capacity);
     resolver_name(&resolver, block_address(1) + 2, host);
     assert_string_equal(host, "198.18.2.2");
     pool_free(&resolver.pool);

@@ -1,4 +1,6 @@
 /* Copies bytes between visitors and the server inside, and looks at none of them. */
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -7,6 +9,7 @@
 
 #include "common/channel.h"
 #include "common/fd.h"
+#include "common/tcp.h"
 #include "launcher/features/reach/ports.h"
 
 enum {
@@ -22,6 +25,7 @@ struct flow {
     size_t start;
     size_t end;
     bool has_ended;
+    bool is_cut; /* its source was reset, so its end is to be a reset too */
     char bytes[65536];
 };
 
@@ -134,6 +138,7 @@ static int await_server(const struct publisher *publisher, size_t slot, enum fam
     const struct connection *connection = publisher->connections[slot];
     if (ports_connect(connection->server, family, connection->port) < 0)
         return -1;
+    tcp_reset_on_close(connection->server, true);
     return watch(publisher, connection->server, EPOLLOUT, TAG_FIRST_CONNECTION + slot);
 }
 
@@ -145,6 +150,7 @@ static void admit(struct publisher *publisher, size_t listener)
     int visitor = accept4(publisher->listeners[listener], NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (visitor < 0)
         return;
+    tcp_reset_on_close(visitor, true);
     size_t slot = 0;
     while (publisher->connections[slot])
         slot++;
@@ -170,31 +176,56 @@ static void admit(struct publisher *publisher, size_t listener)
                                .reason = "a visitor to a published port"});
 }
 
-static int pump(struct flow *flow, int from, int to)
+/* Until it is told of an orderly end, closing TO resets it. */
+static void end_flow(struct flow *flow, int to)
+{
+    flow->has_ended = true;
+    if (flow->is_cut) {
+        /* It now counts as writable only once all has been sent, which a reset would drop. */
+        (void)setsockopt(to, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){1}, sizeof(int));
+    } else {
+        (void)shutdown(to, SHUT_WR);
+        tcp_reset_on_close(to, false);
+    }
+}
+
+/* BACK is the flow in the other direction. */
+static void pump(struct flow *flow, struct flow *back, int from, int to)
 {
     if (flow->start == flow->end && !flow->has_ended) {
         ssize_t length = recv(from, flow->bytes, sizeof flow->bytes, 0);
-        if (length < 0)
-            return errno == EAGAIN ? 0 : -1;
+        if (length < 0 && errno == EAGAIN)
+            return;
         flow->start = 0;
-        flow->end = (size_t)length;
-        flow->has_ended = length == 0;
-        if (flow->has_ended)
-            (void)shutdown(to, SHUT_WR);
+        flow->end = length > 0 ? (size_t)length : 0;
+        flow->is_cut |= length < 0;
+        if (length <= 0)
+            end_flow(flow, to);
     }
     if (flow->start == flow->end)
-        return 0;
+        return;
     ssize_t sent = send(to, flow->bytes + flow->start, flow->end - flow->start, MSG_NOSIGNAL);
-    /* What the other side has already answered is still to be delivered. */
+    /* What the other side has already answered is still to be delivered. The kernel tells of a
+     * reset only once, and says EPIPE if an orderly end came before it. */
     flow->has_ended = sent < 0 && errno != EAGAIN;
+    back->is_cut |= flow->has_ended && errno != EPIPE;
     flow->start = flow->has_ended ? flow->end : flow->start + (sent > 0 ? (size_t)sent : 0);
-    return 0;
+}
+
+static bool awaits_reset(const struct flow *flow)
+{
+    return flow->is_cut && flow->has_ended;
+}
+
+static bool is_ready_for_reset(const struct flow *flow, int to)
+{
+    return awaits_reset(flow) && poll(&(struct pollfd){to, POLLOUT, 0}, 1, 0) == 1;
 }
 
 static uint32_t interest(const struct flow *from_it, const struct flow *to_it)
 {
     bool reads = from_it->start == from_it->end && !from_it->has_ended;
-    return (reads ? EPOLLIN : 0) | (to_it->start < to_it->end ? EPOLLOUT : 0);
+    return (reads ? EPOLLIN : 0) | (to_it->start < to_it->end || awaits_reset(to_it) ? EPOLLOUT : 0);
 }
 
 /* Returns -1 when the connection is over. */
@@ -204,7 +235,8 @@ static int attend(const struct publisher *publisher, size_t slot)
     int failure = 0;
     if (!link->is_made)
         (void)getsockopt(link->server, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof(int)});
-    if (failure) {
+    link->outward.is_cut |= failure == ECONNRESET; /* it was made, and is over already */
+    if (failure && failure != ECONNRESET && failure != EPIPE) {
         (void)watch(publisher, link->server, 0, 0);
         fd_close(&link->server);
         link->server = fd_take(&link->fallback);
@@ -212,9 +244,12 @@ static int attend(const struct publisher *publisher, size_t slot)
     }
     link->is_made = true;
     fd_close(&link->fallback);
-    if (pump(&link->inward, link->visitor, link->server) < 0 ||
-        pump(&link->outward, link->server, link->visitor) < 0 ||
-        (link->inward.has_ended && link->outward.has_ended))
+    pump(&link->inward, &link->outward, link->visitor, link->server);
+    pump(&link->outward, &link->inward, link->server, link->visitor);
+    bool is_cut = link->inward.is_cut || link->outward.is_cut;
+    if (is_ready_for_reset(&link->inward, link->server) ||
+        is_ready_for_reset(&link->outward, link->visitor) ||
+        (!is_cut && link->inward.has_ended && link->outward.has_ended))
         return -1;
     size_t tag = TAG_FIRST_CONNECTION + slot;
     if (watch(publisher, link->visitor, interest(&link->inward, &link->outward), tag) < 0)
@@ -264,7 +299,7 @@ void publisher_serve(struct publisher *publisher)
 static bool owes_an_answer(const struct publisher *publisher)
 {
     array_each(link, publisher->connections) {
-        if (*link && !(*link)->outward.has_ended)
+        if (*link && (!(*link)->outward.has_ended || (*link)->outward.is_cut))
             return true;
     }
     return false;

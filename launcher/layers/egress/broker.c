@@ -18,7 +18,7 @@ enum {
 static int watch(struct broker *broker, int channel)
 {
     struct epoll_event event = {.events = EPOLLIN, .data.fd = channel};
-    /* The kernel grants at least twice its default, which holds every door and open dial. */
+    /* The kernel grants at least twice its default, which holds every door, or every open dial. */
     if (setsockopt(channel, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int)) < 0 ||
         fcntl(channel, F_SETFL, O_NONBLOCK) < 0)
         return -1;
@@ -103,6 +103,10 @@ static int serve_proxy(struct broker *broker, struct error *err)
         broker->awaits_done = false;
         return 0;
     }
+    if (report.kind == REPORT_LIMIT && report.port < PROXY_LIMITS) {
+        broker->refusals.limits[report.port] = report.id;
+        return 0;
+    }
     if (!memchr(report.host, 0, sizeof report.host) ||
         !memchr(report.text, 0, sizeof report.text) ||
         !memchr(report.subject, 0, sizeof report.subject) ||
@@ -123,6 +127,9 @@ static int serve_proxy(struct broker *broker, struct error *err)
     case REPORT_DENIED_REQUEST:
         refusals_add(&broker->refusals, to, report.text);
         return 0;
+    case REPORT_UNSENT:
+        refusals_add_unsent(&broker->refusals, to);
+        return 0;
     default:
         return fail(err, "the proxy sent a message of the unknown kind %u", report.kind);
     }
@@ -142,7 +149,7 @@ static int serve_dialer(struct broker *broker, struct error *err)
         notice_connection(&broker->sink, to, result.order.refused, result.order.text);
     if (result.order.refused)
         refusals_add(&broker->refusals, to, result.order.text);
-    else if (result.order.text[0]) /* a relayed client sees only that its connection closes */
+    else if (result.order.text[0]) /* a relayed client sees only a reset */
         refusals_add_failure(&broker->refusals, result.order.text);
     return broker_order(broker, &result.order, connection, err);
 }
@@ -160,15 +167,16 @@ int broker_serve(struct broker *broker, struct error *err)
 
 int broker_synchronise(struct broker *broker, enum order_kind kind, struct error *err)
 {
+    int seconds = SYNCHRONISE_SECONDS + (kind == ORDER_FLUSH ? DRAIN_SECONDS : 0);
     broker->awaits_done = true;
     if (broker_order(broker, &(struct order){.kind = kind}, -1, err) < 0)
         return -1;
-    for (int64_t deadline = clock_ms(CLOCK_MONOTONIC) + SYNCHRONISE_SECONDS * 1000L;
+    for (int64_t deadline = clock_ms(CLOCK_MONOTONIC) + seconds * 1000L;
          broker->awaits_done && !broker->is_revoked;) {
         errno = ETIMEDOUT;
         if (clock_ms(CLOCK_MONOTONIC) > deadline ||
-            await_readable(broker->events, SYNCHRONISE_SECONDS * 1000) < 0)
-            return fail_errno(err, "the proxy did not answer within %d s", SYNCHRONISE_SECONDS);
+            await_readable(broker->events, seconds * 1000) < 0)
+            return fail_errno(err, "the proxy did not answer within %d s", seconds);
         if (broker_serve(broker, err) < 0)
             return -1;
     }

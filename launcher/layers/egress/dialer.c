@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/channel.h"
@@ -239,6 +240,10 @@ static void add_worker(struct crew *crew)
 _Noreturn static void serve(const struct egress_config *config, const struct company *company)
 {
     struct crew crew = {config, company, .idle = 0};
+    /* Each dial may have a socket for each of its host's addresses. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     add_worker(&crew);
     for (;;) {
         crew.idle++;

@@ -124,3 +124,19 @@ int policy_block(const struct policy *policy, const char *host)
     }
     return best ? (int)(best - policy->names.items) : -1;
 }
+
+struct address_range policy_extra_addresses(const struct policy *policy, size_t block)
+{
+    const strings *names = &policy->names;
+    if (!host_is_wildcard(names->items[block]))
+        return (struct address_range){0};
+    uint32_t earlier = 0;
+    uint32_t wildcards = 1;
+    for (size_t i = 0; i < names->count; i++) {
+        bool is_another = i != block && host_is_wildcard(names->items[i]);
+        earlier += is_another && i < block;
+        wildcards += is_another;
+    }
+    uint32_t share = (block_address(MAX_NAMES) - block_address(names->count)) / wildcards;
+    return (struct address_range){block_address(names->count) + earlier * share, share};
+}

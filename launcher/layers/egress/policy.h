@@ -158,6 +158,12 @@ const struct pin *policy_pin(const struct egress_config *config, const char *hos
 /* The place in `names` of the closest match for HOST, or -1. */
 int policy_block(const struct policy *policy, const char *host);
 
+struct address_range {
+    uint32_t first, count;
+};
+/* A wildcard has more addresses than its block: an equal share of the blocks that no name owns. */
+struct address_range policy_extra_addresses(const struct policy *policy, size_t block);
+
 static inline uint32_t block_address(size_t block)
 {
     return NAMES_BASE + (uint32_t)block * NAMES_PER_BLOCK;

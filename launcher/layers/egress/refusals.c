@@ -27,6 +27,15 @@ void refusals_add(struct refusals *refusals, struct destination to, const char *
                          pool_format(&scratch, "refused %s: %s", spell(&scratch, to), reason));
 }
 
+void refusals_add_unsent(struct refusals *refusals, struct destination to)
+{
+    SCOPED(pool_free) struct pool scratch = {0};
+    refusals_add_failure(refusals, pool_format(&scratch,
+                                               "the run ended before %s had taken all that was "
+                                               "sent to it, so that connection was reset",
+                                               spell(&scratch, to)));
+}
+
 void refusals_add_host(struct refusals *refusals, struct destination to)
 {
     SCOPED(pool_free) struct pool scratch = {0};
@@ -34,8 +43,34 @@ void refusals_add_host(struct refusals *refusals, struct destination to)
                  pool_format(&scratch, "--allow %s would allow it", spell(&scratch, to)));
 }
 
+static const char *describe_limit(struct pool *pool, enum proxy_limit limit, unsigned value)
+{
+    if (limit == LIMIT_OF_DIALS)
+        return pool_format(pool,
+                           "%u connections were being dialled at once, which is the limit, so "
+                           "others had to wait; many allowed hosts may be down",
+                           value);
+    if (limit == LIMIT_OF_NAMES)
+        return pool_format(pool,
+                           "more than %u names were looked up under one wildcard, so the rest "
+                           "got no address; allow fewer wildcards, or use L4:2",
+                           value);
+    return pool_format(
+        pool, "%u connections were open at once, %s, so others %s%s", value,
+        value < MAX_CONNECTIONS ? "the most that the hard limit on open files allows"
+                                : "which is the limit",
+        limit == LIMIT_OF_CONNECTIONS_RESET ? "were reset" : "had to wait",
+        value < MAX_CONNECTIONS ? "; raise 'ulimit -Hn'" : "");
+}
+
 void refusals_summarise(const struct refusals *refusals, struct pool *pool, strings *lines)
 {
+    for (enum proxy_limit limit = 0; limit < PROXY_LIMITS; limit++) {
+        bool is_implied =
+            limit == LIMIT_OF_CONNECTIONS_WAITED && refusals->limits[LIMIT_OF_CONNECTIONS_RESET];
+        if (refusals->limits[limit] && !is_implied)
+            list_add(pool, *lines, describe_limit(pool, limit, refusals->limits[limit]));
+    }
     list_each(line, refusals->lines) {
         const char *times = line->count > 1 ? pool_format(pool, " (%lu times)", line->count) : "";
         list_add(pool, *lines, pool_format(pool, "%s%s", line->text, times));

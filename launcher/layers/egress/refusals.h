@@ -1,7 +1,7 @@
 /* A tally of what was refused, of bounded size whatever a workload does. */
 #pragma once
 
-#include "launcher/layers/egress/address.h"
+#include "launcher/layers/egress/wire.h"
 
 enum {
     MAX_REFUSAL_LINES = 20
@@ -14,6 +14,7 @@ struct refusals {
         unsigned long count;
     }) lines;
     unsigned long unlisted;
+    uint32_t limits[PROXY_LIMITS]; /* the value of each that was reached; no flood hides these */
 };
 
 /* TO is not on the list; its port is 0 if the name was only looked up. */
@@ -21,5 +22,6 @@ void refusals_add_host(struct refusals *refusals, struct destination to);
 void refusals_add(struct refusals *refusals, struct destination to, const char *reason);
 /* Something that was allowed, but did not work. */
 void refusals_add_failure(struct refusals *refusals, const char *text);
+void refusals_add_unsent(struct refusals *refusals, struct destination to);
 void refusals_summarise(const struct refusals *refusals, struct pool *pool, strings *lines);
 void refusals_clear(struct refusals *refusals);

@@ -4,8 +4,14 @@
 #include "launcher/layers/egress/egress.h"
 
 enum {
-    WIRE_FD = 3,          /* the channel, as a started program finds it */
-    MAX_OPEN_DIALS = 64,  /* a proxy that asks for more at once is ended */
+    WIRE_FD = 3, /* the channel, as a started program finds it */
+    /* A proxy that asks for more at once is ended. Their answers must all fit in the channel. */
+    MAX_OPEN_DIALS = 256,
+    MAX_CONNECTIONS = 4096,
+    /* When the run ends, what the command has sent is still passed on: for this long in all, and
+     * while some of it has moved this recently. */
+    DRAIN_SECONDS = 30,
+    DRAIN_STALL_SECONDS = 2,
     MIN_SECRET_BYTES = 8, /* anything shorter would be scrubbed out of innocent text */
     MAX_SECRET_BYTES = 8192,
     MAX_AUTHORITY_BYTES = 32768,
@@ -22,7 +28,7 @@ enum order_kind {
     ORDER_DIALED, /* the answer to dial `id`: a descriptor, or `text` */
     ORDER_ALLOW,  /* the operator has added the host `text`, with the port `id` */
     ORDER_CLOSE_CANARIES,
-    ORDER_FLUSH, /* report what has been refused so far */
+    ORDER_FLUSH, /* pass on what the command has sent, and report what was refused */
 };
 
 struct order {
@@ -39,6 +45,16 @@ enum report_kind {
     REPORT_DENIED_REQUEST, /* `text` says which, and why */
     REPORT_LOOKUP,         /* `id` is 1 if it was refused */
     REPORT_REQUEST,        /* one that was allowed; `id` is its route, if it has one */
+    REPORT_LIMIT,          /* `port` is an enum proxy_limit, and `id` its value */
+    REPORT_UNSENT,         /* the run ended before this host took all that was sent to it */
+};
+
+enum proxy_limit {
+    LIMIT_OF_CONNECTIONS_WAITED,
+    LIMIT_OF_CONNECTIONS_RESET,
+    LIMIT_OF_DIALS,
+    LIMIT_OF_NAMES,
+    PROXY_LIMITS,
 };
 
 #define NOT_ON_THE_LIST "it is not on the allow-list"

@@ -106,8 +106,12 @@ def test_visitors_leave_the_operator_descriptors(box, port, descriptors):
 
 
 def test_a_visitor_is_turned_away_while_nothing_listens(user_box, port):
-    with user_box.running("echo ready; read _", "--publish", port):
-        assert exchange(port, b"") == b""
+    with (
+        user_box.running("echo ready; read _", "--publish", port),
+        pytest.raises(ConnectionResetError),
+        socket.create_connection(("127.0.0.1", port), SECONDS) as peer,
+    ):
+        peer.recv(1)
 
 
 def test_the_last_answer_of_a_server_that_exits_arrives(user_box, port):
@@ -122,7 +126,8 @@ def test_revoking_closes_a_published_port(user_box, port):
         peer.sendall(b"a")
         assert peer.recv(1) == b"a"
         assert user_box.astbox("revoke", "last").returncode == 0
-        assert peer.recv(1) == b""
+        with pytest.raises(ConnectionResetError):
+            peer.recv(1)
         with pytest.raises(ConnectionRefusedError):
             socket.create_connection(("127.0.0.1", port))
 
