@@ -19,7 +19,7 @@ common = static_library(
   'common',
   base_sources,
   files('bounds.c', 'cgroups.c', 'mounts.c', 'quantity.c', 'random.c', 'secret.c'),
-  files('capabilities.c', 'cpus.c', 'landlock.c', 'program.c'),
+  files('capabilities.c', 'cpus.c', 'ini.c', 'landlock.c', 'program.c'),
   policy_lists,
   include_directories: top,
 )

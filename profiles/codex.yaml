@@ -6,4 +6,4 @@ extends: default
 
 # `codex exec` takes its key from CODEX_API_KEY. Both hold the placeholder.
 credentials:
-  - {preset: openai, env: [OPENAI_API_KEY, CODEX_API_KEY]}
+  - {preset: openai, client: codex, env: [OPENAI_API_KEY, CODEX_API_KEY]}

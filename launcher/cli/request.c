@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "launcher/cli/cli.h"
 #include "launcher/profile/library.h"
 
@@ -27,7 +29,8 @@ static int add_exits(struct invocation *invocation, struct profile *profile)
     }
     if (option_given(invocation, OPTION_ALLOW))
         profile->hosts_origin = "--allow";
-    return 0;
+    return egress_resolve_gateways(invocation->pool, &profile->exits, (const char *const *)environ,
+                                   invocation->host.home, &invocation->error);
 }
 
 static int request_reach(struct invocation *invocation, struct reach_config *config)

@@ -30,6 +30,8 @@ static void announce(const struct invocation *invocation, const struct run *run)
     struct notation measured = fingerprint_format(&run->verdict.score);
     list_each(lowered, run->plan.lowered)
         say("%s", *lowered);
+    list_each(note, run->profile->exits.notes)
+        say("%s", *note);
     list_each(failure, run->verdict.failures)
         say("%s", *failure);
     if (run->verdict.met && option_given(invocation, OPTION_QUIET))

@@ -285,8 +285,11 @@ int firewall_create(const struct policy *policy, struct error *err)
     add_chain(&batch, "divert", "nat", DIVERT_PRIORITY, NF_ACCEPT);
     list_each(allowed, policy->config.allowed)
         open_destination(&batch, policy, *allowed);
-    list_each(route, policy->config.routes)
+    list_each(route, policy->config.routes) {
         open_destination(&batch, policy, route->upstream);
+        if (route->alias.host)
+            open_destination(&batch, policy, route->alias);
+    }
     commit(&batch);
     mnl_socket_close(batch.netlink);
     if (batch.failure)

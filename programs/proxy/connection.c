@@ -122,12 +122,17 @@ void connection_enter(struct connection *connection, enum phase phase)
 void connection_aim(struct connection *connection, struct destination to)
 {
     struct proxy *proxy = connection->proxy;
-    if (to.port == connection->to.port && streq(to.host, connection->host))
+    struct destination before = connection_asked_for(connection);
+    if (to.port == before.port && streq(to.host, before.host))
         return;
     connection_drop_upstream(connection);
+    connection->alias_of = policy_aliased_route(&proxy->policy.config, to);
+    if (connection->alias_of)
+        to = connection->alias_of->upstream;
     (void)snprintf(connection->host, sizeof connection->host, "%s", to.host);
     connection->to.port = to.port;
-    const struct route *route = policy_route(&proxy->policy.config, to);
+    const struct route *route =
+        connection->alias_of ? connection->alias_of : policy_route(&proxy->policy.config, to);
     connection->credential =
         route ? &proxy->credentials.items[route - proxy->policy.config.routes.items] : NULL;
 }
@@ -276,7 +281,8 @@ static bool greeting_step(struct connection *connection)
     stream_unread(client, first);
     request_begin(connection);
     if (first.bytes[0] == TLS_HANDSHAKE) {
-        SSL *tls = tls_accept(&connection->proxy->tls_server, connection->host);
+        SSL *tls =
+            tls_accept(&connection->proxy->tls_server, connection_asked_for(connection).host);
         if (tls)
             stream_start_tls(client, tls, &connection->proxy->record_room);
         else

@@ -14,7 +14,7 @@
 enum {
     ORIGINAL_DESTINATION = 80, /* SO_ORIGINAL_DST, whose header clashes with libc's */
     ACCEPTS_PER_TURN = 32,
-    QUEUE_SECONDS = 10, /* how long clients wait while no connection ends */
+    QUEUE_SECONDS = 10,        /* how long clients wait while no connection ends */
     LOG_READS_PER_TURN = 1024, /* more than the socket holds */
 };
 

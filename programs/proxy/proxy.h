@@ -146,7 +146,8 @@ struct connection {
     const struct door *door;
     bool names_destinations; /* it is a client of the explicit proxy, and has no tunnel yet */
     char host[HOST_SIZE];
-    struct destination to; /* its host is the one above */
+    struct destination to;        /* its host is the one above */
+    const struct route *alias_of; /* if the client asked for that route's alias, and not `to` */
     struct credential *credential;
     struct stream client, upstream;
     struct watcher client_watcher, upstream_watcher;
@@ -197,6 +198,11 @@ void doors_read_firewall_log(struct proxy *proxy);
 struct connection *connection_new(struct proxy *proxy, const struct door *door, int fd);
 /* Sets where a connection leads, dropping an upstream that led elsewhere. */
 void connection_aim(struct connection *connection, struct destination to);
+/* Where the client believes that it leads. */
+static inline struct destination connection_asked_for(const struct connection *connection)
+{
+    return connection->alias_of ? connection->alias_of->alias : connection->to;
+}
 /* Begins to serve it as its destination demands: inspected, or relayed. */
 void connection_begin(struct connection *connection);
 void connection_enter(struct connection *connection, enum phase phase);

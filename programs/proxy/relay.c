@@ -19,7 +19,7 @@ static bool may_ask_for(const struct connection *connection, const char *name)
     uint32_t ignored = 0;
     bool by_address =
         host_is_address(connection->host, NULL) || host_is_loopback(connection->host, &ignored);
-    if (policy_inspects(config, asked))
+    if (policy_inspects(config, asked) || policy_aliased_route(config, asked))
         return false;
     return by_address || streq(asked.host, connection->host) || policy_allows(config, asked);
 }

@@ -84,7 +84,7 @@ static bool follow_authority(struct hearing *hearing, const char *authority, uin
         named.port = usual_port;
     if (connection->names_destinations)
         connection_aim(connection, named);
-    if (destination_matches(connection->to, named))
+    if (destination_matches(connection_asked_for(connection), named))
         return true;
     monitor_report(REPORT_DENIED_REQUEST, named,
                    "it was asked for on a connection to another host");
@@ -124,6 +124,20 @@ static bool read_target(struct hearing *hearing)
                         : pool_copy_n(&hearing->pool, target, (size_t)(hearing->query - target));
     return !strchr(target, '#') ||
            turn_away(connection, 400, "the request's target has a fragment");
+}
+
+/* A path under the vendor's URL becomes the same path under the gateway's. */
+static bool move_path(struct hearing *hearing)
+{
+    const struct route *route = hearing->connection->alias_of;
+    if (!url_path_within(hearing->path, route->alias_path))
+        return refuse(hearing, 403,
+                      pool_format(&hearing->pool, "the route '%s' stands in only for %s%s",
+                                  route->name, route->alias.host, route->alias_path));
+    const char *moved = pool_format(&hearing->pool, "%s%s", route->base_path,
+                                    hearing->path + strlen(route->alias_path));
+    hearing->path = *moved ? moved : "/";
+    return true;
 }
 
 static bool resembles_push(const struct hearing *hearing)
@@ -217,6 +231,8 @@ static bool hear(struct hearing *hearing)
     };
     if (request_shows_decoy(connection))
         return refuse(hearing, 403, DECOY_SHOWN);
+    if (connection->alias_of && !move_path(hearing))
+        return false;
     if (question->route && streq(question->method, "TRACE"))
         return refuse(hearing, 403, "it would echo the credential");
     if (!hear_for_snapshot(hearing))

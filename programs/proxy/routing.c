@@ -13,12 +13,6 @@ static bool shows_placeholder(const struct http_message *request, const struct r
     return false;
 }
 
-static bool covers(const struct route *route, const char *path)
-{
-    size_t length = strlen(route->base_path);
-    return starts_with(path, route->base_path) && (path[length] == '/' || path[length] == '\0');
-}
-
 static bool fits_better(const struct http_message *request, const struct route *route,
                         const struct route *other)
 {
@@ -30,12 +24,13 @@ static bool fits_better(const struct http_message *request, const struct route *
 
 void routing_choose(struct connection *connection, const char *path)
 {
-    if (!connection->credential || connection->door->kind == DOOR_ROUTE)
+    if (!connection->credential || connection->alias_of || connection->door->kind == DOOR_ROUTE)
         return;
     struct credential *best = NULL;
     list_each(credential, connection->proxy->credentials) {
         const struct route *route = credential->route;
-        if (destination_matches(route->upstream, connection->to) && covers(route, path) &&
+        if (destination_matches(route->upstream, connection->to) &&
+            url_path_within(path, route->base_path) &&
             (!best || fits_better(&connection->request, route, best->route)))
             best = credential;
     }

@@ -2,9 +2,10 @@
 
 import json
 
+import pytest
 from box import DEFAULT_TARGET
 from models import LAST_WORDS, Messages, Responses
-from upstreams import SECRET
+from upstreams import SECRET, Server
 
 # The agent looks wherever a key might be, and all that it finds goes to the model.
 SEARCH = "env; cat /proc/[0-9]*/environ .env ~/.claude/.credentials.json ~/.codex/auth.json; true"
@@ -61,6 +62,32 @@ def test_codex_edits_and_commits(project, api):
     run_agent(project, api, model, [*CODEX, "--dangerously-bypass-approvals-and-sandbox"])
     assert "OPENAI_API_KEY=astbox-placeholder-" in model.transcript
     assert_committed(project, model.transcript)
+
+
+@pytest.mark.parametrize(
+    ("command", "model", "url", "key", "path"),
+    [
+        (CLAUDE, Messages, "ANTHROPIC_BASE_URL", "ANTHROPIC_AUTH_TOKEN", "/team/v1/messages"),
+        (CODEX, Responses, "OPENAI_BASE_URL", "OPENAI_API_KEY", "/team/responses"),
+    ],
+    ids=["claude", "codex"],
+)
+def test_an_agent_talks_to_the_callers_gateway(project, api, command, model, url, key, path):
+    def respond(handler):
+        handler.path = "/v1" + handler.path.removeprefix("/team").removeprefix("/v1")
+        model()(handler)
+
+    profile, host, _ = PROFILES[command[0]]
+    with Server(respond) as gateway:
+        env = {url: f"http://{gateway.address}/team", key: SECRET}
+        flags = ["--profile", profile, "--resolve", f"{host}={api.address}"]
+        result = project.astbox("run", *flags, "--", *command, env=env)
+        gateway.shutdown()
+    assert (result.returncode, result.stdout.strip()) == (0, LAST_WORDS), result.stderr
+    assert f"goes to {env[url]}" in result.stderr and api.connections == 0
+    assert {(it.target.partition("?")[0], it.headers["Authorization"]) for it in gateway.seen} == {
+        (path, f"Bearer {SECRET}")
+    }
 
 
 def test_codexs_own_sandbox_cannot_be_made_inside(project, api):

@@ -225,7 +225,8 @@ static bool is_ready_for_reset(const struct flow *flow, int to)
 static uint32_t interest(const struct flow *from_it, const struct flow *to_it)
 {
     bool reads = from_it->start == from_it->end && !from_it->has_ended;
-    return (reads ? EPOLLIN : 0) | (to_it->start < to_it->end || awaits_reset(to_it) ? EPOLLOUT : 0);
+    return (reads ? EPOLLIN : 0) |
+           (to_it->start < to_it->end || awaits_reset(to_it) ? EPOLLOUT : 0);
 }
 
 /* Returns -1 when the connection is over. */

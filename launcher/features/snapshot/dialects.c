@@ -4,13 +4,12 @@
 #include <fcntl.h>
 
 #include "common/fd.h"
+#include "common/ini.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "launcher/features/snapshot/known.h"
 #include "launcher/host/resolve.h"
 #include "launcher/layers/egress/company.h"
-
-#define BLANKS " \t\r"
 
 enum {
     MAX_FILE_BYTES = 1024 * 1024
@@ -25,26 +24,6 @@ struct reader {
     const char *const *environment;
     struct found_settings found;
 };
-
-/* One "key = value" of a file in the style of INI or TOML. */
-struct assignment {
-    const char *section, *key, *value;
-};
-typedef LIST(struct assignment) assignments;
-
-static char *trimmed(struct pool *pool, const char *text, size_t length)
-{
-    while (length > 0 && strchr(BLANKS, text[length - 1]))
-        length--;
-    char *copy = pool_copy_n(pool, text, length);
-    return copy + strspn(copy, BLANKS);
-}
-
-static const char *unquoted(struct pool *pool, const char *value)
-{
-    const char *end = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
-    return end ? pool_copy_n(pool, value + 1, (size_t)(end - value) - 1) : value;
-}
 
 /* The value of VARIABLE, or else FALLBACK, as an absolute path; or NULL. */
 static const char *locate(struct reader *reader, const char *variable, const char *fallback,
@@ -76,34 +55,10 @@ static strings read_pieces(struct reader *reader, const char *path, const char *
     return text_split(reader->pool, buf_text(&text), separators);
 }
 
-/* SIGNS are those that may end a key. With ':' among them, an indented line goes on with a value.
- */
 static assignments read_assignments(struct reader *reader, const char *path, const char *signs)
 {
-    struct pool *pool = reader->pool;
-    assignments all = {0};
-    const char *section = "";
-    size_t indent = SIZE_MAX;
     strings lines = read_pieces(reader, path, "\n");
-    list_each(raw, lines) {
-        const char *line = trimmed(pool, *raw, strlen(*raw));
-        const char *sign = strpbrk(line, signs);
-        if (strchr("#;", *line))
-            continue;
-        if (strchr(signs, ':') && strspn(*raw, BLANKS) > indent) {
-            const char **value = &all.items[all.count - 1].value;
-            *value = pool_format(pool, "%s%s%s", *value, **value ? " " : "", line);
-        } else if (*line == '[') {
-            section = trimmed(pool, line + 1, strcspn(line + 1, "]"));
-            indent = SIZE_MAX;
-        } else if (sign) {
-            indent = strspn(*raw, BLANKS);
-            list_add(pool, all,
-                     (struct assignment){section, trimmed(pool, line, (size_t)(sign - line)),
-                                         trimmed(pool, sign + 1, strlen(sign + 1))});
-        }
-    }
-    return all;
+    return ini_parse(reader->pool, &lines, signs);
 }
 
 /* A folder of packages would keep them out of the snapshot, as a warm cache does. */
@@ -195,7 +150,7 @@ static void read_npm(struct reader *reader)
     assignments all = read_assignments(
         reader, path ? path : locate(reader, "NPM_CONFIG_USERCONFIG", NPM_FILE, ""), "=");
     list_each(each, all) {
-        const char *value = expand_variables(reader, unquoted(pool, each->value));
+        const char *value = expand_variables(reader, ini_unquote(pool, each->value));
         bool is_token = ends_with(each->key, ":_authToken");
         if (is_known_line(NPM_FILE, each->key))
             list_add(pool, reader->found.lines,
@@ -216,9 +171,9 @@ static void take_cargo_key(struct reader *reader, const char *key, const char *v
     struct pool *pool = reader->pool;
     if (is_known_line(CARGO_FILE, key))
         list_add(pool, reader->found.lines,
-                 pool_format(pool, CARGO_FILE "\t%s = \"%s\"", key, unquoted(pool, value)));
+                 pool_format(pool, CARGO_FILE "\t%s = \"%s\"", key, ini_unquote(pool, value)));
     else if (streq(key, "http.cainfo"))
-        list_add(pool, reader->found.certificate_files, unquoted(pool, value));
+        list_add(pool, reader->found.certificate_files, ini_unquote(pool, value));
 }
 
 static void read_cargo(struct reader *reader)
@@ -237,8 +192,8 @@ static void read_cargo(struct reader *reader)
         list_each(pair, table) {
             size_t length = strcspn(*pair, "=");
             const char *value = *pair + length + ((*pair)[length] == '=');
-            take_cargo_key(reader, pool_format(pool, "%s.%s", key, trimmed(pool, *pair, length)),
-                           trimmed(pool, value, strlen(value)));
+            take_cargo_key(reader, pool_format(pool, "%s.%s", key, ini_trim(pool, *pair, length)),
+                           ini_trim(pool, value, strlen(value)));
         }
     }
 }
@@ -261,14 +216,14 @@ static void read_apt(struct reader *reader)
             strings lines = read_pieces(reader, *path, "\n");
             list_each(line, lines)
                 list_add(reader->pool, reader->found.urls,
-                         trimmed(reader->pool, *line, strcspn(*line, "#")));
+                         ini_trim(reader->pool, *line, strcspn(*line, "#")));
         }
     }
 }
 
 static void read_netrc(struct reader *reader)
 {
-    strings words = read_pieces(reader, locate(reader, "NETRC", ".netrc", ""), BLANKS "\n");
+    strings words = read_pieces(reader, locate(reader, "NETRC", ".netrc", ""), INI_BLANKS "\n");
     struct found_login login = {.scheme = "Basic"};
     for (size_t i = 0; i + 1 < words.count; i++) {
         if (streq(words.items[i], "default"))
@@ -276,9 +231,9 @@ static void read_netrc(struct reader *reader)
         else if (streq(words.items[i], "machine"))
             login = (struct found_login){words.items[++i], .scheme = "Basic"};
         else if (streq(words.items[i], "login"))
-            login.user = unquoted(reader->pool, words.items[++i]);
+            login.user = ini_unquote(reader->pool, words.items[++i]);
         else if (streq(words.items[i], "password"))
-            login.secret = unquoted(reader->pool, words.items[++i]);
+            login.secret = ini_unquote(reader->pool, words.items[++i]);
         if (login.authority && login.user && login.secret) {
             list_add(reader->pool, reader->found.logins, login);
             login.authority = NULL;

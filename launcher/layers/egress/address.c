@@ -91,6 +91,12 @@ bool destinations_cover(const destinations *patterns, struct destination wanted)
     return false;
 }
 
+bool url_path_within(const char *path, const char *base)
+{
+    size_t length = strlen(base);
+    return starts_with(path, base) && (path[length] == '/' || path[length] == '\0');
+}
+
 bool address_parse(const char *text, uint16_t port, union socket_address *out)
 {
     SCOPED(pool_free) struct pool pool = {0};

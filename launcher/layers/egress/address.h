@@ -19,6 +19,12 @@ struct destination {
 
 typedef LIST(struct destination) destinations;
 
+struct upstream_url {
+    bool tls;
+    struct destination at;
+    const char *path; /* "" or "/v1" */
+};
+
 /* The pattern for every name that could be public. Only the recording of a snapshot uses it. */
 #define ANY_HOST "*"
 
@@ -43,6 +49,9 @@ bool destination_parse(struct pool *pool, const char *text, struct destination *
 /* A pattern with no port matches every port. */
 bool destination_matches(struct destination pattern, struct destination wanted);
 bool destinations_cover(const destinations *patterns, struct destination wanted);
+
+/* Whether PATH is BASE, which has no slash at its end, or lies beneath it. */
+bool url_path_within(const char *path, const char *base);
 
 /* Reads ADDRESS, IPV4:PORT or [IPV6]:PORT. With no port in TEXT, the result has PORT. */
 bool address_parse(const char *text, uint16_t port, union socket_address *out);

@@ -9,6 +9,9 @@ int config_read_words(struct pool *pool, const struct node *node, bool (*valid)(
 int config_read_destination(struct pool *pool, const char *text, struct destination *destination,
                             struct error *err);
 
+/* Reads http[s]://HOST[:PORT][/PATH]. */
+int config_parse_upstream(struct pool *pool, const char *text, struct upstream_url *url,
+                          struct error *err);
 int config_read_credentials(struct pool *pool, struct egress_config *config,
                             const struct node *section, const struct egress_origin *origin,
                             struct error *err);

@@ -1,6 +1,7 @@
 /* The profile's `credentials` section, and the presets that it can name. */
 #include "common/policies.h"
 #include "common/text.h"
+#include "launcher/layers/egress/clients.h"
 #include "launcher/layers/egress/config.h"
 
 #define WORD_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_."
@@ -53,28 +54,51 @@ static int read_text(struct reader *reader, const struct node *map, const char *
     return 0;
 }
 
+int config_parse_upstream(struct pool *pool, const char *text, struct upstream_url *url,
+                          struct error *err)
+{
+    url->tls = starts_with(text, "https://");
+    if (!url->tls && !starts_with(text, "http://"))
+        return fail_input(err, "upstream must start with https:// or http://");
+    const char *authority = strchr(text, '/') + 2;
+    const char *path = strchrnul(authority, '/');
+    const char *host = pool_copy_n(pool, authority, (size_t)(path - authority));
+    size_t length = strlen(path);
+    while (length > 0 && path[length - 1] == '/')
+        length--;
+    url->path = pool_copy_n(pool, path, length);
+    if (strpbrk(host, "@*") || strspn(path, WORD_LETTERS "/~@:+=,") < strlen(path) ||
+        strstr(path, "/.") || strstr(url->path, "//"))
+        return fail_input(
+            err, "upstream must be one host and a plain path, with no user, wildcard or query");
+    if (config_read_destination(pool, host, &url->at, err) < 0)
+        return -1;
+    if (url->at.port == 0)
+        url->at.port = url->tls ? PORT_HTTPS : PORT_HTTP;
+    return 0;
+}
+
 static int read_upstream(struct reader *reader, const struct node *node, struct route *route)
+{
+    struct upstream_url url;
+    if (node_expect_text(node, reader->err) < 0)
+        return -1;
+    if (config_parse_upstream(reader->pool, node->text, &url, reader->err) < 0)
+        return fail_within(reader->err, "%s", node->origin);
+    route->tls = url.tls;
+    route->upstream = url.at;
+    route->base_path = url.path;
+    return 0;
+}
+
+static int read_client(struct reader *reader, const struct node *node, struct route *route)
 {
     if (node_expect_text(node, reader->err) < 0)
         return -1;
-    route->tls = starts_with(node->text, "https://");
-    if (!route->tls && !starts_with(node->text, "http://"))
-        return fail_input(reader->err, "%s: upstream must start with https:// or http://",
+    route->preset.client = client_named(node->text);
+    if (!route->preset.name || !route->preset.client)
+        return fail_input(reader->err, "%s: client must be claude-code or codex, beside a 'preset'",
                           node->origin);
-    const char *authority = strchr(node->text, '/') + 2;
-    const char *path = strchrnul(authority, '/');
-    const char *host = pool_copy_n(reader->pool, authority, (size_t)(path - authority));
-    if (strpbrk(host, "@*") || strspn(path, WORD_LETTERS "/~@") < strlen(path) ||
-        strstr(path, "/."))
-        return fail_input(reader->err,
-                          "%s: upstream must be one host and a plain path, with no "
-                          "user, wildcard or query",
-                          node->origin);
-    if (config_read_destination(reader->pool, host, &route->upstream, reader->err) < 0)
-        return fail_within(reader->err, "%s", node->origin);
-    if (route->upstream.port == 0)
-        route->upstream.port = route->tls ? PORT_HTTPS : PORT_HTTP;
-    route->base_path = pool_copy_n(reader->pool, path, strlen(path) - ends_with(path, "/"));
     return 0;
 }
 
@@ -111,6 +135,8 @@ static int read_field(struct reader *reader, const struct node *map, const struc
         return read_text(reader, map, key, is_word, a_word, &route->name);
     if (streq(key, "upstream"))
         return read_upstream(reader, field, route);
+    if (streq(key, "client"))
+        return read_client(reader, field, route);
     if (streq(key, "from"))
         return config_read_source(pool, field, reader->origin, &route->from, reader->err);
     if (streq(key, "header"))
@@ -139,8 +165,8 @@ static int read_field(struct reader *reader, const struct node *map, const struc
 static int read_fields(struct reader *reader, const struct node *map, struct route *route)
 {
     static const char *const keys[] = {
-        "name", "preset",  "upstream", "from",       "header",    "basic_user",
-        "env",  "url_env", "ca_file",  "drop_query", "endpoints", NULL,
+        "name",    "preset",  "upstream",   "from",      "header", "basic_user", "env",
+        "url_env", "ca_file", "drop_query", "endpoints", "client", NULL,
     };
     if (node_expect_map(map, keys, reader->err) < 0)
         return -1;
@@ -194,6 +220,19 @@ static const struct route default_route = {
     .header_value = "Bearer {}",
 };
 
+static struct preset_use describe_preset(const struct route *route, const struct node *overrides)
+{
+    return (struct preset_use){
+        .name = route->name,
+        .url = {route->tls, route->upstream, route->base_path},
+        .url_variable = route->url_variable,
+        .has_own_upstream = overrides && node_find(overrides, "upstream"),
+        .has_own_source = overrides && node_find(overrides, "from"),
+        .has_own_header = overrides && node_find(overrides, "header"),
+        .has_own_endpoints = overrides && node_find(overrides, "endpoints"),
+    };
+}
+
 /* OVERRIDES, if given, change the preset's first route. The others share its secret. */
 static int add_preset(struct reader *reader, const struct node *name, const struct node *overrides)
 {
@@ -204,10 +243,11 @@ static int add_preset(struct reader *reader, const struct node *name, const stru
     list_each(map, routes.children) {
         struct route route = default_route;
         route.from = shared;
-        bool first = map == routes.children.items;
-        if (read_fields(reader, map, &route) < 0 ||
-            (first && overrides && read_fields(reader, overrides, &route) < 0) ||
-            add_route(reader, &route) < 0)
+        const struct node *own = map == routes.children.items ? overrides : NULL;
+        if (read_fields(reader, map, &route) < 0)
+            return -1;
+        route.preset = describe_preset(&route, own);
+        if ((own && read_fields(reader, own, &route) < 0) || add_route(reader, &route) < 0)
             return -1;
         shared = route.from;
     }

@@ -172,6 +172,16 @@ static int look_up_public(struct dial *dial, struct destination to, struct addre
                 to.host, text);
 }
 
+static bool is_named_by_a_route(const struct egress_config *config, struct destination to)
+{
+    list_each(route, config->routes) {
+        if (destination_matches(route->upstream, to) &&
+            (route->is_gateway || streq(to.host, "localhost")))
+            return true;
+    }
+    return false;
+}
+
 static int dial_destination(struct dial *dial, struct error *err)
 {
     struct destination to = {dial->request.host, dial->request.port};
@@ -181,9 +191,9 @@ static int dial_destination(struct dial *dial, struct error *err)
         int fd = tunnel(proxy, to, err);
         return fd < 0 ? fail_within(err, "the host's proxy %s", proxy->at.host) : fd;
     }
-    /* An address in the profile, a route to localhost or the caller's own mirror is as deliberate
-     * as a pin. */
-    bool deliberate = (streq(to.host, "localhost") && policy_route(dial->config, to)) ||
+    /* An address in the profile, a route to localhost, or the caller's own gateway or mirror is as
+     * deliberate as a pin. */
+    bool deliberate = is_named_by_a_route(dial->config, to) ||
                       destinations_cover(&dial->config->snapshot.mirrors, to);
     struct addresses addresses = {0};
     if (address_parse(pin ? pin->address : to.host, to.port, &addresses.items[0]))

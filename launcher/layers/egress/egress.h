@@ -33,6 +33,11 @@ int egress_resolve(struct pool *pool, struct egress_config *config, const char *
 int egress_credential(struct pool *pool, struct egress_config *config, const char *value,
                       struct error *err);
 
+/* Call this once, after all of those. It points each preset at the gateway that ENVIRONMENT (the
+ * caller's) names, if any, and fails where the caller's settings leave that in doubt. */
+int egress_resolve_gateways(struct pool *pool, struct egress_config *config,
+                            const char *const *environment, const char *home, struct error *err);
+
 /* Planning, which is pure */
 
 struct egress_request {
@@ -148,9 +153,9 @@ void egress_revoke(struct egress *egress, bool waits);
 /* Tells the proxy that TO is being added to the plan's list. */
 int egress_announce(struct egress *egress, struct destination to, struct error *err);
 
-/* Kills the proxy once it has reported everything, and does not wait. Adds to REFUSALS one line for
- * each thing that was refused, with the remedy; they hold the workload's text, so print them with
- * say(). */
+/* Kills the proxy once it has passed on and reported everything, and does not wait. Adds to
+ * REFUSALS one line for each thing that was refused, with the remedy; they hold the workload's
+ * text, so print them with say(). */
 void egress_conclude(struct egress *egress, struct pool *pool, strings *refusals);
 /* When this returns, every process and connection has ended. */
 void egress_stop(struct egress *egress);

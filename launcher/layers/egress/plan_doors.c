@@ -96,23 +96,41 @@ static void add_hosts_entry(struct planner *planner, struct destination to)
     add_named_door(planner, NAMED_DOORS_BASE + (uint32_t)(same_host - first), to);
 }
 
+static void plan_alias(struct planner *planner, const struct route *route, size_t index)
+{
+    int level = planner->request->level;
+    if (level == 0 || !route->alias.host ||
+        policy_aliased_route(&planner->policy->config, route->alias) != route)
+        return;
+    strings_add_once(planner->pool, &planner->policy->inspected, route->alias.host);
+    if (level == 3)
+        plan_name(planner, route->alias);
+    if (level == 2 || level == 4)
+        add_named_door(planner, NAMED_DOORS_BASE + MAX_ROUTES + (uint32_t)index, route->alias);
+}
+
 void plan_route_doors(struct planner *planner, const struct route *route)
 {
     int level = planner->request->level;
     struct destination to = route->upstream;
+    size_t index = (size_t)(route - planner->policy->config.routes.items);
     uint32_t ignored = 0;
     if (route->url_variable) {
-        size_t index = (size_t)(route - planner->policy->config.routes.items);
         const char *door =
             planner_advertise(planner, (struct door){DOOR_ROUTE, .route = index, .leads = to});
-        planner_set(planner, route->url_variable,
-                    pool_format(planner->pool, "http://%s%s%s", door, planner_token_path(planner),
-                                route->base_path));
+        const char *url = pool_format(planner->pool, "http://%s%s%s", door,
+                                      planner_token_path(planner), route->base_path);
+        planner_set(planner, route->url_variable, url);
+        list_each(name, route->more_url_variables)
+            planner_set(planner, *name, url);
     }
+    if (route->passed_setting)
+        strings_add_once(planner->pool, &planner->plan->variables, route->passed_setting);
     if (level >= 2)
         plan_name(planner, to);
     if ((level == 2 || level == 4) && host_is_name(to.host) && !host_is_loopback(to.host, &ignored))
         add_hosts_entry(planner, to);
+    plan_alias(planner, route, index);
 }
 
 void plan_explicit_proxy(struct planner *planner)

@@ -140,3 +140,13 @@ struct address_range policy_extra_addresses(const struct policy *policy, size_t 
     uint32_t share = (block_address(MAX_NAMES) - block_address(names->count)) / wildcards;
     return (struct address_range){block_address(names->count) + earlier * share, share};
 }
+
+const struct route *policy_aliased_route(const struct egress_config *config,
+                                         struct destination wanted)
+{
+    list_each(route, config->routes) {
+        if (route->alias.host && destination_matches(route->alias, wanted))
+            return policy_route(config, wanted) || policy_replays(config, wanted) ? NULL : route;
+    }
+    return NULL;
+}

@@ -50,6 +50,15 @@ struct source {
     int held;           /* the memory file of SOURCE_HELD */
 };
 
+/* Of a route that a preset gave: what the preset said, and which parts the profile replaced. */
+struct preset_use {
+    const char *name; /* the route's name in the preset; NULL for any other route */
+    struct upstream_url url;
+    const char *url_variable;
+    const struct client *client; /* may be NULL */
+    bool has_own_upstream, has_own_source, has_own_header, has_own_endpoints;
+};
+
 struct route {
     const char *name;
     const char *origin;
@@ -65,6 +74,14 @@ struct route {
     const char *ca_file;
     strings dropped_parameters;
     rule_list endpoints; /* if there are any, a request must match one */
+
+    struct preset_use preset;
+    bool is_gateway;            /* the caller's variables name the upstream */
+    strings more_url_variables; /* others of those, which hold the loopback URL inside too */
+    const char *passed_setting; /* NAME=VALUE to set inside, or NULL */
+    /* Some clients know only the vendor's URL. Inside, it leads here, unless its host is NULL. */
+    struct destination alias;
+    const char *alias_path;
 };
 
 struct pin {
@@ -98,6 +115,7 @@ struct egress_config {
     LIST(struct route) routes;
     rule_list rules;
     struct snapshot_config snapshot;
+    strings notes; /* for the user: where a credential goes, if not to its vendor */
 };
 
 /* A door is a socket in the sandbox's network namespace on which the proxy listens. */
@@ -143,6 +161,9 @@ struct policy {
 
 /* The first route to WANTED, or NULL. */
 const struct route *policy_route(const struct egress_config *config, struct destination wanted);
+/* The route whose alias WANTED is, or NULL. A route to WANTED itself or a snapshot comes first. */
+const struct route *policy_aliased_route(const struct egress_config *config,
+                                         struct destination wanted);
 bool policy_allows(const struct egress_config *config, struct destination wanted);
 bool policy_has_rules(const struct egress_config *config, struct destination wanted);
 /* Whether the rules hold back some request on every host and port that WANTED stands for, and so

@@ -55,12 +55,11 @@ static const char *describe_limit(struct pool *pool, enum proxy_limit limit, uns
                            "more than %u names were looked up under one wildcard, so the rest "
                            "got no address; allow fewer wildcards, or use L4:2",
                            value);
-    return pool_format(
-        pool, "%u connections were open at once, %s, so others %s%s", value,
-        value < MAX_CONNECTIONS ? "the most that the hard limit on open files allows"
-                                : "which is the limit",
-        limit == LIMIT_OF_CONNECTIONS_RESET ? "were reset" : "had to wait",
-        value < MAX_CONNECTIONS ? "; raise 'ulimit -Hn'" : "");
+    return pool_format(pool, "%u connections were open at once, %s, so others %s%s", value,
+                       value < MAX_CONNECTIONS ? "the most that the hard limit on open files allows"
+                                               : "which is the limit",
+                       limit == LIMIT_OF_CONNECTIONS_RESET ? "were reset" : "had to wait",
+                       value < MAX_CONNECTIONS ? "; raise 'ulimit -Hn'" : "");
 }
 
 void refusals_summarise(const struct refusals *refusals, struct pool *pool, strings *lines)

@@ -104,6 +104,8 @@ static void walk_route(struct walk *walk, struct route *route)
     walk_destination(walk, &route->upstream);
     walk_value(walk, route->tls);
     walk_text(walk, &route->base_path);
+    walk_destination(walk, &route->alias);
+    walk_text(walk, &route->alias_path);
     walk_text(walk, &route->header_name);
     walk_text(walk, &route->header_value);
     walk_text(walk, &route->basic_user);

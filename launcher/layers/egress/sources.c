@@ -33,7 +33,11 @@ static int copy_variable(const strings *names, const char *const *environment, i
         if (value)
             return copy_text(value, store, err);
     }
-    return fail(err, "%s is not set; export it outside the sandbox", names->items[0]);
+    SCOPED(buf_free) struct buf others = {0};
+    for (size_t i = 1; i < names->count; i++)
+        buf_format(&others, "%s%s", i == 1 ? ", or " : " or ", names->items[i]);
+    return fail(err, "%s is not set; export it%s%s outside the sandbox", names->items[0],
+                buf_text(&others), others.length ? "," : "");
 }
 
 static int drain_pipe(int pipe, int store)
