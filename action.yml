@@ -10,7 +10,7 @@ inputs:
     description: The levels to build and prove, as in `L3:4`. Other layers keep the profile's levels.
     default: ""
   baseline:
-    description: An earlier JSON report. The job fails if a layer has dropped or an exit has appeared.
+    description: An earlier JSON report. The job fails if the sandbox is weaker or wider than it was.
     default: ""
   options:
     description: More options for `astbox verify`, one a line, as `--allow example.com`. No shell reads them.

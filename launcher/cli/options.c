@@ -82,7 +82,7 @@ static const struct flag flags[] = {
     {"--format", NULL, "FORMAT", OPTION_FORMAT, GROUP_CARD, false,
      "text, json, junit, markdown, html, or card for products.yaml"},
     {"--baseline", NULL, "REPORT", OPTION_BASELINE, GROUP_BASELINE, false,
-     "fail if a layer has dropped or an exit has appeared since REPORT"},
+     "fail if the sandbox is weaker or wider than it was in REPORT"},
     {"--products", NULL, "FILE", OPTION_PRODUCTS, GROUP_COMPARE, false,
      "a products.yaml to show in place of the published cards"},
     {"--help", "-h", NULL, OPTION_HELP, GROUP_EVERY, true, "print this"},

@@ -5,6 +5,7 @@
 #include "launcher/cli/launch.h"
 #include "launcher/features/respond/drill.h"
 #include "launcher/features/snapshot/session.h"
+#include "launcher/report/configuration.h"
 
 int launch_open_report(struct invocation *invocation, struct report_file *file)
 {
@@ -127,6 +128,7 @@ static int perform_verify(struct invocation *invocation)
         return -1;
     struct run *run = run_new(invocation->pool, &invocation->host, profile);
     run->is_reported = true;
+    struct profile asked = *profile;
     bool drills = option_given(invocation, OPTION_DRILL);
     int proven = drills ? drill_prepare(run, profile, &invocation->error) : 0;
     if (proven == 0)
@@ -136,7 +138,10 @@ static int perform_verify(struct invocation *invocation)
     run_finish(run);
     if (proven < 0)
         return output_refusal(invocation, report_of_run(run, &invocation->error));
-    return output_verdict(invocation, report_of_run(run, NULL), baseline);
+    json_t *report = report_of_run(run, NULL);
+    if (drills) /* it put a tripwire of its own in place of the profile's */
+        json_put(report, "configuration", json_configuration(&asked, &run->survey, &run->plan));
+    return output_verdict(invocation, report, baseline);
 }
 
 const struct command command_run = {
@@ -167,6 +172,6 @@ const struct command command_verify = {
                "  astbox verify --profile ./sandbox.yaml --format json\n"
                "  astbox verify --baseline main.json --format junit >astbox.xml\n"
                "\n"
-               "Exit status: 0 the target is met; 1 it is not, cannot be built, or is weaker than\n"
+               "Exit status: 0 the target is met; 1 it is not, cannot be built, or is wider than\n"
                "the baseline; 2 bad input.\n",
 };

@@ -1,13 +1,35 @@
 #include "launcher/report/baseline.h"
 
 #include "launcher/report/card.h"
+#include "launcher/report/changes.h"
 
-struct review {
-    struct pool *pool;
-    const json_t *before;
-    const json_t *now;
-    json_t *changes;
-};
+void changes_add(const struct review *review, const char *setting, bool wider, const char *format,
+                 ...)
+{
+    SCOPED(buf_free) struct buf text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buf_vformat(&text, format, arguments);
+    va_end(arguments);
+    buf_add(&text, wider ? "; undo that, or save a new baseline" : "");
+    json_add(review->changes, json_pack("{ss sb so}", "setting", setting, "worse", wider, "text",
+                                        json_text(buf_text(&text))));
+}
+
+json_t *configured(const json_t *report, const char *key)
+{
+    return json_object_get(json_object_get(report, "configuration"), key);
+}
+
+bool list_contains(const json_t *list, const json_t *item)
+{
+    const json_t *each = NULL;
+    json_each(each, list) {
+        if (json_equal(each, item))
+            return true;
+    }
+    return false;
+}
 
 static bool blocked_before(const struct review *review, enum layer layer, const json_t *check)
 {
@@ -85,8 +107,11 @@ static json_t *index_exits(struct pool *pool, const json_t *card)
     json_t *index = json_object();
     json_t *way = NULL;
     json_each(way, json_object_get(card, "exits")) {
-        const char *key =
-            pool_format(pool, "%s %s", json_text_at(way, "kind"), json_text_at(way, "to"));
+        const char *kind = json_text_at(way, "kind");
+        /* A port's name is the port that it leads to inside. */
+        const char *key = pool_format(
+            pool, "%s %s%s", kind, json_text_at(way, "to"),
+            streq(kind, "port") ? pool_format(pool, " %s", json_text_at(way, "name")) : "");
         if (!json_object_get(index, key) || !is_ruled(way))
             json_put(index, key, json_incref(way));
     }
@@ -120,12 +145,31 @@ static void review_exits(const struct review *review)
         else if (is_ruled(earlier) && !is_ruled(way))
             add_exit_change(review, way, true, "has lost its rules",
                             "; restore them, or save a new baseline");
+        else if (!is_ruled(earlier) && is_ruled(way))
+            add_exit_change(review, way, false, "has gained rules", "");
     }
     json_object_foreach(before, key, way)
     {
         if (!json_object_get(now, key))
             add_exit_change(review, way, false, "has gone", "");
     }
+}
+
+/* Only a sandbox that astbox built has settings to compare. */
+static void review_configuration(const struct review *review)
+{
+    if (!json_is_object(json_object_get(review->now, "configuration")))
+        return;
+    if (json_object_get(review->before, "workspace"))
+        changes_in_settings(review);
+    if (!json_is_object(json_object_get(review->before, "configuration"))) {
+        changes_add(review, "configuration", false,
+                    "the baseline lists no paths, variables, tools or rules, so those were not "
+                    "compared; save a new one");
+        return;
+    }
+    changes_in_access(review);
+    changes_in_rules(review);
 }
 
 void baseline_compare(json_t *report, const json_t *earlier, const char *earlier_path)
@@ -135,6 +179,7 @@ void baseline_compare(json_t *report, const json_t *earlier, const char *earlier
     for (int layer = 0; layer < LAYER_COUNT; layer++)
         review_layer(&review, layer);
     review_exits(&review);
+    review_configuration(&review);
 
     bool regressed = false;
     const json_t *change = NULL;

@@ -5,6 +5,7 @@
 #include "launcher/features/snapshot/session.h"
 #include "launcher/layers/limits/report.h"
 #include "launcher/layers/stage/report.h"
+#include "launcher/report/configuration.h"
 
 json_t *json_host(const struct host *host)
 {
@@ -89,6 +90,9 @@ json_t *report_of_run(const struct run *run, const struct error *failure)
     json_put(report, "hints", json_texts(&run->openings.hints));
     json_put(report, "refusals", json_texts(&run->refusals));
     json_put(report, "workspace", run->planned ? json_workspace(&run->survey) : json_null());
+    json_put(report, "configuration",
+             run->planned ? json_configuration(run->profile, &run->survey, &run->plan)
+                          : json_null());
     json_put(report, "limits", json_limits(run));
     json_put(report, "respond", json_respond(&run->profile->wires, run));
     json_put(report, "rootfs", json_text(run->survey.image.path));

@@ -9,6 +9,10 @@ report_sources = [
   files(
     'baseline.c',
     'card.c',
+    'changes_access.c',
+    'changes_rules.c',
+    'changes_settings.c',
+    'configuration.c',
     'entry.c',
     'evidence.c',
     'file.c',

@@ -53,6 +53,26 @@ static int check_layers(const json_t *report, struct error *err)
     return 0;
 }
 
+static int check_configuration(const json_t *configuration, struct error *err)
+{
+    if (json_object_size(json_object_get(configuration, "paths")) > SAVED_MAX_PATHS)
+        return fail_input(err, "paths has more than %d entries", SAVED_MAX_PATHS);
+    json_t *routes = json_object_get(configuration, "credentials");
+    const char *name = NULL;
+    const json_t *route = NULL;
+    json_object_foreach(routes, name, route)
+    {
+        if (check_list(route, "endpoints", MAX_RULES, err) < 0)
+            return -1;
+    }
+    if (check_list(configuration, "requests", MAX_RULES, err) < 0 ||
+        check_list(configuration, "commands", MAX_COMMAND_RULES, err) < 0 ||
+        check_list(configuration, "tripwires", MAX_WIRES, err) < 0 ||
+        check_list(configuration, "hide", SIZE_MAX, err) < 0)
+        return -1;
+    return check_list(configuration, "tools", SIZE_MAX, err);
+}
+
 static int check_report(const json_t *report, struct error *err)
 {
     const json_t *schema = json_object_get(report, "schema");
@@ -64,6 +84,8 @@ static int check_report(const json_t *report, struct error *err)
     if (check_layers(report, err) < 0 || check_list(report, "exits", SIZE_MAX, err) < 0 ||
         check_list(report, "failures", SAVED_MAX_ENTRIES, err) < 0)
         return -1;
+    if (check_configuration(json_object_get(report, "configuration"), err) < 0)
+        return fail_within(err, "configuration");
     struct fingerprint levels = card_fingerprint(report);
     if (!streq(json_text_at(report, "fingerprint"), fingerprint_format(&levels).text))
         return fail_input(err, "its fingerprint is '%.64s', but its layers say %s",

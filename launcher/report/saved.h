@@ -7,6 +7,7 @@
 enum {
     SAVED_MAX_BYTES = 4 * 1024 * 1024,
     SAVED_MAX_ENTRIES = 256, /* a report's failures, and each layer's checks */
+    SAVED_MAX_PATHS = 16384,
 };
 
 /* saved.c. Fields that this version does not know are kept, and ignored. */

@@ -32,6 +32,15 @@ static void render_workspace(struct buf *out, const json_t *report)
                json_integer_value(json_object_get(search, "depth")));
 }
 
+uint64_t limit_in_report(const json_t *report, enum limit limit)
+{
+    const struct limit_kind *kind = &limit_kinds[limit];
+    double value =
+        json_number_value(json_object_get(json_object_get(report, "limits"), kind->field));
+    value = limit == LIMIT_CPUS ? value * 1000 + 0.5 : value;
+    return value < (double)kind->least || value > (double)kind->most + 1 ? 0 : (uint64_t)value;
+}
+
 static void render_limits(struct buf *out, const json_t *report)
 {
     const json_t *limits = json_object_get(report, "limits");
@@ -40,12 +49,10 @@ static void render_limits(struct buf *out, const json_t *report)
     const char *before = "Limits       ";
     for (int limit = 0; limit < LIMIT_COUNT; limit++) {
         const struct limit_kind *kind = &limit_kinds[limit];
-        double value = json_number_value(json_object_get(limits, kind->field));
-        value = limit == LIMIT_CPUS ? value * 1000 + 0.5 : value;
-        if (value < (double)kind->least || value > (double)kind->most + 1)
+        uint64_t value = limit_in_report(report, limit);
+        if (value == 0)
             continue;
-        buf_format(out, "%s%s %s", before, kind->key,
-                   quantity_format(kind->quantity, (uint64_t)value).text);
+        buf_format(out, "%s%s %s", before, kind->key, quantity_format(kind->quantity, value).text);
         before = ", ";
     }
     if (*json_text_at(limits, "cgroup")) {

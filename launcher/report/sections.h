@@ -9,3 +9,6 @@ void render_heading(struct printer printer, enum ink ink, const char *heading);
 void render_list(struct printer printer, enum ink ink, const char *heading, const json_t *texts);
 /* The workspace, the limits and the tripwires, each only if the report has them. */
 void render_settings(struct buf *out, const json_t *report);
+
+/* In the unit of its quantity, or 0 if REPORT has no such limit. */
+uint64_t limit_in_report(const json_t *report, enum limit limit);
