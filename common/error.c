@@ -52,6 +52,13 @@ void error_append(struct error *err, const char *format, ...)
     append(err, advice);
 }
 
+static void (*line_writer)(const char *line, size_t length);
+
+void say_through(void (*writer)(const char *line, size_t length))
+{
+    line_writer = writer;
+}
+
 void say(const char *format, ...)
 {
     SCOPED(buf_free) struct buf raw = {0};
@@ -64,5 +71,8 @@ void say(const char *format, ...)
     buf_add(&line, "astbox: ");
     text_escape(&line, buf_text(&raw));
     buf_add(&line, "\n");
-    (void)fd_write_all(STDERR_FILENO, line.data, line.length);
+    if (line_writer)
+        line_writer(line.data, line.length);
+    else
+        (void)fd_write_all(STDERR_FILENO, line.data, line.length);
 }

@@ -49,7 +49,7 @@ foreach name : [
   'git_config',
   'levels',
   'limits',
-  'notices',
+  'messages',
   'plan',
   'profile',
   'record',

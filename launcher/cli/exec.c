@@ -39,8 +39,7 @@ static int run_in(struct invocation *invocation, const struct found_run *run, st
     if (read_timeout(invocation, &timeout_ms) < 0 || read_parcel(invocation, &parcel) < 0 ||
         visit_open(run, VERB_EXEC, &visit, &invocation->error) < 0)
         return -1;
-    return client_run(invocation->pool, &invocation->host, &visit, &parcel, timeout_ms, fate,
-                      &invocation->error);
+    return client_run(invocation->pool, &visit, &parcel, timeout_ms, fate, &invocation->error);
 }
 
 static void write_report(const struct report_file *file, const char *id, const struct fate *fate,

@@ -165,8 +165,8 @@ static int perform_stop(struct invocation *invocation)
         return EXIT_YES;
     }
     struct fate fate;
-    int heard = channel_receive(visit.connection, &fate, sizeof fate);
-    (void)channel_receive(visit.connection, &fate, sizeof fate); /* until it has gone */
+    int heard = visit_receive(&visit, &fate, sizeof fate);
+    (void)visit_receive(&visit, &fate, sizeof fate); /* until it has gone */
     detach_show(visit.messages, visit.greeting.said);
     return heard < 0 ? fail(err, "run %s: its supervisor was killed before it had cleaned up",
                             run.label.id)

@@ -5,6 +5,7 @@
 #include "common/look.h"
 #include "common/text.h"
 #include "launcher/cli/reference.h"
+#include "launcher/supervise/messages.h"
 
 // clang-format off
 static const struct command *const commands[] = {
@@ -118,9 +119,11 @@ int main(int argc, char **argv)
     struct invocation invocation = {.pool = &pool};
     const struct command *command = NULL;
     int status = dispatch(&invocation, argv + (argc > 0), &command);
+    if (status < 0)
+        say("%s", invocation.error.text);
+    messages_finish();
     if (status >= 0)
         return status;
-    say("%s", invocation.error.text);
     if (command && command->runs_a_command)
         return EXIT_REFUSED;
     return invocation.error.kind == ERROR_INPUT ? EXIT_BAD_INPUT : EXIT_NO;

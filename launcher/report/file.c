@@ -8,6 +8,7 @@
 #include "common/path.h"
 #include "common/random.h"
 #include "launcher/host/resolve.h"
+#include "launcher/supervise/stall.h"
 #include "probe/witness/witness.h"
 
 static int open_folder(struct pool *pool, const struct host *host, const char *workspace,
@@ -55,7 +56,7 @@ int report_file_write(const struct report_file *file, const json_t *report, stru
     SCOPED(buf_free) struct buf text = {0};
     json_render(&text, report);
     if (file->stream >= 0)
-        return fd_write_all(file->stream, text.data, text.length) < 0
+        return stall_write_all(file->stream, text.data, text.length) < 0
                    ? fail_errno(err, "cannot write the report to %s", file->path)
                    : 0;
 

@@ -6,7 +6,9 @@
 #include "common/fd.h"
 #include "launcher/features/reach/hints.h"
 #include "launcher/sandbox/descendants.h"
+#include "launcher/supervise/messages.h"
 #include "launcher/supervise/run.h"
+#include "launcher/supervise/stall.h"
 
 static void end_in_failure(struct run *run, const char *cause)
 {
@@ -17,7 +19,6 @@ static void end_in_failure(struct run *run, const char *cause)
     exits_stop(run);
     if (run->plan.builds[MECHANISM_SUBREAPER])
         descendants_end();
-    terminal_close(&run->streams.terminal);
     say("%s, so the run was ended", cause);
 }
 
@@ -26,7 +27,6 @@ static void note_ending(struct run *run)
     int status = 0;
     bool command_ended =
         channel_receive_fds(run->sandbox.control, &status, sizeof status, &run->git_copies, 1) == 0;
-    terminal_close(&run->streams.terminal); /* before anything is said on it */
     if (enforcer_conclude(&run->enforcer, command_ended)) {
         run->reason = run->enforcer.out_of_time ? REASON_TIME : REASON_MEMORY;
         run->exit_code = run->enforcer.out_of_time ? EXIT_OUT_OF_TIME : EXIT_KILLED;
@@ -52,11 +52,10 @@ enum {
     FROM_FORKS,
     FROM_WATCHER,
     FROM_WORKSPACE,
-    FROM_TERMINAL,
     FROM_VISITORS,
     FROM_SIGNALS,
-    FROM_RELAYS, /* there are two */
-    SOURCE_COUNT = FROM_RELAYS + 2
+    FROM_STREAMS,
+    SOURCE_COUNT = FROM_STREAMS + STREAM_EVENTS
 };
 
 static void list_sources(const struct run *run, struct pollfd *sources)
@@ -69,11 +68,9 @@ static void list_sources(const struct run *run, struct pollfd *sources)
     sources[FROM_FORKS] = (struct pollfd){run->events.limits.forks, POLLPRI, 0};
     sources[FROM_WATCHER] = (struct pollfd){run->events.watcher.listener, POLLIN, 0};
     sources[FROM_WORKSPACE] = (struct pollfd){actions_fd(run), POLLIN, 0};
-    sources[FROM_TERMINAL] = (struct pollfd){terminal_fd(run->streams.terminal), POLLIN, 0};
     sources[FROM_VISITORS] = (struct pollfd){publisher_fd(run->openings.publisher), POLLIN, 0};
     sources[FROM_SIGNALS] = (struct pollfd){run->signals, POLLIN, 0};
-    for (size_t i = 0; i < COUNT(run->streams.relays); i++)
-        sources[FROM_RELAYS + i] = (struct pollfd){run->streams.relays[i].from, POLLIN, 0};
+    streams_list_events(&run->streams, sources + FROM_STREAMS);
 }
 
 /* Returns 0 when init has something to say, and -1 if the run cannot go on. */
@@ -106,14 +103,9 @@ static int supervise(struct run *run, struct error *err)
             return -1;
         if (ready[FROM_VISITORS].revents)
             publisher_serve(run->openings.publisher);
-        if (ready[FROM_TERMINAL].revents)
-            terminal_serve(run->streams.terminal);
+        streams_serve(&run->streams, ready + FROM_STREAMS);
         if (ready[FROM_SIGNALS].revents)
             signals_forward(run);
-        for (size_t i = 0; i < COUNT(run->streams.relays); i++) {
-            if (ready[FROM_RELAYS + i].revents)
-                (void)relay_pump(&run->streams.relays[i]);
-        }
         if (beat_is_due) {
             last_beat = run_elapsed_ms(run);
             run_folder_beat(&run->folder);
@@ -121,11 +113,41 @@ static int supervise(struct run *run, struct error *err)
     }
 }
 
+/* The hard limit on a file's size does not bind the supervisor, which writes redirected output. */
+static void start_streams(struct run *run)
+{
+    const uint64_t *limits = run->plan.limits.values;
+    streams_start(&run->streams, run->plan.builds[MECHANISM_WALL_TIME] ? limits[LIMIT_TIME] : 0,
+                  run->plan.builds[MECHANISM_HARD_LIMITS] ? limits[LIMIT_DISK] : 0);
+}
+
+/* A command whose input or output was cut short must not pass for a success. */
+static void finish_streams(struct run *run)
+{
+    bool ended_by_itself =
+        !run->control.ender && (run->reason == REASON_EXIT || run->reason == REASON_SIGNAL);
+    if (!ended_by_itself)
+        stall_note_end();
+    streams_finish(&run->streams);
+    messages_hold(false);
+    const char *loss = streams_describe_loss(&run->streams);
+    if (!loss)
+        return;
+    say("%s", loss);
+    int exit_code = streams_judge_loss(&run->streams, run->exit_code);
+    if (!ended_by_itself || exit_code == 0)
+        return;
+    run->exit_code = exit_code;
+    run->enforcer.out_of_time = exit_code == EXIT_OUT_OF_TIME;
+    run->reason = run->enforcer.out_of_time ? REASON_TIME : REASON_FAILED;
+}
+
 void run_command(struct run *run)
 {
     events_arm(run);
     staging_begin(&run->staging);
     enforcer_start(&run->enforcer);
+    start_streams(run);
     if (channel_send(run->sandbox.proving, "", 1) < 0 && errno != EPIPE) {
         say("cannot tell the command to start: %s", strerror(errno));
         fd_close(&run->sandbox.proving); /* at which it ends, as refused */
@@ -133,15 +155,17 @@ void run_command(struct run *run)
     witness_clear(&run->witness);
     aftermath_prepare(run);
     struct error err;
-    if (supervise(run, &err) < 0)
+    int supervised = supervise(run, &err);
+    messages_hold(true);
+    if (supervised < 0)
         end_in_failure(run, err.text);
     else
         note_ending(run);
     lookout_recall(&run->actions.lookout); /* early, as it is slow to go */
     control_close(run);
     events_attend(run);
-    streams_finish(&run->streams);
     exits_conclude(run);
+    finish_streams(run);
     list_each(refusal, run->refusals)
         say("%s", *refusal);
     hints_gather(run);

@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include "launcher/features/lasting/lasting.h"
+#include "launcher/supervise/messages.h"
 #include "launcher/supervise/run.h"
+#include "launcher/supervise/stall.h"
 
 int signals_capture(struct run *run, struct error *err)
 {
@@ -15,9 +17,12 @@ int signals_capture(struct run *run, struct error *err)
         sigaddset(&captured, *signal_number);
     run->signals = signalfd(-1, &captured, SFD_CLOEXEC | SFD_NONBLOCK);
 
-    /* A closed standard error must not end astbox before the sweep. And a caller that ignores
-     * SIGCHLD would have children reaped before anyone saw how they ended. */
+    /* A closed standard error, or an output file at its limit, must not end astbox before the
+     * sweep. And a caller that ignores SIGCHLD would have children reaped before anyone saw how
+     * they ended. */
     sigaddset(&captured, SIGPIPE);
+    sigaddset(&captured, SIGXFSZ);
+    messages_queue();
     if (run->signals < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
         sigprocmask(SIG_BLOCK, &captured, &run->callers_signal_mask) < 0)
         return fail_errno(err, "cannot take over signals");
@@ -27,33 +32,35 @@ int signals_capture(struct run *run, struct error *err)
 /* The operator's commands wake a stopped supervisor to be heard, and only for that. */
 static bool was_woken_for_an_order(struct run *run)
 {
-    return control_serve(run) && !run->control.ender;
-}
-
-/* A workload could wake itself while nobody minds the tripwires. */
-static void hold_if_wired(struct run *run)
-{
-    if (run->responder)
-        control_hold(run);
+    return control_serve(run) && !run->control.ender && !(run->lasting && lasting_is_ending(run));
 }
 
 /* The kernel discards a SIGTSTP that no shell could follow with `fg`, so letting it through to
  * ourselves stops exactly when the bare command would have stopped. */
-static void suspend(struct run *run)
+static int stop_self(struct run *run, struct error *err)
 {
     sigset_t stop;
     sigemptyset(&stop);
     sigaddset(&stop, SIGTSTP);
-    sandbox_order(&run->sandbox, ORDER_SIGNAL_ALL, SIGSTOP);
-    hold_if_wired(run); /* the pause lasts for as long as the terminal is stalled */
     pid_t stopping = terminal_pause(run->streams.terminal);
+    int held = 0;
     do {
-        hold_if_wired(run); /* an order may have released it */
         (void)kill(stopping, SIGTSTP);
         stopping = getpid();
         sigprocmask(SIG_UNBLOCK, &stop, NULL);
         sigprocmask(SIG_BLOCK, &stop, NULL);
-    } while (was_woken_for_an_order(run));
+    } while (was_woken_for_an_order(run) && (held = control_hold(run, err)) == 0);
+    return held;
+}
+
+/* SIGSTOP would not do, as a workload can have a timer send it SIGCONT. One that cannot be
+ * held is not suspended at all, since it could run on with nobody to supervise it. */
+static void suspend(struct run *run)
+{
+    struct error err;
+    if (control_hold(run, &err) < 0 ||
+        (terminal_flush(run->streams.terminal) && stop_self(run, &err) < 0))
+        say("cannot suspend the run: %s", err.text);
     control_unhold(run);
     terminal_resume(run->streams.terminal);
     sandbox_order(&run->sandbox, ORDER_SIGNAL_ALL, SIGCONT);
@@ -79,6 +86,7 @@ void signals_forward(struct run *run)
     struct signalfd_siginfo received;
     if (read(run->signals, &received, sizeof received) != sizeof received)
         return;
+    stall_note_signal((int)received.ssi_signo);
     if (run->control.is_frozen && asks_to_end(received.ssi_signo)) {
         end_frozen(run);
         return;

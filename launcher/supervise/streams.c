@@ -1,16 +1,18 @@
 #include "launcher/supervise/streams.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <linux/major.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/fd.h"
 #include "common/look.h"
+#include "launcher/supervise/messages.h"
+#include "launcher/supervise/stall.h"
 
 void streams_fill_gaps(void)
 {
@@ -18,24 +20,6 @@ void streams_fill_gaps(void)
         if (fcntl(stream, F_GETFD) < 0 && errno == EBADF && open("/dev/null", O_RDWR) != stream)
             _exit(EXIT_REFUSED);
     }
-}
-
-/* A pipe with no name can be reached only through a process that holds it, whatever its mode. */
-static int open_to_all(int fd)
-{
-    struct statfs filesystem;
-    bool nameless = fstatfs(fd, &filesystem) == 0 && filesystem.f_type == PIPEFS_MAGIC;
-    return nameless ? fchmod(fd, 0666) : 0;
-}
-
-static int start_relay(struct streams *streams, int stream)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return -1;
-    streams->relays[stream - STDOUT_FILENO].from = ends[0];
-    streams->inside[stream] = ends[1];
-    return fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0 ? -1 : open_to_all(ends[1]);
 }
 
 /* The device behind a terminal, whatever name it was opened by; 0 for anything else. */
@@ -51,22 +35,47 @@ static unsigned terminal_of(int stream, const struct stat *status)
     return 0;
 }
 
+/* /dev/null, zero, full, random and urandom, which every sandbox has anyway. */
+static bool is_harmless_device(const struct stat *status)
+{
+    unsigned number = minor(status->st_rdev);
+    return S_ISCHR(status->st_mode) && major(status->st_rdev) == MEM_MAJOR &&
+           (number == 3 || number == 5 || (number >= 7 && number <= 9));
+}
+
+/* One pipe for both outputs keeps their order. Returns -1 with errno. */
+static int start_relay(struct streams *streams, int stream, const struct stat status[3])
+{
+    int *inside = &streams->inside[stream];
+    if (stream == STDIN_FILENO)
+        *inside = input_relay_open(&streams->input, &status[stream]);
+    else if (stream == STDERR_FILENO && streams->outputs[0].from >= 0 &&
+             status[1].st_dev == status[2].st_dev && status[1].st_ino == status[2].st_ino)
+        *inside = streams->inside[STDOUT_FILENO];
+    else
+        *inside =
+            output_relay_open(&streams->outputs[stream - STDOUT_FILENO], status[stream].st_mode);
+    return *inside < 0 ? -1 : 0;
+}
+
+static const char *const stream_names[] = {"input", "output", "error"};
+
 /* A command has one terminal. What it writes to a second goes through a pipe. */
-static int replace_terminals(struct pool *pool, struct streams *streams,
-                             const struct stat status[3], struct error *err)
+static int replace_streams(struct pool *pool, struct streams *streams, const struct stat status[3],
+                           struct error *err)
 {
     unsigned first = 0;
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
         unsigned device = terminal_of(stream, &status[stream]);
-        if (!device)
-            continue;
-        if (!first && terminal_open(pool, stream, &streams->terminal, &streams->session, err) < 0)
-            return -1;
-        first = first ? first : device;
-        if (device == first)
+        if (device && !first) {
+            if (terminal_open(pool, stream, &streams->terminal, &streams->session, err) < 0)
+                return -1;
+            first = device;
+        }
+        if (device && device == first)
             streams->inside[stream] = STREAM_TERMINAL;
-        else if (start_relay(streams, stream) < 0)
-            return fail_errno(err, "cannot pass on a second terminal");
+        else if (!is_harmless_device(&status[stream]) && start_relay(streams, stream, status) < 0)
+            return fail_errno(err, "cannot pass on standard %s", stream_names[stream]);
     }
     return look_check(err);
 }
@@ -74,29 +83,16 @@ static int replace_terminals(struct pool *pool, struct streams *streams,
 int streams_prepare(struct pool *pool, struct streams *streams, struct stream_needs needs,
                     struct error *err)
 {
-    static const char *const names[] = {"input", "output", "error"};
     struct stat status[3];
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
         if (fstat(stream, &status[stream]) < 0)
-            return fail_errno(err, "cannot inspect standard %s", names[stream]);
+            return fail_errno(err, "cannot inspect standard %s", stream_names[stream]);
         if (S_ISDIR(status[stream].st_mode))
             return fail_input(err,
                               "standard %s is a folder, which would be a way out of the sandbox",
-                              names[stream]);
-        if (!needs.for_stand_in && !needs.own_outputs)
-            continue;
-        mode_t mode = status[stream].st_mode;
-        bool is_output_file =
-            stream != STDIN_FILENO && (needs.own_outputs ? !S_ISCHR(mode) : S_ISREG(mode));
-        /* One pipe for both keeps their order. */
-        if (is_output_file && stream == STDERR_FILENO && status[1].st_dev == status[2].st_dev &&
-            status[1].st_ino == status[2].st_ino)
-            streams->inside[stream] = streams->inside[STDOUT_FILENO];
-        else if (is_output_file ? start_relay(streams, stream) < 0
-                                : needs.for_stand_in && open_to_all(stream) < 0)
-            return fail_errno(err, "cannot pass on standard %s", names[stream]);
+                              stream_names[stream]);
     }
-    return needs.own_terminal ? replace_terminals(pool, streams, status, err) : 0;
+    return needs.own_terminal ? replace_streams(pool, streams, status, err) : 0;
 }
 
 void streams_hand_over(struct streams *streams)
@@ -110,27 +106,99 @@ void streams_hand_over(struct streams *streams)
     }
 }
 
-bool relay_pump(struct relay *relay)
+void streams_start(struct streams *streams, uint64_t timeout_ms, uint64_t max_file_bytes)
 {
-    char bytes[RELAY_PIECE_BYTES];
-    ssize_t length = relay->from < 0 ? 0 : read(relay->from, bytes, sizeof bytes);
-    if (length > 0 && fd_write_all(relay->to, bytes, (size_t)length) == 0)
-        return true;
-    relay->has_lost |= length > 0 && errno != EPIPE;
-    if (length > 0 && relay->has_lost)
-        say("cannot write the command's output: %s", strerror(errno));
-    if (length >= 0 || errno != EAGAIN)
-        fd_close(&relay->from);
-    return false;
+    stall_set_timeout(timeout_ms);
+    array_each(output, streams->outputs)
+        output->max_file_bytes = max_file_bytes;
+    input_relay_start(&streams->input);
+}
+
+enum {
+    FOR_MESSAGES,
+    FOR_TERMINAL,
+    FOR_OUTPUTS,
+    FOR_INPUT = FOR_OUTPUTS + 2 * OUTPUT_RELAY_EVENTS,
+};
+
+void streams_list_events(const struct streams *streams, struct pollfd *events)
+{
+    events[FOR_MESSAGES] = (struct pollfd){messages_are_waiting() ? STDERR_FILENO : -1, POLLOUT, 0};
+    events[FOR_TERMINAL] = (struct pollfd){terminal_fd(streams->terminal), POLLIN, 0};
+    for (size_t i = 0; i < COUNT(streams->outputs); i++)
+        output_relay_list_events(&streams->outputs[i],
+                                 events + FOR_OUTPUTS + i * OUTPUT_RELAY_EVENTS);
+    input_relay_list_events(&streams->input, events + FOR_INPUT);
+}
+
+void streams_serve(struct streams *streams, const struct pollfd *events)
+{
+    if (events[FOR_MESSAGES].revents)
+        messages_write();
+    if (events[FOR_TERMINAL].revents)
+        terminal_serve(streams->terminal);
+    for (size_t i = 0; i < COUNT(streams->outputs); i++)
+        output_relay_serve(&streams->outputs[i], events + FOR_OUTPUTS + i * OUTPUT_RELAY_EVENTS);
+    if (events[FOR_INPUT].revents || events[FOR_INPUT + 1].revents)
+        input_relay_serve(&streams->input);
+}
+
+/* Both at once, as one reader may be waiting for the other stream. */
+static void flush_outputs(struct streams *streams)
+{
+    for (int64_t since_ms = clock_ms(CLOCK_MONOTONIC);;) {
+        struct pollfd stalled[COUNT(streams->outputs)];
+        size_t count = 0;
+        array_each(output, streams->outputs) {
+            if (!output_relay_flush(output))
+                stalled[count++] = (struct pollfd){output->to, POLLOUT, 0};
+        }
+        if (count == 0)
+            return;
+        if (!stall_await(stalled, count, since_ms))
+            break;
+    }
+    streams->has_given_up = true;
+    array_each(output, streams->outputs) {
+        if (output->is_backed_up)
+            output_relay_close(output);
+    }
+}
+
+void streams_flush(struct streams *streams)
+{
+    streams_hand_over(streams);
+    input_relay_close(&streams->input);
+    array_each(output, streams->outputs) {
+        output_relay_end(output);
+        (void)output_relay_flush(output);
+    }
+    streams->has_given_up |= !terminal_flush(streams->terminal);
+    terminal_close(&streams->terminal);
+    flush_outputs(streams);
 }
 
 void streams_finish(struct streams *streams)
 {
-    streams_hand_over(streams);
-    terminal_close(&streams->terminal);
-    array_each(relay, streams->relays) {
-        while (relay_pump(relay))
-            continue;
-        fd_close(&relay->from);
-    }
+    streams_flush(streams);
+    array_each(output, streams->outputs)
+        output_relay_close(output);
+}
+
+const char *streams_describe_loss(const struct streams *streams)
+{
+    if (streams->has_given_up)
+        return "some of the command's output is lost, as its reader had stalled";
+    if (streams->outputs[0].has_lost || streams->outputs[1].has_lost)
+        return "some of the command's output is lost";
+    return streams->input.has_failed ? "some of the command's input is lost" : NULL;
+}
+
+/* After an error the relay closes its pipe, so a SIGPIPE is astbox's doing. */
+int streams_judge_loss(const struct streams *streams, int status)
+{
+    if (streams->has_given_up && stall_is_past_timeout())
+        return EXIT_OUT_OF_TIME;
+    bool hides_loss = status == 0 || status == EXIT_SIGNAL_BASE + SIGPIPE;
+    return hides_loss && streams_describe_loss(streams) ? EXIT_KILLED : 0;
 }

@@ -55,6 +55,16 @@ static int open_supervisor(pid_t hint, int folder)
     return -1;
 }
 
+void control_wake(const struct found_run *run)
+{
+    SCOPED_FD hinted = process_open(run->label.supervisor);
+    if (process_state(hinted) != 'T')
+        return;
+    SCOPED_FD folder = open(run->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    SCOPED_FD supervisor = open_supervisor(run->label.supervisor, folder);
+    process_signal(supervisor, SIGCONT);
+}
+
 /* Init ends the sandbox when its supervisor is gone. */
 static void force(struct call *call)
 {
@@ -68,16 +78,17 @@ static void place(struct call *call, const struct control_request *request)
     struct sockaddr_un address = control_address(folder);
     call->process = open_supervisor(call->run->label.supervisor, folder);
     call->supervisor = call->process < 0 ? 0 : call->run->label.supervisor;
-    bool is_suspended = process_state(call->process) == 'T';
-    if (is_suspended && request->verb == VERB_STATUS) {
-        call->state = CALL_SUSPENDED;
+    bool is_stopped = process_state(call->process) == 'T';
+    if (is_stopped && request->verb == VERB_STATUS) {
+        bool is_held = faccessat(folder, CONTROL_SUSPENDED_FILE, F_OK, 0) == 0;
+        call->state = is_held ? CALL_SUSPENDED : CALL_STOPPED;
         return;
     }
     call->connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (call->connection >= 0 &&
         connect(call->connection, (const struct sockaddr *)&address, sizeof address) == 0 &&
         channel_send(call->connection, request, sizeof *request) == 0) {
-        if (is_suspended)
+        if (is_stopped)
             process_signal(call->process, SIGCONT);
     } else if (errno == EAGAIN && request->verb == VERB_KILL && call->process >= 0) {
         force(call);

@@ -8,6 +8,7 @@ enum call_state {
     CALL_UNANSWERED,
     CALL_ANSWERED,  /* the reply may still say no */
     CALL_SUSPENDED, /* only for VERB_STATUS, which wakes no supervisor */
+    CALL_STOPPED,   /* likewise; but the workload is not held, and may be running */
     CALL_GONE,      /* the run has ended */
     CALL_FORCED,    /* only for VERB_KILL: with no answer, the supervisor itself was killed */
 };
@@ -26,3 +27,6 @@ typedef LIST(struct call) calls;
 /* ARGUMENT must fit in a request. */
 calls control_call(struct pool *pool, const found_runs *runs, enum control_verb verb,
                    const char *argument);
+
+/* Continues the supervisor of RUN, if a signal has stopped it. */
+void control_wake(const struct found_run *run);

@@ -59,8 +59,8 @@ bool control_has_workload(const struct run *run);
 int control_freeze(struct run *run, int patience_ms, int64_t *still_ns, struct error *err);
 void control_resume(struct run *run);
 /* For a supervisor that is about to stop: holds the workload alone, and leaves a freeze as it is.
- */
-void control_hold(struct run *run);
+ * control_unhold must follow, even if it fails. */
+int control_hold(struct run *run, struct error *err);
 void control_unhold(struct run *run);
 /* Ends the proxy, and with it the secrets and the connections, for the rest of the run. */
 void control_revoke(struct run *run);

@@ -1,3 +1,6 @@
+#include <unistd.h>
+
+#include "common/fd.h"
 #include "launcher/features/control/freezer.h"
 #include "launcher/features/lasting/lasting.h"
 #include "launcher/supervise/run.h"
@@ -31,16 +34,21 @@ void control_resume(struct run *run)
     freezer_release(&run->control.freezer);
 }
 
-void control_hold(struct run *run)
+int control_hold(struct run *run, struct error *err)
 {
-    struct error ignored; /* SIGSTOP still holds what is not trying to get away */
-    if (!run->control.freezer &&
-        (run->control.freezer = freezer_start(run->sandbox.init, lasting_spawner(run), &ignored)))
-        (void)freezer_await(run->control.freezer, FREEZE_PATIENCE_MS, &(int64_t){0}, &ignored);
+    struct control *control = &run->control;
+    if (!control->freezer)
+        control->freezer = freezer_start(run->sandbox.init, lasting_spawner(run), err);
+    if (!control->freezer ||
+        freezer_await(control->freezer, FREEZE_PATIENCE_MS, &(int64_t){0}, err) < 0)
+        return -1;
+    (void)file_create(run->folder.fd, CONTROL_SUSPENDED_FILE, 0600, "", 0);
+    return 0;
 }
 
 void control_unhold(struct run *run)
 {
+    (void)unlinkat(run->folder.fd, CONTROL_SUSPENDED_FILE, 0);
     if (!run->control.is_frozen && !run->control.ender)
         freezer_release(&run->control.freezer);
 }

@@ -13,6 +13,9 @@ enum {
     FREEZE_PATIENCE_MS = 3000,
 };
 
+/* In the run's folder while the workload is held for Ctrl-Z. SIGSTOP holds only the supervisor. */
+#define CONTROL_SUSPENDED_FILE "suspended"
+
 enum control_verb {
     VERB_STATUS,
     VERB_KILL,

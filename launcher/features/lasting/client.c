@@ -4,20 +4,24 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "common/channel.h"
+#include "common/clock.h"
 #include "common/fd.h"
+#include "launcher/features/control/client.h"
+#include "launcher/supervise/messages.h"
 #include "launcher/supervise/run.h"
+#include "launcher/supervise/stall.h"
 
 struct client {
     int supervisor;
     int signals;
     struct streams streams;
-    sigset_t callers_signal_mask;
-    bool is_backed_up[2]; /* for each relay: the caller's pipe is full */
+    int64_t woken_ms; /* when it last made sure that the supervisor is not stopped */
 };
 
 static int capture_signals(struct client *client, struct error *err)
@@ -33,7 +37,9 @@ static int capture_signals(struct client *client, struct error *err)
     }
     client->signals = signalfd(-1, &captured, SFD_CLOEXEC | SFD_NONBLOCK);
     sigaddset(&captured, SIGPIPE);
-    if (client->signals < 0 || sigprocmask(SIG_BLOCK, &captured, &client->callers_signal_mask) < 0)
+    sigaddset(&captured, SIGXFSZ);
+    messages_queue();
+    if (client->signals < 0 || sigprocmask(SIG_BLOCK, &captured, NULL) < 0)
         return fail_errno(err, "cannot take over signals");
     return 0;
 }
@@ -93,9 +99,11 @@ static void suspend(const struct client *client)
     sigemptyset(&stop);
     sigaddset(&stop, SIGTSTP);
     plead(client, PLEA_SIGNAL_GROUP, SIGSTOP, -1);
-    (void)kill(terminal_pause(client->streams.terminal), SIGTSTP);
-    sigprocmask(SIG_UNBLOCK, &stop, NULL);
-    sigprocmask(SIG_BLOCK, &stop, NULL);
+    if (terminal_flush(client->streams.terminal)) {
+        (void)kill(terminal_pause(client->streams.terminal), SIGTSTP);
+        sigprocmask(SIG_UNBLOCK, &stop, NULL);
+        sigprocmask(SIG_BLOCK, &stop, NULL);
+    }
     terminal_resume(client->streams.terminal);
     plead(client, PLEA_SIGNAL_GROUP, SIGCONT, -1);
 }
@@ -107,6 +115,7 @@ static void forward_signal(const struct client *client)
         return;
     int signal_number = (int)received.ssi_signo;
     bool from_terminal = received.ssi_code == SI_KERNEL;
+    stall_note_signal(signal_number);
     if (terminal_take_signal(client->streams.terminal, signal_number, from_terminal))
         return;
     if (signal_number == SIGTSTP)
@@ -115,49 +124,23 @@ static void forward_signal(const struct client *client)
         plead(client, from_terminal ? PLEA_SIGNAL_GROUP : PLEA_SIGNAL_COMMAND, signal_number, -1);
 }
 
-static struct pollfd relay_event(const struct client *client, size_t index)
-{
-    const struct relay *relay = &client->streams.relays[index];
-    return client->is_backed_up[index] ? (struct pollfd){relay->to, POLLOUT, 0}
-                                       : (struct pollfd){relay->from, POLLIN, 0};
-}
-
-/* A write to a full pipe would hold up signals, and O_NONBLOCK is not ours to set on it. */
-static void pump(struct client *client, size_t index)
-{
-    struct relay *relay = &client->streams.relays[index];
-    bool *is_backed_up = &client->is_backed_up[index];
-    if (fcntl(relay->to, F_GETPIPE_SZ) < 0) {
-        (void)relay_pump(relay);
-        return;
-    }
-    ssize_t length =
-        splice(relay->from, NULL, relay->to, NULL, RELAY_PIECE_BYTES, SPLICE_F_NONBLOCK);
-    bool must_wait = length < 0 && errno == EAGAIN;
-    *is_backed_up = must_wait && !*is_backed_up;
-    if (length <= 0 && !must_wait)
-        (void)relay_pump(relay); /* which knows what to do at an end or an error */
-}
-
-static void await_fate(struct client *client, struct fate *fate)
+static void await_fate(struct client *client, const struct found_run *run, struct fate *fate)
 {
     for (;;) {
-        struct pollfd events[] = {
+        struct pollfd events[2 + STREAM_EVENTS] = {
             {client->supervisor, POLLIN, 0},
             {client->signals, POLLIN, 0},
-            {terminal_fd(client->streams.terminal), POLLIN, 0},
-            relay_event(client, 0),
-            relay_event(client, 1),
         };
-        if (TEMP_FAILURE_RETRY(poll(events, COUNT(events), -1)) < 0 || events[0].revents)
+        streams_list_events(&client->streams, events + 2);
+        int ready = TEMP_FAILURE_RETRY(poll(events, COUNT(events), VISIT_WAKE_MS));
+        if (ready < 0 || events[0].revents)
             break;
+        streams_serve(&client->streams, events + 2);
         if (events[1].revents)
             forward_signal(client);
-        if (events[2].revents)
-            terminal_serve(client->streams.terminal);
-        for (size_t i = 0; i < COUNT(client->streams.relays); i++) {
-            if (events[3 + i].revents)
-                pump(client, i);
+        if (clock_ms(CLOCK_MONOTONIC) - client->woken_ms >= VISIT_WAKE_MS) {
+            client->woken_ms = clock_ms(CLOCK_MONOTONIC);
+            control_wake(run); /* it keeps the time limit */
         }
     }
     if (channel_receive(client->supervisor, fate, sizeof *fate) < 0)
@@ -165,47 +148,46 @@ static void await_fate(struct client *client, struct fate *fate)
 }
 
 /* Copies what the command wrote. What its background processes write later is thrown away. */
-static void finish_relay(const struct client *client, struct relay *relay)
+static void finish_streams(struct client *client, struct fate *fate)
 {
-    int waiting = 0;
-    if (relay->from < 0)
+    struct streams *streams = &client->streams;
+    bool ended_by_itself = streq(fate->reason, "exit") || streq(fate->reason, "signal");
+    if (!ended_by_itself)
+        stall_note_end();
+    streams_flush(streams);
+    array_each(output, streams->outputs) {
+        if (output->from >= 0 && poll(&(struct pollfd){output->from, 0, 0}, 1, 0) == 0)
+            plead(client, PLEA_DRAIN, 0, output->from);
+    }
+    streams_finish(streams);
+    int exit_code = streams_judge_loss(streams, fate->exit_code);
+    if (!ended_by_itself || exit_code == 0)
         return;
-    (void)ioctl(relay->from, FIONREAD, &waiting);
-    while (waiting > 0 && relay_pump(relay))
-        waiting -= RELAY_PIECE_BYTES;
-    struct pollfd writers = {relay->from, 0, 0};
-    if (relay->from >= 0 && poll(&writers, 1, 0) == 0)
-        plead(client, PLEA_DRAIN, 0, relay->from);
-    fd_close(&relay->from);
+    fate->exit_code = exit_code;
+    (void)snprintf(fate->reason, sizeof fate->reason, "%s",
+                   exit_code == EXIT_OUT_OF_TIME ? "time" : "failed");
+    (void)snprintf(fate->complaint, sizeof fate->complaint, "%s", streams_describe_loss(streams));
 }
 
-int client_run(struct pool *pool, const struct host *host, const struct visit *visit,
-               const struct parcel *parcel, uint64_t timeout_ms, struct fate *fate,
-               struct error *err)
+int client_run(struct pool *pool, const struct visit *visit, const struct parcel *parcel,
+               uint64_t timeout_ms, struct fate *fate, struct error *err)
 {
-    struct client client = {visit->connection, -1, .streams = STREAMS_UNSET};
-    struct stream_needs needs = {host->is_root, .own_terminal = true, .own_outputs = true};
-    bool was_asked = capture_signals(&client, err) == 0 &&
-                     streams_prepare(pool, &client.streams, needs, err) == 0 &&
-                     ask(&client, visit, parcel, timeout_ms, err) == 0;
+    struct client client = {visit->connection, -1, STREAMS_UNSET, clock_ms(CLOCK_MONOTONIC)};
+    struct stream_needs needs = {.own_terminal = true};
+    bool is_ready = capture_signals(&client, err) == 0 &&
+                    streams_prepare(pool, &client.streams, needs, err) == 0;
+    if (is_ready)
+        streams_start(&client.streams, timeout_ms, 0);
+    bool was_asked = is_ready && ask(&client, visit, parcel, timeout_ms, err) == 0;
     streams_hand_over(&client.streams);
     /* If no terminal comes, the fate says why. */
     if (was_asked && terminal_attach(client.streams.terminal, err) < 0)
         terminal_close(&client.streams.terminal);
     if (was_asked) {
         terminal_say_ready(client.streams.terminal);
-        await_fate(&client, fate);
+        await_fate(&client, visit->run, fate);
     }
-    terminal_close(&client.streams.terminal);
-    /* There is no command to pass them to now, and the rest of the output may have no reader. */
-    sigaddset(&client.callers_signal_mask, SIGPIPE);
-    sigprocmask(SIG_SETMASK, &client.callers_signal_mask, NULL);
-    array_each(relay, client.streams.relays) {
-        finish_relay(&client, relay);
-        if (relay->has_lost && fate->exit_code == 0)
-            *fate = (struct fate){EXIT_KILLED, "failed", "some of the command's output is lost"};
-    }
-    streams_finish(&client.streams);
+    finish_streams(&client, fate);
     fd_close(&client.signals);
     return was_asked ? 0 : -1;
 }

@@ -3,9 +3,7 @@
 
 #include "launcher/features/lasting/parcel.h"
 #include "launcher/features/lasting/visit.h"
-#include "launcher/host/host.h"
 
 /* Returns -1 only if the command was never asked for. */
-int client_run(struct pool *pool, const struct host *host, const struct visit *visit,
-               const struct parcel *parcel, uint64_t timeout_ms, struct fate *fate,
-               struct error *err);
+int client_run(struct pool *pool, const struct visit *visit, const struct parcel *parcel,
+               uint64_t timeout_ms, struct fate *fate, struct error *err);

@@ -3,7 +3,6 @@ respond_sources = files(
   'drill.c',
   'hooks.c',
   'incident.c',
-  'notices.c',
   'planning.c',
   'report.c',
   'respond.c',

@@ -146,7 +146,7 @@ static void announce(struct run *run, const struct trip *trip)
         return;
     SCOPED(buf_free) struct buf text = {0};
     describe_trip(&text, run, trip);
-    notices_add(&run->responder->notices, text.data);
+    say("%s", text.data);
 }
 
 /* Every response comes before any hook. */
@@ -182,7 +182,6 @@ void respond_follow_up(struct run *run)
     incident_update(run);
     for (size_t i = first; i < end; i++)
         announce(run, &responder->trips.items[i]);
-    notices_offer(&responder->notices, STDERR_FILENO);
 }
 
 static void note_use_of_decoy(struct run *run, const struct event *request)
@@ -215,25 +214,12 @@ void respond_note(struct run *run, const struct event *event)
 
 void respond_attend(struct run *run)
 {
-    if (!run->responder)
-        return;
-    notices_offer(&run->responder->notices, STDERR_FILENO);
-    if (run->responder->decoy < 0)
+    if (!run->responder || run->responder->decoy < 0)
         return;
     int64_t seen_ns = event_clock();
     for (size_t opens = decoy_count_opens(run->responder->decoy); opens > 0; opens--)
         run_note(run, &(struct event){EVENT_DECOY, false, seen_ns, .subject = "~/" DECOY_NAME,
                                       .reason = "it was opened"});
-}
-
-void respond_say(struct run *run, const char *text)
-{
-    if (!run->responder) {
-        say("%s", text);
-        return;
-    }
-    notices_add(&run->responder->notices, text);
-    notices_offer(&run->responder->notices, STDERR_FILENO);
 }
 
 void respond_rearm(struct run *run)
@@ -279,8 +265,6 @@ void respond_finish(struct run *run)
             await_hook(trip);
     }
     incident_update(run);
-    /* Last, since standard error may still be full. */
-    notices_finish(&responder->notices, STDERR_FILENO);
     list_each(trip, responder->trips) {
         if (trip->hook_status > 0)
             say("the hook %s ended with status %d", trip->wire->hook.items[0], trip->hook_status);

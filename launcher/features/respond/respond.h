@@ -3,13 +3,11 @@
  *     wires.h     the profile's `respond`          hooks.h     programs on the host
  *     planning.h  what they need of the plan       incident.h  what is kept after a trip
  *     decoy.h     the made-up credential           report.h    what is said about them
- *     notices.h   how that reaches standard error
  *
  * The supervisor calls, in this order: arm → (note → follow_up, or attend)... → finish. */
 #pragma once
 
 #include "launcher/features/respond/hooks.h"
-#include "launcher/features/respond/notices.h"
 #include "launcher/supervise/event.h"
 
 struct run;
@@ -42,7 +40,6 @@ struct responder {
     size_t followed_up;   /* so many of them */
     int decoy;            /* see decoy_watch; or -1 */
     const char *incident; /* its folder, once there is one */
-    struct notices notices;
     bool is_finished;
 };
 
@@ -57,9 +54,6 @@ void respond_follow_up(struct run *run);
 
 /* Looks at the decoy, whose watch is among the control's events. */
 void respond_attend(struct run *run);
-
-/* As `say`, but a run with tripwires does not wait for standard error. */
-void respond_say(struct run *run, const char *text);
 
 /* Arms again the wires that froze the run. */
 void respond_rearm(struct run *run);

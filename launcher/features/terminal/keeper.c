@@ -10,6 +10,7 @@
 
 #include "common/fd.h"
 #include "launcher/features/terminal/modes.h"
+#include "launcher/supervise/stall.h"
 
 /* A process in the background may change its terminal while it blocks SIGTTOU. */
 static sigset_t allow_in_background(void)
@@ -46,13 +47,16 @@ void keeper_restore_modes(struct keeper *keeper)
     changes->has_modes = false;
 }
 
-static void restore_all(struct keeper *keeper)
+/* Returns false if the terminal has stalled. */
+static bool restore_all(struct keeper *keeper, int (*write_all)(int, const void *, size_t))
 {
     keeper_restore_modes(keeper);
     SCOPED(buf_free) struct buf undoing = {0};
     screen_undo(&keeper->changes->screen, &undoing);
-    (void)fd_write_all(keeper->terminal, undoing.data, undoing.length);
+    if (write_all(keeper->terminal, undoing.data, undoing.length) < 0 && errno == ETIMEDOUT)
+        return false;
     keeper->changes->screen = (struct screen){0};
+    return true;
 }
 
 static _Noreturn void stand_by(struct keeper *keeper, int lifeline)
@@ -63,7 +67,7 @@ static _Noreturn void stand_by(struct keeper *keeper, int lifeline)
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         close(stream);
     (void)TEMP_FAILURE_RETRY(read(lifeline, &(char){0}, 1));
-    restore_all(keeper);
+    (void)restore_all(keeper, fd_write_all);
     _exit(0);
 }
 
@@ -109,8 +113,9 @@ void keeper_close(struct keeper *keeper)
 {
     if (!keeper->changes)
         return;
-    restore_all(keeper);
-    if (keeper->process > 0 && waitpid(keeper->process, NULL, WNOHANG) == 0) {
+    /* On a terminal that has stalled, the standby process finishes the job. */
+    bool is_restored = restore_all(keeper, stall_write_all);
+    if (is_restored && keeper->process > 0 && waitpid(keeper->process, NULL, WNOHANG) == 0) {
         (void)kill(keeper->process, SIGKILL);
         (void)TEMP_FAILURE_RETRY(waitpid(keeper->process, NULL, 0));
     }

@@ -8,9 +8,11 @@
 #include <unistd.h>
 
 #include "common/channel.h"
+#include "common/clock.h"
 #include "common/fd.h"
 #include "launcher/features/terminal/modes.h"
 #include "launcher/features/terminal/relay.h"
+#include "launcher/supervise/stall.h"
 
 /* Nothing announces a new reader, a new job, or an `fg`. They are looked for soon after input, and
  * then less and less often. */
@@ -266,19 +268,24 @@ bool terminal_take_signal(struct terminal_relay *terminal, int signal_number, bo
     return ioctl(terminal->master, TIOCSIG, signal_number) == 0;
 }
 
-static void show_last_output(struct terminal_relay *terminal)
+bool terminal_flush(struct terminal_relay *terminal)
 {
+    if (terminal_fd(terminal) < 0 || !terminal->keeper.changes)
+        return true;
+    int64_t since_ms = clock_ms(CLOCK_MONOTONIC);
     for (int round = 0; round < MAX_LAST_OUTPUTS && output_collect(terminal); round++) {
-        while (!output_show(terminal))
-            (void)poll(&(struct pollfd){terminal->outer, POLLOUT, 0}, 1, -1);
+        while (!output_show(terminal)) {
+            if (!stall_await(&(struct pollfd){terminal->outer, POLLOUT, 0}, 1, since_ms))
+                return false;
+        }
     }
+    return true;
 }
 
 pid_t terminal_pause(struct terminal_relay *terminal)
 {
     if (terminal_fd(terminal) < 0)
         return getpid();
-    show_last_output(terminal);
     keeper_restore_modes(&terminal->keeper);
     rejoin_caller(terminal);
     terminal->typed_at_ms = terminal->suspend_typed_at_ms = 0;
@@ -303,8 +310,6 @@ void terminal_close(struct terminal_relay **closing)
     struct terminal_relay *terminal = *closing;
     if (!terminal)
         return;
-    if (terminal->keeper.changes)
-        show_last_output(terminal);
     release(terminal);
     *closing = NULL;
 }

@@ -1,6 +1,6 @@
 /* Joins the caller's terminal to a command's pseudo-terminal (session.h), from inside any loop:
  *
- *     terminal_open → terminal_attach → terminal_serve … → terminal_close
+ *     terminal_open → terminal_attach → terminal_serve … → terminal_flush → terminal_close
  *
  * The usual relay makes the caller's terminal raw and reads all that is typed, which robs a pager
  * in the same pipeline, and the shell of what was typed ahead. Here the outer terminal
@@ -8,8 +8,9 @@
  * input is taken from it only when it is awaited.
  *
  * The loop must block SIGINT, SIGQUIT, SIGTSTP and SIGWINCH, and offer each to
- * terminal_take_signal. A SIGTSTP that is not taken means: terminal_pause, stop, terminal_resume,
- * and SIGCONT to the command. Every function but the first does nothing with NULL. */
+ * terminal_take_signal. A SIGTSTP that is not taken means: terminal_flush, terminal_pause, stop,
+ * terminal_resume, and SIGCONT to the command. Every function but the first does nothing with NULL.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -33,11 +34,13 @@ void terminal_serve(struct terminal_relay *terminal);
 
 /* Returns whether the signal was the terminal's business, and needs nothing more. */
 bool terminal_take_signal(struct terminal_relay *terminal, int signal_number, bool from_terminal);
+/* Shows all that the command has written. Returns false if it gives up, as in supervise/stall.h. */
+bool terminal_flush(struct terminal_relay *terminal);
 /* Returns whom to send the SIGTSTP, as kill takes it: this process, or all of its job. That must
  * be one call and come last, since the shell writes to the screen as soon as its child stops, and
  * may send SIGCONT at once. */
 pid_t terminal_pause(struct terminal_relay *terminal);
 void terminal_resume(struct terminal_relay *terminal);
 
-/* Shows the last of the output, and puts the caller's terminal back as it was. */
+/* Puts the caller's terminal back as it was. */
 void terminal_close(struct terminal_relay **closing);

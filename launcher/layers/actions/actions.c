@@ -2,7 +2,6 @@
 
 #include "common/path.h"
 #include "common/policies.h"
-#include "launcher/features/respond/respond.h"
 #include "launcher/layers/actions/planted.h"
 #include "launcher/supervise/run.h"
 
@@ -97,7 +96,7 @@ static void warn(struct run *run, const char *cause)
 {
     const char *warning =
         pool_format(run->pool, "%s, so a protected path may go unseen until the run ends", cause);
-    respond_say(run, warning);
+    say("%s", warning);
     list_add(run->pool, run->survey.warnings, warning);
 }
 

@@ -1,12 +1,12 @@
 """ps, kill, freeze and resume. What needs a proxy is in network/test_response_exits.py."""
 
+import ctypes
 import json
 import os
 import signal
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import pytest
 from box import children_of, descendants_of, only, state_of, wait_until
@@ -239,17 +239,15 @@ def test_a_suspended_run_obeys_and_stays_suspended(user_box):
 
 
 def test_a_supervisor_that_does_not_answer_is_killed(root_box):
-    """Here it is stuck saying that its output cannot be written, to a pipe that is full."""
-    box = root_box
-    with box.write("log", "").open() as unwritable:
-        script = "head -c 65536 /dev/zero >&2; touch full; echo lost; sleep 100"
-        with box.started("astbox", "run", "-q", "sh", "-c", script, stdout=unwritable) as run:
-            waits_in = Path(f"/proc/{run.pid}/wchan")
-            wait_until(lambda: "pipe_write" in waits_in.read_text(), "it is stuck")
-            inside = descendants_of(run.pid)
-            result = box.astbox("kill", "--all")
-            assert result.returncode == 0 and "its supervisor was killed" in result.stderr
-            wait_until(lambda: not any(map(state_of, inside)), "all have ended")
+    """Here a debugger holds it, which no SIGCONT undoes."""
+    box, ptrace_attach = root_box, 16
+    with box.running("echo ready; sleep 100") as run:
+        assert ctypes.CDLL(None).ptrace(ptrace_attach, run.pid, None, None) == 0
+        os.waitpid(run.pid, 0)
+        inside = descendants_of(run.pid)
+        result = box.astbox("kill", "--all")
+        assert result.returncode == 0 and "its supervisor was killed" in result.stderr
+        wait_until(lambda: not any(map(state_of, inside)), "all have ended")
 
 
 @pytest.mark.parametrize("target", ["L1:3/L3:3", "L1:2"])

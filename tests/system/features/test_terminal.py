@@ -85,9 +85,9 @@ def test_ctrl_z_stops_everything_and_fg_brings_back_the_modes(anywhere):
     sleeper = pane.process("sleep")
     pane.press("C-z")
     pane.expect(r"Stopped.*\nouter>")
-    wait_until(lambda: state_of(sleeper) == "T", "the whole sandbox has stopped")
+    wait_until(lambda: state_of(sleeper) == "t", "the whole sandbox has stopped")
     pane.type("fg")
-    wait_until(lambda: state_of(sleeper) != "T", "it goes on")
+    wait_until(lambda: state_of(sleeper) == "S", "it goes on")
     pane.type("unseen")
     pane.expect("^got unseen")
     assert pane.text().count("unseen") == 1
@@ -198,7 +198,7 @@ def test_the_shell_learns_of_a_stop_only_after_the_last_output_has_shown(pane):
     caller, sleeper = pane.process("dash"), pane.process("sleep")
     with pane.stalled():
         pane.press("C-z")
-        wait_until(lambda: state_of(sleeper) == "T", "the whole sandbox has stopped")
+        wait_until(lambda: state_of(sleeper) == "t", "the whole sandbox has stopped")
         assert state_of(caller) != "T"
     pane.expect(r"^leaving\n+.*Stopped.*\nouter>")
     pane.type("fg")
@@ -234,8 +234,7 @@ def test_keys_typed_right_after_fg_do_not_stop_it_again(pane):
     astbox, command = pane.process("astbox"), pane.process("bash")
     os.kill(astbox, signal.SIGTSTP)
     pane.expect(r"Stopped.*\nouter>")
-    wait_until(lambda: state_of(command) == "T", "the command has stopped")
-    wait_until(lambda: state_of(children_of(astbox)[0]) == "S", "init has said so")
+    wait_until(lambda: state_of(command) == "t", "the command has stopped")
     pane.press("fg", "Enter", "x")
     pane.expect("got x")
     assert pane.status() == 0

@@ -160,7 +160,7 @@ def test_suspending_astbox_suspends_the_sandbox(box):
     with box.running("echo ready; read _; echo resumed", preexec_fn=os.setpgrp) as run:
         command = descendants_of(run.pid)[-1]
         run.send_signal(signal.SIGTSTP)
-        wait_until(lambda: state_of(command) == state_of(run.pid) == "T", "both have stopped")
+        wait_until(lambda: (state_of(command), state_of(run.pid)) == ("t", "T"), "both stop")
         run.send_signal(signal.SIGCONT)
         assert run.communicate("\n", timeout=SECONDS)[0] == "resumed\n"
 

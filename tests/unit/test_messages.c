@@ -1,9 +1,10 @@
-/* A tripwire's line never holds up the supervisor, and is never lost. */
+/* A message never holds up the supervisor, and is never lost. */
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "common/error.h"
 #include "common/fd.h"
-#include "launcher/features/respond/notices.h"
+#include "launcher/supervise/messages.h"
 #include "tests/unit/unit.h"
 
 /* To poll, such a pipe looks as it does just before a workload fills it. */
@@ -17,19 +18,25 @@ static void test_a_pipe_with_too_little_room(void **state)
     int room = fcntl(writer, F_SETPIPE_SZ, 1);
     assert_true(room > 0);
 
-    struct notices notices = {0};
+    SCOPED_FD errors = dup(STDERR_FILENO);
+    assert_int_equal(dup2(writer, STDERR_FILENO), STDERR_FILENO);
+
+    messages_queue();
+    messages_hold(true);
     SCOPED(buf_free) struct buf expected = {0};
     while (expected.length <= (size_t)room) {
-        notices_add(&notices, "tripwire \033[2J");
+        say("tripwire \033[2J");
         buf_add(&expected, "astbox: tripwire \\x1b[2J\n");
     }
-    notices_offer(&notices, writer);
-    notices_offer(&notices, writer);
+    messages_hold(false);
+    messages_write();
+    assert_true(messages_are_waiting());
 
     SCOPED(buf_free) struct buf heard = {0};
     assert_int_equal(read(reader, buf_reserve(&heard, (size_t)room), (size_t)room), room);
     buf_resize(&heard, (size_t)room);
-    notices_finish(&notices, writer);
+    messages_finish();
+    assert_int_equal(dup2(errors, STDERR_FILENO), STDERR_FILENO);
     fd_close(&writer);
     assert_int_equal(fd_read_all(reader, expected.length, &heard), 0);
     assert_string_equal(heard.data, expected.data);
