@@ -32,6 +32,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (report_load(path_of_fd(&pool, file), &report, &err) == 0) {
         SCOPED_JSON earlier = json_deep_copy(report);
         baseline_compare(report, earlier, "earlier.json");
+        /* Against one with no settings, every setting differs. */
+        json_put(earlier, "configuration", json_object());
+        baseline_compare(earlier, report, "later.json");
+        baseline_compare(report, earlier, "earlier.json");
         json_add(reports, json_incref(report));
     }
     if (comparison_make(reports, path_of_fd(&pool, report ? none : file), &comparison, &err) == 0)

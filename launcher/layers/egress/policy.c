@@ -76,8 +76,8 @@ bool policy_restricts(const struct egress_config *config, struct destination wan
     /* A rule may open one host beneath a wildcard that the others restrict. */
     list_each(rule, config->rules) {
         struct destination part = {rule->on.host, wanted.port};
-        if (rule->allow && !streq(part.host, wanted.host) && destination_matches(wanted, part) &&
-            !restricts(&config->rules, part, base))
+        if (rule->allow && part.host && !streq(part.host, wanted.host) &&
+            destination_matches(wanted, part) && !restricts(&config->rules, part, base))
             return false;
     }
     return true;
