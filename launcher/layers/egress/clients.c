@@ -14,8 +14,8 @@ enum {
 
 static bool is_on(const char *value)
 {
-    static const char *const off[] = {"", "0", "false", "no", "off", "openai", "open_ai", NULL};
-    return value && !text_matches(value, off);
+    static const char *const off[] = {"0", "false", "no", "off", "openai", "open_ai", NULL};
+    return value && *value && !text_matches(value, off);
 }
 
 static bool is_another_url(const char *value, const char *vendor)

@@ -111,14 +111,20 @@ int gateway_redirect(const struct resolution *it, struct route *route, struct ch
     return 0;
 }
 
+static bool names_upstream_of(const struct resolution *it, const char *variable,
+                              const struct route *route)
+{
+    const char *text = callers_value(it, variable);
+    struct upstream_url url;
+    return text && config_parse_upstream(it->pool, text, &url, &(struct error){0}) == 0 &&
+           same_url(url, url_of(route));
+}
+
 bool gateway_keep_own_upstream(const struct resolution *it, struct route *route,
                                const strings *variables)
 {
     list_each(name, *variables) {
-        struct upstream_url url;
-        if (callers_value(it, *name) && (config_parse_upstream(it->pool, callers_value(it, *name),
-                                                               &url, &(struct error){0}) < 0 ||
-                                         !same_url(url, url_of(route)))) {
+        if (callers_value(it, *name) && !names_upstream_of(it, *name, route)) {
             list_add(it->pool, it->config->notes,
                      pool_format(it->pool, "credential '%s' goes to %s, as %s says; %s is ignored",
                                  route->name, gateway_format_url(it->pool, url_of(route)),
@@ -190,6 +196,9 @@ static int resolve_service(const struct resolution *it, const struct service *se
         if (!policy_allows(it->config, route->preset.url.at))
             route->alias = route->preset.url.at;
         route->alias_path = moves ? route->preset.url.path : route->base_path;
+        if (names_upstream_of(it, route->preset.url_variable, route) &&
+            !same_url(url_of(route), route->preset.url))
+            choose_key(it, service, route);
         return 0;
     }
 

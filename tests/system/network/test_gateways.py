@@ -105,10 +105,11 @@ def test_the_key_and_the_prompt_go_to_the_gateway(either_user, flag, url, key, p
     assert f"goes to {GATEWAY}:8443/team/a, as {url} says\n" in result.stderr
 
 
-def test_a_vendors_key_stays_behind_when_the_gateway_has_its_own(scene):
+@pytest.mark.parametrize("keys", [{}, {"upstream": GATEWAY}])
+def test_a_vendors_key_stays_behind_when_the_gateway_has_its_own(scene, keys):
     scene.run(
         'curl -fsS -d x "$ANTHROPIC_BASE_URL/v1/messages"',
-        "--profile=claude-code",
+        scene.profile(credentials=[{"preset": "anthropic", **keys}]),
         ANTHROPIC_BASE_URL=GATEWAY,
         ANTHROPIC_AUTH_TOKEN=SECRET,
         ANTHROPIC_API_KEY=VENDORS_KEY,

@@ -3,8 +3,10 @@
 import resource
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
+from box import wait_until
 from upstreams import TIMEOUT, allowing, python
 
 
@@ -122,3 +124,24 @@ except ConnectionResetError:
     result = run_with_few_descriptors(user_sandbox, profile, source)
     assert result.stdout == "reset\n"
     assert "so others were reset; raise 'ulimit -Hn'" in result.stderr
+
+
+def test_every_dial_can_be_answered_while_the_run_is_frozen(user_sandbox, upstream, dead):
+    source = """
+import socket
+peers = [socket.create_connection((f"h{host}.example.org", 80)) for host in range(256)]
+print("ready", flush=True)
+input()
+"""
+    client = user_sandbox.start(with_dead_hosts(upstream(), dead), python(source), level=3)
+    assert client.stdout.readline() == "ready\n"
+
+    def dials():
+        port = f":{int(dead.partition(':')[2]):04X} 02 "  # sockets that have sent it a SYN
+        return Path("/proc/net/tcp").read_text().count(port)
+
+    wait_until(lambda: dials() >= 200, "the hosts are dialled")
+    assert user_sandbox.box.astbox("freeze", "last").returncode == 0
+    wait_until(lambda: dials() == 0, "the dials have timed out")
+    assert user_sandbox.box.astbox("resume", "last").returncode == 0
+    assert "Connection timed out" in user_sandbox.finish(client, "\n").stderr

@@ -8,7 +8,7 @@ import threading
 import pytest
 from upstreams import TIMEOUT, allowing, python, route_to
 
-SIZE = 3 << 20  # more than the sockets on the way hold
+SIZE = 3 << 20  # much of it is still on its way when the sender ends
 
 # Both ends use these. `cut` first waits until the peer's kernel has all that was sent.
 TOOLS = """
