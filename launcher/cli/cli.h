@@ -27,6 +27,7 @@ enum option_id {
     OPTION_PUBLISH, /* these three are in the order of request_reach */
     OPTION_DEVICE,
     OPTION_HOME,
+    OPTION_CLIPBOARD,
     OPTION_NO_EXITS,
     OPTION_SNAPSHOT,
     OPTION_MEMORY, /* these five are in the order of enum limit */

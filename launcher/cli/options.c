@@ -50,6 +50,8 @@ static const struct flag flags[] = {
      "pass in a device, such as a GPU; others lower the score"},
     {"--publish", NULL, "[HOST_PORT:]PORT", OPTION_PUBLISH, GROUP_PROFILE, true,
      "let the host's loopback reach a server inside"},
+    {"--clipboard", NULL, NULL, OPTION_CLIPBOARD, GROUP_PROFILE, true,
+     "let the command set the terminal's clipboard, never read it"},
     {"--quiet", "-q", NULL, OPTION_QUIET, GROUP_RUN, true, "do not print the fingerprint"},
     {"--report", NULL, "FILE", OPTION_REPORT, GROUP_RUN, false, "write the JSON report there"},
     {"--name", NULL, "NAME", OPTION_NAME, GROUP_RUN, false, "a name to find the run by"},

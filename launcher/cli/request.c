@@ -81,6 +81,7 @@ int request_profile(struct invocation *invocation, struct profile *profile)
         request_reach(invocation, &profile->reach) < 0)
         return -1;
 
+    profile->reach.clipboard |= option_given(invocation, OPTION_CLIPBOARD);
     profile->exact |= option_given(invocation, OPTION_EXACT);
     profile->no_exits |= option_given(invocation, OPTION_NO_EXITS) || profile->aisi.no_exits;
     profile->wide_workspace = option_given(invocation, OPTION_WIDE_WORKSPACE);

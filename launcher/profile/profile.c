@@ -139,6 +139,13 @@ static int read_exact(struct pool *pool, struct profile *profile, const struct n
     return node_get_bool(node, &profile->exact, err);
 }
 
+static int read_clipboard(struct pool *pool, struct profile *profile, const struct node *node,
+                          struct error *err)
+{
+    (void)pool;
+    return node_get_bool(node, &profile->reach.clipboard, err);
+}
+
 static int read_no_exits(struct pool *pool, struct profile *profile, const struct node *node,
                          struct error *err)
 {
@@ -187,16 +194,27 @@ static const struct section {
     int (*read)(struct pool *pool, struct profile *profile, const struct node *node,
                 struct error *err);
 } sections[] = {
-    {"$schema", NULL},           {"version", NULL},
-    {"extends", NULL},           {"description", read_description},
-    {"target", read_target},     {"exact", read_exact},
-    {"no_exits", read_no_exits}, {"filesystem", read_filesystem},
-    {"user", read_user},         {"env", read_env},
-    {"tools", read_tools},       {"limits", read_limits},
-    {"snapshot", read_snapshot}, {"network", NULL},
-    {"credentials", NULL},       {"actions", read_commands},
-    {"home", reach_read},        {"devices", reach_read},
-    {"publish", reach_read},     {"respond", NULL},
+    {"$schema", NULL},
+    {"version", NULL},
+    {"extends", NULL},
+    {"description", read_description},
+    {"target", read_target},
+    {"exact", read_exact},
+    {"no_exits", read_no_exits},
+    {"filesystem", read_filesystem},
+    {"user", read_user},
+    {"env", read_env},
+    {"tools", read_tools},
+    {"limits", read_limits},
+    {"snapshot", read_snapshot},
+    {"network", NULL},
+    {"credentials", NULL},
+    {"actions", read_commands},
+    {"home", reach_read},
+    {"devices", reach_read},
+    {"publish", reach_read},
+    {"respond", NULL},
+    {"clipboard", read_clipboard},
 };
 
 int profile_apply(struct pool *pool, struct profile *profile, const struct node *document,

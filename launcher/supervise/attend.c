@@ -117,6 +117,7 @@ static int supervise(struct run *run, struct error *err)
 static void start_streams(struct run *run)
 {
     const uint64_t *limits = run->plan.limits.values;
+    run->streams.clipboard.may_set = run->plan.reach.clipboard;
     streams_start(&run->streams, run->plan.builds[MECHANISM_WALL_TIME] ? limits[LIMIT_TIME] : 0,
                   run->plan.builds[MECHANISM_HARD_LIMITS] ? limits[LIMIT_DISK] : 0);
 }
@@ -169,6 +170,9 @@ void run_command(struct run *run)
     list_each(refusal, run->refusals)
         say("%s", *refusal);
     hints_gather(run);
+    if (run->streams.clipboard.was_refused)
+        list_add(run->pool, run->openings.hints,
+                 "the command was not allowed to set the clipboard; --clipboard allows it");
     aftermath_check(run);
     control_conclude(run);
 }

@@ -31,6 +31,7 @@ int output_relay_open(struct output_relay *relay, mode_t type)
 void output_relay_close(struct output_relay *relay)
 {
     fd_close(&relay->from);
+    filter_free(&relay->filter);
     buf_free(&relay->pending);
     relay->written = 0;
     relay->is_backed_up = false;
@@ -50,6 +51,8 @@ static void write_pending(struct output_relay *relay)
 {
     const char *bytes = buf_text(&relay->pending) + relay->written;
     size_t length = relay->pending.length - relay->written;
+    if (length == 0)
+        return;
     ssize_t written = S_ISREG(relay->type) ? write(relay->to, bytes, length)
                                            : stall_try_write(relay->to, bytes, length);
     if (written < 0 && errno != EAGAIN && errno != EINTR) {
@@ -74,6 +77,13 @@ static bool splice_piece(struct output_relay *relay, size_t length)
     return moved > 0 || relay->is_backed_up;
 }
 
+static void filter_pending(struct output_relay *relay)
+{
+    SCOPED(buf_free) struct buf raw = relay->pending;
+    relay->pending = (struct buf){0};
+    filter_add(&relay->filter, raw.data, raw.length, &relay->pending);
+}
+
 static void copy_piece(struct output_relay *relay, size_t length)
 {
     bool is_limited = S_ISREG(relay->type) && relay->max_file_bytes;
@@ -86,6 +96,8 @@ static void copy_piece(struct output_relay *relay, size_t length)
     } else if (got > 0) {
         relay->total_bytes += (uint64_t)got;
         buf_resize(&relay->pending, (size_t)got);
+        if (relay->filter.clipboard)
+            filter_pending(relay);
         write_pending(relay);
     } else if (got == 0) {
         output_relay_close(relay);

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "common/buf.h"
+#include "launcher/features/terminal/filter.h"
 
 enum {
     OUTPUT_RELAY_EVENTS = 2
@@ -14,10 +15,11 @@ enum {
 struct output_relay {
     int from; /* a pipe, or -1 */
     int to;
-    mode_t type;             /* of TO */
-    uint64_t max_file_bytes; /* or 0 */
-    uint64_t total_bytes;    /* read so far */
-    uint64_t last_byte;      /* the total at which it ends, once the command has */
+    mode_t type;                   /* of TO */
+    struct terminal_filter filter; /* its clipboard is NULL unless TO is a terminal */
+    uint64_t max_file_bytes;       /* or 0 */
+    uint64_t total_bytes;          /* read so far */
+    uint64_t last_byte;            /* the total at which it ends, once the command has */
     bool is_ending;
 
     struct buf pending; /* read, and not yet written */

@@ -68,7 +68,8 @@ static int replace_streams(struct pool *pool, struct streams *streams, const str
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
         unsigned device = terminal_of(stream, &status[stream]);
         if (device && !first) {
-            if (terminal_open(pool, stream, &streams->terminal, &streams->session, err) < 0)
+            if (terminal_open(pool, stream, &streams->clipboard, &streams->terminal,
+                              &streams->session, err) < 0)
                 return -1;
             first = device;
         }
@@ -76,6 +77,8 @@ static int replace_streams(struct pool *pool, struct streams *streams, const str
             streams->inside[stream] = STREAM_TERMINAL;
         else if (!is_harmless_device(&status[stream]) && start_relay(streams, stream, status) < 0)
             return fail_errno(err, "cannot pass on standard %s", stream_names[stream]);
+        if (device && device != first)
+            streams->outputs[stream - STDOUT_FILENO].filter.clipboard = &streams->clipboard;
     }
     return look_check(err);
 }

@@ -20,7 +20,8 @@ struct streams {
     struct output_relay outputs[2];
     struct terminal_relay *terminal; /* NULL if no stream is one */
     int session;                     /* the channel for session_lead, or -1 */
-    bool has_given_up;               /* on a reader, with output still to write */
+    struct clipboard_access clipboard;
+    bool has_given_up; /* on a reader, with output still to write */
 };
 
 #define STREAMS_UNSET                                            \

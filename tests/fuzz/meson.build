@@ -33,6 +33,7 @@ foreach name : [
   'report',
   'response',
   'target',
+  'terminal',
   'testimony',
 ]
   program = executable(

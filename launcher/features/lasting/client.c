@@ -173,6 +173,7 @@ int client_run(struct pool *pool, const struct visit *visit, const struct parcel
                uint64_t timeout_ms, struct fate *fate, struct error *err)
 {
     struct client client = {visit->connection, -1, STREAMS_UNSET, clock_ms(CLOCK_MONOTONIC)};
+    client.streams.clipboard.may_set = visit->greeting.may_set_clipboard;
     struct stream_needs needs = {.own_terminal = true};
     bool is_ready = capture_signals(&client, err) == 0 &&
                     streams_prepare(pool, &client.streams, needs, err) == 0;

@@ -152,6 +152,7 @@ void lasting_admit(struct run *run, enum control_verb verb, int caller, pid_t pi
     struct greeting greeting;
     memset(&greeting, 0, sizeof greeting);
     greeting.makes_terminals = !run->plan.builds[MECHANISM_PRIVATE_FOLDERS];
+    greeting.may_set_clipboard = run->plan.reach.clipboard;
     greeting.said = lasting->said;
     int greeted =
         channel_send_fds(caller, &greeting, sizeof greeting, &lasting->messages, verb == VERB_STOP);

@@ -25,7 +25,8 @@ enum {
 
 struct greeting {
     bool makes_terminals; /* otherwise the client brings a pseudo-terminal from the host */
-    int64_t said;         /* for `stop`: how much of the messages that come with it is old */
+    bool may_set_clipboard;
+    int64_t said; /* for `stop`: how much of the messages that come with it is old */
 };
 
 enum plea_kind {

@@ -36,5 +36,6 @@ static int ports_plan(const struct reach_planner *planner)
 
 int reach_plan(const struct reach_planner *planner)
 {
+    planner->plan->reach.clipboard = planner->config->clipboard;
     return ports_plan(planner) < 0 || devices_plan(planner) < 0 ? -1 : home_plan(planner);
 }

@@ -1,4 +1,4 @@
-/* Three openings that a user can ask for: a published port, a kept home and a device. */
+/* Openings that a user can ask for: a published port, a kept home, a device and the clipboard. */
 #pragma once
 
 #include "common/error.h"
@@ -24,6 +24,7 @@ struct reach_config {
     LIST(struct published_port) ports;
     LIST(struct reach_setting) devices;
     struct reach_setting home; /* the value is NULL for one that lasts one run */
+    bool clipboard;
 };
 
 struct passed_device {
@@ -43,6 +44,7 @@ struct reach_plan {
     LIST(struct passed_device) devices;
     const char *home; /* its name, or NULL */
     LIST(struct home_node) home_nodes;
+    bool clipboard; /* the command may set it, through the caller's terminal */
 };
 
 /* settings.c: each takes the value of one flag, or of one item in a profile. */

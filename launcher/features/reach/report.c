@@ -12,6 +12,8 @@ void reach_add_exits(struct pool *pool, const struct reach_plan *plan, exits *li
         if (device->class == DEVICE_NETWORK || device->class == DEVICE_HOST)
             list_add(pool, *list, (struct exit){.kind = "device", .to = device->path});
     }
+    if (plan->clipboard)
+        list_add(pool, *list, (struct exit){.kind = "terminal", .to = "clipboard"});
 }
 
 void reach_report(json_t *report, const struct reach_plan *plan)

@@ -14,6 +14,18 @@ enum {
     RECENT_MS = 5000,
 };
 
+/* Writes what FD takes without waiting. What can never be written is dropped. */
+static void queue_write(struct queue *queue, int fd)
+{
+    if (queue_is_empty(queue))
+        return;
+    ssize_t written = write(fd, queue->bytes + queue->start, queue->end - queue->start);
+    if (written >= 0)
+        queue->start += (size_t)written;
+    else if (errno != EAGAIN && errno != EINTR)
+        queue->start = queue->end;
+}
+
 void input_note_typing(struct terminal_relay *terminal)
 {
     terminal->typed_at_ms = clock_ms(CLOCK_MONOTONIC);

@@ -4,8 +4,7 @@
 #include <unistd.h>
 
 #define INPUT_FLAGS (ICRNL | IGNCR | ISTRIP | IXON | IXANY | IUTF8 | IMAXBEL)
-#define LOCAL_FLAGS \
-    (ISIG | ICANON | IEXTEN | NOFLSH | ECHO | ECHOE | ECHOK | ECHONL | ECHOCTL | ECHOKE)
+#define LOCAL_FLAGS (ISIG | ICANON | IEXTEN | NOFLSH | ECHO | ECHOE | ECHOK | ECHONL | ECHOKE)
 
 static const int editing_keys[] = {VERASE, VKILL, VEOF, VEOL, VEOL2, VWERASE, VREPRINT, VLNEXT};
 
@@ -24,6 +23,9 @@ struct termios modes_mirror(const struct termios *outer, const struct termios *i
     struct termios modes = *outer;
     modes.c_iflag = (outer->c_iflag & ~INPUT_FLAGS) | (inner->c_iflag & INPUT_FLAGS);
     modes.c_lflag = (outer->c_lflag & ~LOCAL_FLAGS) | (inner->c_lflag & LOCAL_FLAGS);
+    /* Or the echo of the terminal's own replies would be output that no filter has seen, and the
+     * editing keys could cut them into other sequences. */
+    modes.c_lflag |= ECHOCTL;
     if (!(inner->c_lflag & ICANON)) /* single keys are echoed inside */
         modes.c_lflag &= ~ECHO;
     if (!modes_add_returns(inner))

@@ -30,7 +30,9 @@ struct terminal_relay {
     pid_t callers_group; /* if astbox has left it, or 0 */
 
     struct queue input;
-    struct queue output;
+    struct terminal_filter filter;
+    struct buf output;
+    size_t shown; /* so many bytes of it */
     bool output_is_new;
     bool holds_return;     /* the last byte of output, until the next is known */
     bool input_is_waiting; /* in the outer terminal, for someone to want it */
@@ -49,7 +51,7 @@ void input_note_typing(struct terminal_relay *terminal);
 bool input_is_recent(const struct terminal_relay *terminal);
 bool input_asked_to_suspend(const struct terminal_relay *terminal);
 
-/* output.c. The first returns whether there is any to show, and the second whether all was. */
+/* output.c. The first returns whether there was any, and the second whether all has been shown. */
 bool output_collect(struct terminal_relay *terminal);
 bool output_show(struct terminal_relay *terminal);
 
@@ -57,6 +59,3 @@ static inline bool queue_is_empty(const struct queue *queue)
 {
     return queue->start == queue->end;
 }
-
-/* Writes what FD takes without waiting. What can never be written is dropped. */
-void queue_write(struct queue *queue, int fd);

@@ -37,14 +37,15 @@ static int open_outer(struct pool *pool, int stream, bool *may_read)
     return outer >= 0 ? outer : fcntl(stream, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
-int terminal_open(struct pool *pool, int stream, struct terminal_relay **opened, int *channel,
-                  struct error *err)
+int terminal_open(struct pool *pool, int stream, struct clipboard_access *clipboard,
+                  struct terminal_relay **opened, int *channel, struct error *err)
 {
     int ends[2];
     if (channel_open(ends) < 0)
         return fail_errno(err, "cannot open a channel for the command's terminal");
     struct terminal_relay *terminal = *opened = pool_alloc(pool, sizeof *terminal);
     terminal->master = terminal->peer = terminal->timer = terminal->events = -1;
+    terminal->filter.clipboard = clipboard;
     terminal->channel = ends[0];
     *channel = ends[1];
     terminal->outer = open_outer(pool, stream, &terminal->may_read);
@@ -81,7 +82,7 @@ static int watch(const struct terminal_relay *terminal, int operation, int fd, u
 static void await_work(struct terminal_relay *terminal)
 {
     bool has_input = !queue_is_empty(&terminal->input);
-    bool has_output = !queue_is_empty(&terminal->output) || terminal->holds_return;
+    bool has_output = terminal->shown < terminal->output.length || terminal->holds_return;
     bool listens =
         terminal->may_read && terminal->in_foreground && !has_input && !terminal->input_is_waiting;
     (void)watch(terminal, EPOLL_CTL_MOD, terminal->outer,
@@ -215,6 +216,8 @@ static void release(struct terminal_relay *terminal)
 {
     rejoin_caller(terminal);
     keeper_close(&terminal->keeper);
+    filter_free(&terminal->filter);
+    buf_free(&terminal->output);
     int *fds[] = {&terminal->events, &terminal->timer,   &terminal->master,
                   &terminal->peer,   &terminal->channel, &terminal->outer};
     array_each(fd, fds)

@@ -17,12 +17,13 @@
 
 #include "common/error.h"
 #include "common/pool.h"
+#include "launcher/features/terminal/filter.h"
 
 struct terminal_relay;
 
 /* STREAM is open on the caller's terminal. *CHANNEL is for session_lead; the caller closes it. */
-int terminal_open(struct pool *pool, int stream, struct terminal_relay **opened, int *channel,
-                  struct error *err);
+int terminal_open(struct pool *pool, int stream, struct clipboard_access *clipboard,
+                  struct terminal_relay **opened, int *channel, struct error *err);
 /* Waits for session_lead. The command must not start before this has returned. */
 int terminal_attach(struct terminal_relay *terminal, struct error *err);
 /* Where no verdict holds the command back until then, session_await does, and this lets it go. */

@@ -37,6 +37,7 @@ class Options(TypedDict, total=False):
     home: str | None
     device: Sequence[StrPath]
     publish: Sequence[int | str]
+    clipboard: bool
     name: str | None
 
 

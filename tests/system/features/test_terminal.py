@@ -376,8 +376,9 @@ def read_to_end(master):
 
 
 @pytest.mark.parametrize("raw", [False, True])
-def test_a_terminal_receives_the_same_bytes_as_with_no_sandbox(box, raw):
-    box.write("data", (bytes(range(256)) + b"\r\n\n\r\r\n") * 2000)
+def test_a_terminal_receives_the_same_text_as_with_no_sandbox(box, raw):
+    text = "".join(map(chr, [*range(7, 16), *range(32, 127), *range(160, 256)]))
+    box.write("data", f"{text}\033[1m\r\n\n\r\r\n" * 2000)
 
     def shown(*words):
         master, slave = pty.openpty()
