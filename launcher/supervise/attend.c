@@ -109,6 +109,8 @@ static int supervise(struct run *run, struct error *err)
         if (beat_is_due) {
             last_beat = run_elapsed_ms(run);
             run_folder_beat(&run->folder);
+            if (enforcer_check_groups(&run->enforcer, &run->sandbox, err) < 0)
+                return -1;
         }
     }
 }

@@ -1,5 +1,6 @@
 #include "launcher/layers/limits/enforcer.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/timerfd.h>
@@ -7,9 +8,12 @@
 
 #include "common/channel.h"
 #include "common/fd.h"
+#include "common/path.h"
+#include "common/text.h"
 #include "launcher/sandbox/sandbox.h"
 
 enum {
+    MOST_MEMBERSHIP_BYTES = 1 << 16,
     MOST_KILL_POLLS = 1000,
     KILL_POLL_MICROSECONDS = 100
 };
@@ -151,6 +155,30 @@ bool enforcer_attend(struct enforcer *enforcer, const struct sandbox *sandbox)
             return false;
         (void)usleep(KILL_POLL_MICROSECONDS);
     }
+}
+
+/* An init that is exiting is listed in no group either, and closes its channel a moment later. */
+int enforcer_check_groups(const struct enforcer *enforcer, const struct sandbox *sandbox,
+                          struct error *err)
+{
+    const struct groups *groups = &enforcer->groups;
+    if (groups->count == 0 || groups->parents.version != 1)
+        return 0;
+    SCOPED(pool_free) struct pool pool = {0};
+    SCOPED(buf_free) struct buf lines = {0};
+    if (file_read(AT_FDCWD, pool_format(&pool, "/proc/%d/cgroup", sandbox->init),
+                  MOST_MEMBERSHIP_BYTES, &lines) < 0)
+        return 0; /* hidepid */
+    const char *ending = pool_format(&pool, "/%s", path_name(groups->each[0].folder));
+    strings memberships = text_split(&pool, buf_text(&lines), "\n");
+    size_t kept = 0;
+    list_each(line, memberships)
+        kept += ends_with(*line, ending);
+    if (kept >= groups->count ||
+        poll(&(struct pollfd){sandbox->control, POLLIN, 0}, 1, GRACE_MILLISECONDS) != 0)
+        return 0;
+    return fail(err, "the host moved the sandbox out of its cgroups, as systemd does in a unit "
+                     "without Delegate=yes");
 }
 
 bool enforcer_conclude(struct enforcer *enforcer, bool command_ended)

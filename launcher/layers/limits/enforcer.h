@@ -64,6 +64,10 @@ void enforcer_start(const struct enforcer *enforcer);
  * must end at once. */
 bool enforcer_attend(struct enforcer *enforcer, const struct sandbox *sandbox);
 
+/* Call it now and then. It fails if the sandbox has been moved out of its groups on cgroup v1. */
+int enforcer_check_groups(const struct enforcer *enforcer, const struct sandbox *sandbox,
+                          struct error *err);
+
 /* Once init has ended, notes whether a limit was the cause, says so, and returns it. */
 bool enforcer_conclude(struct enforcer *enforcer, bool command_ended);
 
