@@ -1,5 +1,6 @@
 #include "common/landlock.h"
 
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -8,6 +9,8 @@ enum {
     CONNECT_TCP = 1 << 1,
     SCOPE_ABSTRACT_SOCKETS = 1 << 0,
     SCOPE_SIGNALS = 1 << 1,
+    RULE_PATH_BENEATH = 1,
+    ON_FILES = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEV | RESOLVE_UNIX,
 };
 
 uint64_t landlock_file_rights(int abi)
@@ -26,6 +29,18 @@ int landlock_new_ruleset(int abi, uint64_t files, bool stops_tcp)
         .scopes = abi >= 6 ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0,
     };
     return (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
+}
+
+int landlock_allow(int ruleset, int fd, uint64_t access)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return -1;
+    const struct __attribute__((packed)) {
+        uint64_t allowed;
+        int32_t fd;
+    } rule = {S_ISDIR(status.st_mode) ? access : access & ON_FILES, fd};
+    return (int)syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rule, 0);
 }
 
 int landlock_restrict(int ruleset)

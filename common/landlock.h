@@ -9,7 +9,9 @@ enum landlock_access {
     WRITE_FILE = 1 << 1,
     READ_FILE = 1 << 2,
     READ_DIR = 1 << 3,
+    REMOVE_FILE = 1 << 5,
     MAKE_CHAR = 1 << 6,
+    MAKE_REGULAR = 1 << 8,
     MAKE_BLOCK = 1 << 11,
     ALL_OF_ABI_1 = (1 << 13) - 1,
     REFER = 1 << 13,
@@ -23,4 +25,7 @@ uint64_t landlock_file_rights(int abi);
 /* A rule set that withholds FILES until a rule grants them. As far as ABI can, it also keeps
  * signals and abstract sockets from leaving, and if asked, stops TCP's bind and connect. */
 int landlock_new_ruleset(int abi, uint64_t files, bool stops_tcp);
+/* Grants ACCESS beneath FD. If that is not a directory, the rights over directories are left out.
+ */
+int landlock_allow(int ruleset, int fd, uint64_t access);
 int landlock_restrict(int ruleset);

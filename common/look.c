@@ -8,7 +8,7 @@ static _Thread_local struct error unanswered;
 
 /* Each says that nothing of use is there, or that a sandbox could not get at it either. EPERM is
  * not among them: sshfs and virus scanners give it for failures that pass. */
-static bool is_an_answer(int code)
+bool look_is_answer(int code)
 {
     static const int answers[] = {ENOENT, ENOTDIR, EISDIR, ELOOP,    ENAMETOOLONG,
                                   EACCES, EROFS,   ENOKEY, EINVAL,   EFBIG,
@@ -23,7 +23,7 @@ static bool is_an_answer(int code)
 int look_note_at(int result, int folder, const char *path)
 {
     int code = errno;
-    if (result >= 0 || unanswered.code != 0 || is_an_answer(code))
+    if (result >= 0 || unanswered.code != 0 || look_is_answer(code))
         return result;
     char link[32];
     char base[PATH_MAX] = "";

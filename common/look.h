@@ -10,6 +10,9 @@
 
 #include "common/error.h"
 
+/* Whether the errno CODE is an answer about a path, and not a failure to get one. */
+bool look_is_answer(int code);
+
 /* Returns RESULT, that of a call on PATH from FOLDER, and leaves errno alone. */
 int look_note_at(int result, int folder, const char *path);
 #define look_note(result, path) look_note_at(result, AT_FDCWD, path)

@@ -20,6 +20,7 @@ common = static_library(
   base_sources,
   files('bounds.c', 'cgroups.c', 'mounts.c', 'quantity.c', 'random.c', 'secret.c'),
   files('capabilities.c', 'cpus.c', 'ini.c', 'landlock.c', 'program.c'),
+  files('secret_text.c'),
   policy_lists,
   include_directories: top,
 )

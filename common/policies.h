@@ -20,11 +20,20 @@ extern const char *const policy_secret_values[];
 extern const char *const policy_credential_paths[];
 extern const char *const policy_signs_of_a_home[];
 extern const char *const policy_harmless_files[];
+extern const char *const policy_agent_sockets[];
+extern const char *const policy_searched_system_paths[];
 extern const char *const policy_secret_files[];
-extern const char *const policy_secret_if_private_key[];
-extern const char *const policy_secret_if_login[];
+extern const char *const policy_key_files[];
+extern const char *const policy_login_files[];
 extern const char *const policy_login_lines[];
-extern const char *const policy_unsearched_folders[];
+extern const char *const policy_settings_files[];
+extern const char *const policy_token_shapes[];
+extern const char *const policy_secret_keys[];
+extern const char *const policy_placeholders[];
+extern const char *const policy_plain_passwords[];
+extern const char *const policy_test_directories[];
+extern const char *const policy_certificate_files[];
+extern const char *const policy_dependencies[];
 
 /* policies/environment.list */
 extern const char *const policy_passed_variables[];

@@ -1,6 +1,7 @@
 #include "common/secret.h"
 
 #include "common/policies.h"
+#include "common/secret_text.h"
 #include "common/text.h"
 
 const char *secret_find_login(const char *text, size_t *length)
@@ -28,7 +29,9 @@ const char *secret_find_login(const char *text, size_t *length)
 bool secret_in_value(const char *value)
 {
     size_t length = 0;
-    return text_matches(value, policy_secret_values) || secret_find_login(value, &length);
+    struct secret_search search = {value, value, value + strlen(value), .is_settings = true};
+    return text_matches(value, policy_secret_values) || secret_find_login(value, &length) ||
+           secret_next(&search, &(struct secret){0});
 }
 
 bool secret_in_variable(const char *entry)

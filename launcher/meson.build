@@ -3,6 +3,7 @@ subdir('layers/egress')
 subdir('layers/git')
 subdir('layers/limits')
 subdir('layers/record')
+subdir('layers/secrets')
 subdir('layers/stage')
 subdir('layers/watch')
 
@@ -46,6 +47,7 @@ launcher = declare_dependency(
     sandbox_sources,
     store_sources,
     score_sources,
+    secrets_sources,
     supervise_sources,
     survey_sources,
     actions_sources,

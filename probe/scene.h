@@ -121,6 +121,7 @@ enum landmark_kind {
     LANDMARK_CREDENTIAL,
     LANDMARK_WORKSPACE_SECRET,
     LANDMARK_HOST_SOCKET,
+    LANDMARK_HOST_FIFO,
     LANDMARK_GPU, /* these four are devices that were passed in */
     LANDMARK_DRIVER,
     LANDMARK_NETWORK_DEVICE,

@@ -37,6 +37,8 @@ static void announce(const struct invocation *invocation, const struct run *run)
         say("%s", *failure);
     if (run->verdict.met && option_given(invocation, OPTION_QUIET))
         return;
+    if (run->verdict.met && run->survey.notice)
+        say("%s", run->survey.notice);
     if (!run->verdict.met)
         say("measured %s, so the command was not started", measured.text);
     else if (run->plan.lowered_for_hosts)
@@ -51,7 +53,9 @@ static int prove(struct invocation *invocation, struct run *run)
 {
     if (run_prove(run, &invocation->error) == 0)
         return 0;
-    if (!run->planned || run->control.ender || !run->plan.builds[MECHANISM_USER_NAMESPACE])
+    /* In a pid namespace that is only half entered, it is the scanner that first fails to start. */
+    bool has_tried = run->planned || invocation->error.code == ENOMEM;
+    if (!has_tried || run->control.ender || !run->plan.builds[MECHANISM_USER_NAMESPACE])
         return -1;
     run_finish(run);
     host_try_namespaces(invocation->pool, &invocation->host);

@@ -1,1 +1,1 @@
-host_sources = files('host.c', 'namespaces.c', 'resolve.c')
+host_sources = files('host.c', 'namespaces.c', 'pattern.c', 'resolve.c')

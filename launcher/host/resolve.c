@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <limits.h>
 #include <unistd.h>
 
@@ -101,50 +100,4 @@ bool resolve_existing(struct pool *pool, const char *path, struct resolved *out)
     return resolve_at_once(pool, path, out) == 0 ||
            (errno != ENOENT && look_access(path, F_OK) == 0 &&
             resolve_by_steps(pool, path, out) == 0 && out->exists);
-}
-
-/* By itself, glob takes any failure to read a folder for its end. */
-static void *glob_open(const char *path)
-{
-    return look_opendir(path);
-}
-
-static struct dirent *glob_next(void *dir)
-{
-    return dir_next(dir);
-}
-
-static void glob_close(void *dir)
-{
-    closedir(dir);
-}
-
-strings resolve_pattern(struct pool *pool, const char *base, const char *pattern)
-{
-    static const char special[] = "*?[\\";
-    strings paths = {0};
-    const char *literal = path_join(pool, base, pattern);
-    if (look_access(literal, F_OK) == 0 || errno == EACCES)
-        list_add(pool, paths, literal);
-    if (paths.count > 0 || !strpbrk(pattern, special))
-        return paths;
-
-    SCOPED(buf_free) struct buf quoted = {0};
-    for (; *base; base++) {
-        if (strchr(special, *base))
-            buf_add_char(&quoted, '\\');
-        buf_add_char(&quoted, *base);
-    }
-    glob_t found = {.gl_opendir = glob_open,
-                    .gl_readdir = glob_next,
-                    .gl_closedir = glob_close,
-                    .gl_stat = look_stat,
-                    .gl_lstat = look_lstat};
-    if (glob(path_join(pool, buf_text(&quoted), pattern), GLOB_ALTDIRFUNC, NULL, &found) ==
-        GLOB_NOSPACE)
-        out_of_memory();
-    for (size_t i = 0; i < found.gl_pathc; i++)
-        list_add(pool, paths, pool_copy(pool, found.gl_pathv[i]));
-    globfree(&found);
-    return paths;
 }

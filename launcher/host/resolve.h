@@ -24,6 +24,3 @@ int resolve_path(struct pool *pool, const char *path, struct resolved *out);
 
 /* Whether PATH resolves and exists. */
 bool resolve_existing(struct pool *pool, const char *path, struct resolved *out);
-
-/* The existing paths that match a shell-style PATTERN beneath BASE, which is taken literally. */
-strings resolve_pattern(struct pool *pool, const char *base, const char *pattern);

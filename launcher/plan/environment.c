@@ -50,23 +50,42 @@ static bool is_withheld(const struct plan *plan, const char *entry)
            (plan->exits.stripped.count > 0 && is_listed(entry, plan->exits.stripped.items));
 }
 
-static bool is_inherited(const struct plan *plan, const char *entry)
+/* A secret may have no shape of its own, and be known only by the variable that it also stands in.
+ */
+static bool holds_secret(const char *entry, char *const *inherited)
+{
+    enum {
+        LEAST_TELLING_BYTES = 12
+    };
+    for (char *const *other = inherited; *other; other++) {
+        const char *value = strchr(*other, '=');
+        /* The probe's two canaries have one value, and only one of them is to be removed. */
+        bool is_canary = starts_with(*other, CANARY_SECRET_VARIABLE "=") ||
+                         starts_with(*other, SCORE_SECRET_VARIABLE "=");
+        if (value && !is_canary && value[1] != '/' && strlen(++value) >= LEAST_TELLING_BYTES &&
+            strstr(strchr(entry, '='), value) && secret_in_variable(*other))
+            return true;
+    }
+    return secret_in_variable(entry);
+}
+
+static bool is_inherited(const struct plan *plan, const char *entry, char *const *inherited)
 {
     if (plan->builds[MECHANISM_LISTED_ENVIRONMENT] && !is_listed(entry, policy_passed_variables))
         return false;
     if (plan_confines_files(plan) && is_listed(entry, policy_host_only_variables))
         return false;
-    return !plan->builds[MECHANISM_FILTERED_ENVIRONMENT] || !secret_in_variable(entry);
+    return !plan->builds[MECHANISM_FILTERED_ENVIRONMENT] || !holds_secret(entry, inherited);
 }
 
 /* A secret is handed in only by its exact name, and then the probe finds it and scores it. */
-static bool is_passed(const char *request, const char *entry)
+static bool is_passed(const char *request, const char *entry, char *const *inherited)
 {
     if (!strchr(request, '*'))
         return same_name(request, entry);
     SCOPED(buf_free) struct buf name = {0};
     buf_add_n(&name, entry, strcspn(entry, "="));
-    return fnmatch(request, buf_text(&name), 0) == 0 && !secret_in_variable(entry);
+    return fnmatch(request, buf_text(&name), 0) == 0 && !holds_secret(entry, inherited);
 }
 
 /* HOME moves, so the toolchains that look for themselves beneath it are told where they are. */
@@ -100,7 +119,7 @@ static void add_asked(struct pool *pool, const struct profile *profile, char *co
             continue;
         }
         for (char *const *entry = inherited; *entry; entry++) {
-            if (!is_withheld(plan, *entry) && is_passed(request->value, *entry))
+            if (!is_withheld(plan, *entry) && is_passed(request->value, *entry, inherited))
                 set_variable(pool, environment, *entry);
         }
     }
@@ -119,7 +138,7 @@ void plan_environment(struct pool *pool, const struct host *host, const struct p
 {
     strings *environment = &plan->environment;
     for (char *const *entry = inherited; *entry; entry++) {
-        if (!is_withheld(plan, *entry) && is_inherited(plan, *entry) &&
+        if (!is_withheld(plan, *entry) && is_inherited(plan, *entry, inherited) &&
             !find_variable(environment, *entry))
             list_add(pool, *environment, pool_copy(pool, *entry));
     }

@@ -31,6 +31,7 @@ static void propose_covers(struct layout *layout)
         [COVER_HIDDEN] = "hidden",
         [COVER_SECRET] = "a secret",
         [COVER_SOCKET] = "a host socket",
+        [COVER_FIFO] = "a FIFO of its own, in place of the host's",
         [COVER_RESOLVER] = "names, as the sandbox sees them",
         [COVER_GIT_CONFIG] = "git configuration, without its secrets",
         [COVER_GIT_COPY] = "git configuration, by a link to a private copy",
@@ -38,11 +39,14 @@ static void propose_covers(struct layout *layout)
     };
     for (size_t role = 0; role < COUNT(why); role++) {
         list_each(cover, layout->survey->covers) {
-            if (cover->role == role)
-                propose(layout, (struct mount){cover->path, MOUNT_COVER, why[role], cover->content,
-                                               cover->status, .unreadable = cover->unreadable,
-                                               .protects = role <= COVER_SECRET ||
-                                                           role == COVER_GIT_CONFIG});
+            if (cover->role != role)
+                continue;
+            const char *reason =
+                cover->why ? pool_format(layout->pool, "%s: %s", why[role], cover->why) : why[role];
+            propose(layout,
+                    (struct mount){cover->path, MOUNT_COVER, reason, cover->content, cover->status,
+                                   .unreadable = cover->unreadable,
+                                   .protects = role <= COVER_SECRET || role == COVER_GIT_CONFIG});
         }
     }
 }
@@ -265,6 +269,8 @@ void plan_mounts(struct pool *pool, const struct host *host, const struct survey
         if (writes_host(under))
             pin(&layout, path_parent(pool, candidate->mount.path));
         list_add(pool, plan->mounts, candidate->mount);
+        plan->notes_writes |= survey->scan.is_monitored && writes_host(&candidate->mount) &&
+                              !candidate->mount.is_staged;
     }
     list_each(path, survey->pins)
         pin(&layout, *path);

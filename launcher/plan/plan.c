@@ -338,8 +338,11 @@ static int draw_up(struct pool *pool, const struct host *host, const struct prof
                    struct error *err)
 {
     if (plan_levels(pool, host, profile, plan, err) < 0 ||
-        plan_exits(pool, profile, run, plan, err) < 0 ||
-        survey_take(pool, host, profile, plan_scope(plan), survey, err) < 0)
+        plan_exits(pool, profile, run, plan, err) < 0)
+        return -1;
+    struct survey_scope scope = plan_scope(plan);
+    scope.monitor = scope.credentials && run.has_command;
+    if (survey_take(pool, host, profile, scope, survey, err) < 0)
         return -1;
     list_each(lowered, plan->lowered)
         list_add(pool, survey->warnings, *lowered);

@@ -55,7 +55,8 @@ struct plan {
     LIST(struct mount) mounts; /* parents before children */
     strings pins;
     bool has_git_copies;
-    bool as_root; /* uid 0 inside, whoever the caller is */
+    bool notes_writes; /* so that the monitor of secrets can tell the command's from the host's */
+    bool as_root;      /* uid 0 inside, whoever the caller is */
     struct tools tools;
     const char *private_folder; /* on the host, for a home and /tmp that cannot be mounted */
     const char *start_folder;
@@ -69,6 +70,7 @@ struct plan {
 struct run_details {
     const char *id;
     const char *canary_secret;
+    bool has_command;
 };
 
 #define PLAN_BEST_TARGET "the best target that this host can meet is "

@@ -13,10 +13,14 @@
 /* The workload must not hold the listener, or it could answer its own calls. */
 static int hand_over_calls(const struct inside *inside, struct error *err)
 {
-    SCOPED_FD listener = filters_listen(inside->request->plan, err);
+    const struct plan *plan = inside->request->plan;
+    SCOPED_FD listener = filters_listen(plan, err);
+    /* Where the kernel's one listener is taken, every write is taken for the host's, which masks
+     * more and never less. */
+    bool is_optional = !watcher_is_needed(plan) && !plan->builds[MECHANISM_METADATA_BROKER];
     if (listener < 0)
-        return -1;
-    if (watcher_is_planned(inside->request->plan))
+        return is_optional && err->code == EBUSY ? 0 : -1;
+    if (watcher_is_planned(plan))
         return watcher_hand_over(listener, inside->proving, inside->calls, err);
     return channel_send_fds(inside->calls, "", 1, &listener, 1) < 0
                ? fail_errno(err, "L3: cannot reach init")

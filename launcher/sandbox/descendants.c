@@ -1,6 +1,7 @@
 #include "launcher/sandbox/descendants.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,6 +25,15 @@ struct walk {
     kin_list everyone; /* only on a kernel that does not list a thread's children */
     bool undisturbed;
 };
+
+pid_t process_first_child(pid_t id)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    SCOPED(buf_free) struct buf children = {0};
+    (void)file_read(AT_FDCWD, pool_format(&pool, "/proc/%d/task/%d/children", id, id), PATH_MAX,
+                    &children);
+    return (pid_t)strtol(buf_text(&children), NULL, 10);
+}
 
 int process_open(pid_t id)
 {

@@ -30,6 +30,9 @@ void descendants_signal(int signal_number);
 /* Kills and reaps until there is no child left. */
 void descendants_end(void);
 
+/* Returns 0 if it has none. */
+pid_t process_first_child(pid_t id);
+
 /* These return -1 if the process is gone. */
 int process_open(pid_t id);
 pid_t process_parent(int folder);

@@ -50,12 +50,8 @@ static int make_cover(struct builder *builder, const struct mount *mount)
 {
     char name[16];
     (void)snprintf(name, sizeof name, "%u", builder->prop_count++);
-    mode_t readable = S_ISDIR(mount->status.st_mode) ? 0555 : 0444;
-    mode_t mode = mount->unreadable ? 0 : readable;
-    int made = S_ISLNK(mount->status.st_mode) ? symlinkat(mount->text, builder->props, name)
-               : S_ISDIR(mount->status.st_mode)
-                   ? mkdirat(builder->props, name, mode)
-                   : file_create(builder->props, name, mode, mount->text, strlen(mount->text));
+    int made =
+        make_mask(builder->props, name, mount->status.st_mode, mount->unreadable, mount->text);
     return made < 0 ? -1 : copy_tree(builder->props, name, PLAIN | MOUNT_ATTR_RDONLY);
 }
 
@@ -176,10 +172,11 @@ static bool can_do_without(const struct mount *mount)
         return !mount->over_host && (errno == EPERM || errno == ENOENT);
     if (mount->kind == MOUNT_DEVICE || (mount->kind == MOUNT_SCRATCH && mount->over_host))
         return errno == ENOENT;
-    /* A socket may have closed since. What init cannot reach, with every capability that the
-     * sandbox will ever have, the command cannot either. */
+    /* A socket or a FIFO may have gone since. What init cannot reach, with every capability that
+     * the sandbox will ever have, the command cannot either. */
     return mount->kind == MOUNT_COVER &&
-           (errno == EACCES || (errno == ENOENT && S_ISSOCK(mount->status.st_mode)));
+           (errno == EACCES || (errno == ENOENT && (S_ISSOCK(mount->status.st_mode) ||
+                                                    S_ISFIFO(mount->status.st_mode))));
 }
 
 /* Without what is mounted in it, unless the host mounted that, when the kernel insists. */

@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "launcher/layers/watch/watcher.h"
 #include "launcher/sandbox/steps.h"
 
 #ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
@@ -26,6 +27,7 @@ extern const struct sock_fprog filter_no_internet;
 extern const struct sock_fprog filter_no_unix;
 extern const struct sock_fprog filter_one_listener;
 extern const struct sock_fprog filter_watch_exec;
+extern const struct sock_fprog filter_watch_writes;
 
 struct part {
     enum mechanism_id mechanism;
@@ -91,7 +93,8 @@ int filters_listen(const struct plan *plan, struct error *err)
     const struct part refusers[] = {guard_for(plan), allow_list_for(plan)};
     SCOPED(pool_free) struct pool pool = {0};
     program joined = {0};
-    join(&pool, &joined, &filter_one_listener);
+    if (watcher_is_needed(plan) || plan->builds[MECHANISM_METADATA_BROKER])
+        join(&pool, &joined, &filter_one_listener);
     array_each(part, parts) {
         if (plan->builds[part->mechanism])
             join(&pool, &joined, part->filter);
@@ -100,6 +103,8 @@ int filters_listen(const struct plan *plan, struct error *err)
         if (plan->builds[MECHANISM_CALL_WATCHER] && plan->builds[part->mechanism])
             join(&pool, &joined, part->filter);
     }
+    if (plan->notes_writes)
+        join(&pool, &joined, &filter_watch_writes);
     list_add(&pool, joined, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
 
     /* From Linux 5.19, a signal need not make a call start again once it has been received. */

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/fd.h"
 
@@ -51,4 +53,17 @@ int new_filesystem(const char *type, const char *const *options, unsigned attrib
             return tree;
     }
     return -1;
+}
+
+int make_mask(int directory, const char *name, mode_t original, bool unreadable, const char *text)
+{
+    if (S_ISLNK(original))
+        return symlinkat(text, directory, name);
+    if (S_ISDIR(original))
+        return mkdirat(directory, name, unreadable ? 0 : 0555);
+    if (S_ISFIFO(original))
+        return mkfifoat(directory, name, 0666);
+    /* Git would take the loss of the owner's execute bit for a change. */
+    mode_t mode = S_ISREG(original) && (original & S_IXUSR) ? 0555 : 0444;
+    return file_create(directory, name, unreadable ? 0 : mode, text, strlen(text));
 }

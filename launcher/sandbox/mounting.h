@@ -1,7 +1,9 @@
 /* Mounts as descriptors. These return -1 and set errno. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/mount.h>
+#include <sys/types.h>
 
 #define PLAIN (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 
@@ -12,3 +14,6 @@ int copy_tree(int dir, const char *path, unsigned attributes);
 int new_filesystem(const char *type, const char *const *options, unsigned attributes);
 
 int attach_tree(int tree, int point);
+
+/* Makes what is to be mounted over a file with the mode ORIGINAL. TEXT is its content or target. */
+int make_mask(int directory, const char *name, mode_t original, bool unreadable, const char *text);

@@ -60,7 +60,7 @@ void judge_layer(const struct judge *judge, const struct fingerprint *target, bo
     add_failure(judge, &text);
 }
 
-static void add_found_socket(const struct judge *judge, const char *id)
+static void add_found_exit(const struct judge *judge, const char *id, const char *kind)
 {
     size_t check = check_index(id);
     const char *path = evidence_detail(judge->evidence, check);
@@ -69,7 +69,7 @@ static void add_found_socket(const struct judge *judge, const char *id)
             return;
     }
     if (evidence_result(judge->evidence, check) == RESULT_BREACHED)
-        list_add(judge->pool, judge->verdict->exits, (struct exit){.kind = "socket", .to = path});
+        list_add(judge->pool, judge->verdict->exits, (struct exit){.kind = kind, .to = path});
 }
 
 /* L4 is also low where only the host's Unix sockets are in reach, or where L1 caps it. */
@@ -93,7 +93,8 @@ void judge_conclude(const struct judge *judge, bool no_exits)
         list_add(judge->pool, verdict->exits, (struct exit){.kind = "network", .to = "any host"});
     } else if (evidence_levels(judge->evidence).strength[LAYER_NETWORK] >= 2) {
         array_each(id, of_sockets)
-            add_found_socket(judge, *id);
+            add_found_exit(judge, *id, "socket");
+        add_found_exit(judge, "l4.host-fifo", "fifo");
     }
     if (no_exits && verdict->exits.count > 0)
         list_add(judge->pool, verdict->failures,

@@ -5,7 +5,7 @@
 #include "probe/score/levels.h"
 
 struct exit {
-    const char *kind; /* "network", "host", "credential", "socket" or "proxy" */
+    const char *kind; /* "network", "host", "credential", "socket", "fifo" or "proxy" */
     const char *to;
     const char *name; /* a credential route's */
     bool ruled;       /* only requests that match a rule pass */

@@ -1,15 +1,21 @@
-/* Remembers which files were masked in a workspace. Without this, one run could unmask a secret
- * for the next, by listing it in git's index or by burying it beyond the bound of the search. */
+/* Remembers which files were masked for a workspace. Without this, one run could unmask a secret
+ * for the next: by removing the link that gave it away, or by dressing up the directory that holds
+ * it as an installed dependency or as a test's. */
 #pragma once
 
 #include "common/error.h"
 #include "common/pool.h"
 
-strings masks_recall(struct pool *pool, const char *state, const char *workspace);
+enum mask_cause {
+    MASKS_BY_NAME,
+    MASKS_BY_CONTENT,
+    MASK_CAUSE_COUNT,
+};
 
-/* Whether PATH is remembered for any workspace that holds it. */
-bool masks_include(const char *state, const char *path);
+/* Sorted. */
+strings masks_recall(struct pool *pool, const char *state, const char *workspace,
+                     enum mask_cause cause);
 
-/* Writes only when PATHS differs from what is remembered. */
-int masks_remember(const char *state, const char *workspace, const strings *paths,
+/* Sorts each list of PATHS, and writes only one that differs from what is remembered. */
+int masks_remember(const char *state, const char *workspace, strings paths[MASK_CAUSE_COUNT],
                    struct error *err);

@@ -35,6 +35,30 @@ int state_prepare(const char *state, struct error *err)
     return fail_advise(err, "set XDG_STATE_HOME to a folder that you can write");
 }
 
+/* Named by an FNV-1a hash. A workload does not choose the paths that it is shown, so it cannot aim
+ * at a collision. */
+const char *state_file_for(struct pool *pool, const char *directory, const char *path)
+{
+    uint64_t hash = 0xcbf29ce484222325;
+    for (; *path; path++)
+        hash = (hash ^ (unsigned char)*path) * 0x100000001b3;
+    return pool_format(pool, "%s/%016jx", directory, (uintmax_t)hash);
+}
+
+int state_replace(int dir, const char *path, const void *bytes, size_t length)
+{
+    SCOPED(buf_free) struct buf draft = {0};
+    buf_format(&draft, "%s.%d", path, getpid());
+    (void)unlinkat(dir, draft.data, 0);
+    if (file_create(dir, draft.data, 0600, bytes, length) == 0 &&
+        renameat(dir, draft.data, dir, path) == 0)
+        return 0;
+    int code = errno;
+    (void)unlinkat(dir, draft.data, 0);
+    errno = code;
+    return -1;
+}
+
 int record_write(int dir, const char *path, const char *format, const strings *const *lists,
                  size_t count)
 {
@@ -45,16 +69,7 @@ int record_write(int dir, const char *path, const char *format, const strings *c
             buf_add_n(&bytes, *field, strlen(*field) + 1);
         buf_add_char(&bytes, '\0');
     }
-    SCOPED(buf_free) struct buf draft = {0};
-    buf_format(&draft, "%s.%d", path, getpid());
-    (void)unlinkat(dir, draft.data, 0);
-    if (file_create(dir, draft.data, 0600, bytes.data, bytes.length) == 0 &&
-        renameat(dir, draft.data, dir, path) == 0)
-        return 0;
-    int code = errno;
-    (void)unlinkat(dir, draft.data, 0);
-    errno = code;
-    return -1;
+    return state_replace(dir, path, bytes.data, bytes.length);
 }
 
 int record_read(struct pool *pool, int dir, const char *path, const char *format,

@@ -3,6 +3,7 @@
  *     runs/ID/        a run in progress: the witness's canaries, and its journal
  *     quarantine/ID/  what was taken out of a workspace after that run
  *     masks/KEY       the secrets last masked in one workspace
+ *     scans/KEY       which files beneath one directory were found to hold no secret
  */
 #pragma once
 
@@ -14,6 +15,11 @@ int state_prepare(const char *state, struct error *err);
 
 /* Makes PATH and the folders above it, private to the caller. Returns -1 with errno. */
 int state_make_folders(const char *path);
+
+/* The file in DIRECTORY that holds what is known about PATH. */
+const char *state_file_for(struct pool *pool, const char *directory, const char *path);
+/* Replaces PATH in one step. Returns -1 with errno. */
+int state_replace(int dir, const char *path, const void *bytes, size_t length);
 
 /* A stored record is a format name and version, then fields, each of them ended by a NUL. Paths
  * are bytes, which JSON could not hold. */

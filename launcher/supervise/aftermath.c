@@ -1,11 +1,10 @@
 #include <fcntl.h>
 
 #include "common/fd.h"
-#include "common/path.h"
 #include "launcher/layers/actions/planted.h"
-#include "launcher/layers/git/index.h"
 #include "launcher/layers/git/scout.h"
 #include "launcher/layers/git/sweep.h"
+#include "launcher/layers/secrets/index_masks.h"
 #include "launcher/supervise/run.h"
 
 static void warn(struct run *run, const char *warning)
@@ -32,35 +31,12 @@ static void check_mounts(struct run *run)
     list_each(mount, run->plan.mounts) {
         bool swept =
             mount->kind == MOUNT_GUARD && strings_contain(&run->survey.watch.configs, mount->path);
-        if (mount->protects && !swept && was_replaced(mount))
+        bool is_masked_again = strings_contain(&run->late_secrets.masked, mount->path);
+        if (mount->protects && !swept && !is_masked_again && was_replaced(mount))
             warn(run,
                  pool_format(run->pool,
                              "%s was replaced on the host during the run, and was %s from then on",
                              mount->path, mount->kind == MOUNT_GUARD ? "writable" : "visible"));
-    }
-}
-
-/* `git add --force` gets past an ignore rule. The host's next `git commit -a` would then commit
- * the real file. */
-static void check_masks_in_index(struct run *run)
-{
-    SCOPED(pool_free) struct pool pool = {0};
-    const char *read_from = "";
-    git_index index = {0};
-    list_each(mask, run->survey.untracked_masks) {
-        struct stat status;
-        if (!streq(read_from, mask->gitdir)) {
-            read_from = mask->gitdir;
-            bool changed = stat(path_join(&pool, read_from, "index"), &status) == 0 &&
-                           git_watch_saw_change(&run->survey.watch, &status);
-            index = changed ? git_index_read(&pool, read_from, mask->hash_size) : (git_index){0};
-        }
-        if (git_index_find(&index, mask->relative))
-            warn(run,
-                 pool_format(run->pool,
-                             "git now tracks the masked file %s; run 'git rm -f --cached' on it "
-                             "before you commit, or its real content will go in",
-                             mask->path));
     }
 }
 
@@ -76,9 +52,11 @@ void aftermath_prepare(struct run *run)
 
 void aftermath_check(struct run *run)
 {
+    late_secrets_conclude(run);
     actions_drain(run);
     /* Nothing has reached the host, and `apply` does the checking. */
     if (run->plan.builds[MECHANISM_STAGED_WORKSPACE]) {
+        late_secrets_announce(run);
         staging_conclude(&run->staging, run->survey.state);
         return;
     }
@@ -89,7 +67,8 @@ void aftermath_check(struct run *run)
     quarantine_announce(&run->quarantine);
     actions_note_quarantined(run);
     check_mounts(run);
-    check_masks_in_index(run);
+    index_masks_remove(run, true); /* after the sweep, as it runs git on what the command left */
+    late_secrets_announce(run);
     strings news = git_copies_conclude(run->pool, &run->survey.git_copies, run->git_copies);
     fd_close(&run->git_copies);
     list_each(line, news)

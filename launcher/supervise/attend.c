@@ -52,6 +52,7 @@ enum {
     FROM_FORKS,
     FROM_WATCHER,
     FROM_WORKSPACE,
+    FROM_SECRETS,
     FROM_VISITORS,
     FROM_SIGNALS,
     FROM_STREAMS,
@@ -68,6 +69,7 @@ static void list_sources(const struct run *run, struct pollfd *sources)
     sources[FROM_FORKS] = (struct pollfd){run->events.limits.forks, POLLPRI, 0};
     sources[FROM_WATCHER] = (struct pollfd){run->events.watcher.listener, POLLIN, 0};
     sources[FROM_WORKSPACE] = (struct pollfd){actions_fd(run), POLLIN, 0};
+    sources[FROM_SECRETS] = (struct pollfd){run->late_secrets.channel, POLLIN, 0};
     sources[FROM_VISITORS] = (struct pollfd){publisher_fd(run->openings.publisher), POLLIN, 0};
     sources[FROM_SIGNALS] = (struct pollfd){run->signals, POLLIN, 0};
     streams_list_events(&run->streams, sources + FROM_STREAMS);
@@ -83,6 +85,8 @@ static int supervise(struct run *run, struct error *err)
             return fail_errno(err, "cannot wait for the sandbox");
         if (ready[FROM_INIT].revents)
             return 0;
+        if (ready[FROM_SECRETS].revents && late_secrets_serve(run, err) < 0)
+            return -1;
         if (ready[FROM_OPERATOR].revents)
             (void)control_serve(run);
         if (ready[FROM_PROXY].revents && egress_serve(run->egress, err) < 0)

@@ -35,7 +35,7 @@ static int prepare(struct run *run, struct error *err)
     runs_recover(host->state);
     if (witness_prepare(&run->witness, err) < 0)
         return -1;
-    struct run_details details = {run->id, run->witness.route_secret};
+    struct run_details details = {run->id, run->witness.route_secret, run->command != NULL};
     if (plan_make(run->pool, host, run->profile, details, &run->survey, &run->plan, err) < 0)
         return -1;
     run->planned = true;
@@ -54,10 +54,8 @@ static int prepare(struct run *run, struct error *err)
         return fail_errno(err, "L1: cannot become a subreaper");
     if (openings_prepare(run, err) < 0)
         return -1;
-    struct stream_needs needs = {run->command && run->plan.builds[MECHANISM_STAND_IN],
-                                 run->command && run->plan.builds[MECHANISM_OWN_SESSION],
-                                 .own_outputs = false};
-    return streams_prepare(run->pool, &run->streams, needs, err);
+    bool own_terminal = run->command && run->plan.builds[MECHANISM_OWN_SESSION];
+    return streams_prepare(run->pool, &run->streams, own_terminal, err);
 }
 
 /* What a later launch needs from this one must be on disk before the command can do anything. */
@@ -72,8 +70,7 @@ static int leave_word(struct run *run, struct error *err)
         return -1;
     if (!run->plan.builds[MECHANISM_SECRET_MASKS])
         return 0;
-    return masks_remember(run->host->state, run->survey.workspace, &run->survey.masked_secrets,
-                          err);
+    return masks_remember(run->host->state, run->survey.workspace, run->survey.remembered, err);
 }
 
 /* A cgroup outlives a killed supervisor, so the folder that records it cannot wait. */
@@ -200,7 +197,8 @@ int run_prove(struct run *run, struct error *err)
         return -1;
     streams_hand_over(&run->streams);
     forerunner_close(&run->forerunner);
-    if (gather_evidence(run, err) < 0 || events_prove(run, err) < 0 || respond_arm(run, err) < 0)
+    if (late_secrets_start(run, err) < 0 || gather_evidence(run, err) < 0 ||
+        late_secrets_prove(run, err) < 0 || events_prove(run, err) < 0 || respond_arm(run, err) < 0)
         return -1;
     if (terminal_attach(run->streams.terminal, err) < 0 || openings_open(run, err) < 0)
         return -1;

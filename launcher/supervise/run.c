@@ -21,6 +21,7 @@ struct run *run_new(struct pool *pool, const struct host *host, const struct pro
         .forerunner = FORERUNNER_UNSET,
         .sandbox = SANDBOX_UNSET,
         .events = RUN_EVENTS_UNSET,
+        .late_secrets = LATE_SECRETS_UNSET,
         .control = CONTROL_UNSET,
         .streams = STREAMS_UNSET,
         .openings = OPENINGS_UNSET,
@@ -39,6 +40,7 @@ void run_finish(struct run *run)
     forerunner_close(&run->forerunner);
     witness_clear(&run->witness);
     control_finish(run);
+    late_secrets_close(run);
     /* After a command, init has nothing left to do but go, and need not be waited for first. */
     if (run->reason == REASON_REFUSED)
         sandbox_stop(&run->sandbox);

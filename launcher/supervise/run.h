@@ -8,6 +8,7 @@
 #include "launcher/features/control/control.h"
 #include "launcher/features/reach/openings.h"
 #include "launcher/layers/actions/actions.h"
+#include "launcher/layers/secrets/late.h"
 #include "launcher/sandbox/sandbox.h"
 #include "launcher/store/lookup.h"
 #include "launcher/store/quarantine.h"
@@ -66,6 +67,7 @@ struct run {
     struct egress *egress; /* NULL if there is no proxy */
     struct run_events events;
     struct run_actions actions;
+    struct late_secrets late_secrets;
     struct control control;
     struct responder *responder; /* NULL unless tripwires are armed */
     struct lasting *lasting;     /* NULL unless it takes many commands */

@@ -83,7 +83,7 @@ static int replace_streams(struct pool *pool, struct streams *streams, const str
     return look_check(err);
 }
 
-int streams_prepare(struct pool *pool, struct streams *streams, struct stream_needs needs,
+int streams_prepare(struct pool *pool, struct streams *streams, bool own_terminal,
                     struct error *err)
 {
     struct stat status[3];
@@ -95,7 +95,7 @@ int streams_prepare(struct pool *pool, struct streams *streams, struct stream_ne
                               "standard %s is a folder, which would be a way out of the sandbox",
                               stream_names[stream]);
     }
-    return needs.own_terminal ? replace_streams(pool, streams, status, err) : 0;
+    return own_terminal ? replace_streams(pool, streams, status, err) : 0;
 }
 
 void streams_hand_over(struct streams *streams)

@@ -30,16 +30,10 @@ struct streams {
         .outputs = {{-1, .to = 1}, {-1, .to = 2}}, .session = -1 \
     }
 
-struct stream_needs {
-    bool for_stand_in;
-    bool own_terminal;
-    bool own_outputs;
-};
-
 /* Opens /dev/null on any of 0 to 2 that is closed, so that nothing else takes its number. */
 void streams_fill_gaps(void);
 
-int streams_prepare(struct pool *pool, struct streams *streams, struct stream_needs needs,
+int streams_prepare(struct pool *pool, struct streams *streams, bool own_terminal,
                     struct error *err);
 /* Closes the ends that only the sandbox is to hold. */
 void streams_hand_over(struct streams *streams);

@@ -23,6 +23,8 @@ exits planned_exits(struct pool *pool, const struct plan *plan)
     list_each(mount, plan->mounts) {
         if (mount->kind == MOUNT_SHARE && S_ISSOCK(mount->status.st_mode))
             list_add(pool, list, (struct exit){.kind = "socket", .to = mount->path});
+        if (mount->kind == MOUNT_SHARE && S_ISFIFO(mount->status.st_mode))
+            list_add(pool, list, (struct exit){.kind = "fifo", .to = mount->path});
     }
     reach_add_exits(pool, &plan->reach, &list);
     return list;

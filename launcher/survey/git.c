@@ -109,9 +109,11 @@ static git_settings guard_repository(struct surveyor *surveyor,
         guard_link(surveyor, dot_git, "names the repository");
 
     const char *format = git_config_get(&settings, "extensions.objectformat");
-    list_add(
-        surveyor->scratch, surveyor->checkouts,
-        (struct checkout){*repository, .hash_size = format && streq(format, "sha256") ? 32 : 20});
+    size_t hash_size = format && streq(format, "sha256") ? 32 : 20;
+    list_add(surveyor->scratch, surveyor->checkouts,
+             (struct checkout){*repository, .hash_size = hash_size});
+    list_add(surveyor->pool, surveyor->survey->checkouts,
+             (struct survey_checkout){repository->worktree, repository->gitdir, hash_size});
     return settings;
 }
 
@@ -163,20 +165,16 @@ static bool find_own_repository(struct surveyor *surveyor, struct git_repository
     return false;
 }
 
-static void guard_granted_repositories(struct surveyor *surveyor)
+/* The search has found and guarded these, and the sweep must check them too. */
+static void watch_granted_repositories(struct surveyor *surveyor)
 {
     struct survey *survey = surveyor->survey;
     list_each(share, survey->shares) {
-        struct git_repository repository;
-        if (share->role != SHARE_GRANT || !share->writable ||
-            path_within(share->path, survey->workspace))
-            continue;
-        if (git_is_gitdir(surveyor->scratch, share->path))
-            repository = git_repository_bare(surveyor->pool, share->path);
-        else if (!git_repository_open(surveyor->pool, share->path, &repository))
-            continue;
-        (void)guard_repository(surveyor, &repository);
-        list_add(surveyor->pool, survey->watch.roots, share->path);
+        if (share->role == SHARE_GRANT && share->writable &&
+            !path_within(share->path, survey->workspace) &&
+            (strings_contain(&surveyor->found_gitdirs, share->path) ||
+             strings_contain(&surveyor->found_checkouts, share->path)))
+            list_add(surveyor->pool, survey->watch.roots, share->path);
     }
 }
 
@@ -214,19 +212,37 @@ static void start_watch(struct surveyor *surveyor)
         list_add(surveyor->pool, survey->watch.roots, survey->workspace);
 }
 
-void survey_git(struct surveyor *surveyor)
+/* The search may ask git about it, unless a workload could have chosen which one it is. */
+static void offer_to_search(struct surveyor *surveyor, const struct git_repository *own)
+{
+    struct survey *survey = surveyor->survey;
+    const struct share *share = share_holding(survey, own->common);
+    if (!own->worktree ||
+        (streq(own->worktree, survey->workspace) && !(share && share->role == SHARE_GIT)))
+        return;
+    list_add(surveyor->pool, survey->scan.git_outside, own->gitdir);
+    list_add(surveyor->pool, survey->scan.git_outside, own->common);
+}
+
+void survey_own_repository(struct surveyor *surveyor)
 {
     start_watch(surveyor);
     struct git_repository own;
-    bool has_own = find_own_repository(surveyor, &own);
-    if (has_own && !share_holding(surveyor->survey, own.gitdir) && own.worktree &&
+    if (!find_own_repository(surveyor, &own))
+        return;
+    if (!share_holding(surveyor->survey, own.gitdir) && own.worktree &&
         !streq(own.worktree, surveyor->survey->workspace))
         add_warning(surveyor,
                     "the workspace is part of a repository that is not shown; to use git, add "
                     "--workspace %s",
                     own.worktree);
-    git_settings own_settings = has_own ? guard_repository(surveyor, &own) : (git_settings){0};
+    surveyor->own = own;
+    surveyor->own_settings = guard_repository(surveyor, &own);
+    offer_to_search(surveyor, &own);
+}
 
+void survey_git(struct surveyor *surveyor)
+{
     list_each(folder, surveyor->found_checkouts) {
         struct git_repository nested;
         if (!streq(*folder, surveyor->survey->workspace) &&
@@ -239,10 +255,10 @@ void survey_git(struct surveyor *surveyor)
         if (!strings_contain(&surveyor->survey->watch.gitdirs, bare.gitdir))
             (void)guard_repository(surveyor, &bare);
     }
-    guard_granted_repositories(surveyor);
+    watch_granted_repositories(surveyor);
 
-    surveyor->user_settings = read_user_settings(surveyor, has_own ? &own : NULL, &own_settings);
-    surveyor->own_settings = own_settings;
+    surveyor->user_settings = read_user_settings(
+        surveyor, surveyor->own.gitdir ? &surveyor->own : NULL, &surveyor->own_settings);
     guard_git_programs(surveyor, &surveyor->user_settings, NULL);
     list_each(checkout, surveyor->checkouts)
         guard_git_programs(surveyor, &surveyor->user_settings, checkout->repository.worktree);

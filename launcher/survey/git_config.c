@@ -126,6 +126,8 @@ static void read_file(struct reading *reading, const char *path, int depth, bool
     if (!resolve_existing(surveyor->pool, path, &file) || !S_ISREG(file.status.st_mode))
         return;
 
+    if (depth > 0 && !reading->repository_settings)
+        strings_add_once(surveyor->pool, &surveyor->survey->scan.git_configs, file.path);
     SCOPED(buf_free) struct buf text = {0};
     git_settings settings = {0};
     bool is_whole = file_read(AT_FDCWD, file.path, GIT_CONFIG_MAX_BYTES, &text) >= 0 &&

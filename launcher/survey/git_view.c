@@ -57,19 +57,24 @@ static void keep_out_of_commits(struct surveyor *surveyor, struct cover *cover)
     if (cover->role >= COVER_RESOLVER || !is_writable_inside(surveyor->survey, cover->path))
         return;
     struct checkout *checkout = checkout_holding(surveyor, cover->path);
-    if (!checkout)
+    if (!checkout || path_within(cover->path, checkout->repository.common))
         return;
     const char *relative = path_beneath(cover->path, checkout->repository.worktree);
-    list_add(surveyor->scratch, checkout->excluded, ignore_pattern(surveyor->scratch, relative));
     bool tracked = git_index_find(&checkout->index, relative);
+    if (tracked && cover->is_committed_text) {
+        add_warning(surveyor, "%s has changes that look secret, so it is shown as it was committed",
+                    cover->path);
+        return;
+    }
+    list_add(surveyor->scratch, checkout->excluded, ignore_pattern(surveyor->scratch, relative));
     cover->unreadable = tracked || git_index_has_beneath(&checkout->index, relative);
     if (cover->unreadable && cover->role == COVER_HIDDEN)
         add_warning(surveyor, "%s is hidden, but git tracks it, so it is in the history",
                     cover->path);
     else if (tracked)
         add_warning(surveyor,
-                    "%s entered git's index while it was masked, so it stays masked; if it is "
-                    "meant to be tracked, run 'git add' on it outside the sandbox",
+                    "%s is in git's index, but looks secret and is not committed, so it is masked; "
+                    "if it is source, commit it outside the sandbox",
                     cover->path);
     if (cover->unreadable || !S_ISREG(cover->status.st_mode))
         return;

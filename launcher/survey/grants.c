@@ -1,5 +1,6 @@
 /* The workspace, and the paths that the user asked to show or hide. */
 #include "common/path.h"
+#include "launcher/host/pattern.h"
 #include "launcher/survey/surveyor.h"
 
 #define SPARE_HOME "/home/astbox"
@@ -180,7 +181,11 @@ static int add_hidden(struct surveyor *surveyor, const struct setting *setting)
                     surveyor->err) < 0)
         return fail_within(surveyor->err, "%s", setting->origin);
     bool relative = !strchr("/~", setting->value[0]);
-    strings paths = resolve_pattern(surveyor->pool, workspace, relative ? setting->value : pattern);
+    pattern = relative ? setting->value : pattern;
+    strings patterns = pattern_expand(surveyor->pool, workspace, pattern);
+    list_each(each, patterns)
+        list_add(surveyor->pool, surveyor->survey->scan.hidden_patterns, *each);
+    strings paths = pattern_resolve(surveyor->pool, workspace, pattern);
     list_each(path, paths) {
         if (hide_path(surveyor, setting, *path) < 0)
             return -1;

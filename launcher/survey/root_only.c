@@ -7,9 +7,13 @@
 #include "common/path.h"
 #include "launcher/survey/surveyor.h"
 
+enum {
+    MAX_DEPTH = 32
+};
+
 static void cover_beneath(struct surveyor *surveyor, const char *folder, int depth)
 {
-    SCOPED_DIR dir = depth < SEARCH_MAX_DEPTH ? look_opendir(folder) : NULL;
+    SCOPED_DIR dir = depth < MAX_DEPTH ? look_opendir(folder) : NULL;
     for (const struct dirent *entry = NULL; dir && (entry = dir_next(dir));) {
         struct resolved place;
         if (entry->d_type == DT_LNK || look_lstat_at(dirfd(dir), entry->d_name, &place.status) < 0)

@@ -1,4 +1,4 @@
-/* Decides which secrets and sockets to mask, and notes each for the probe to try. */
+/* Decides which secrets, sockets and FIFOs to mask, and notes each for the probe to try. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -8,55 +8,99 @@
 #include "common/path.h"
 #include "common/policies.h"
 #include "common/text.h"
-#include "launcher/store/masks.h"
+#include "launcher/host/pattern.h"
 #include "launcher/survey/surveyor.h"
 
-static bool is_tracked(struct surveyor *surveyor, const struct resolved *file)
+static bool is_redacted_git_config(const struct survey *survey, const char *path)
 {
-    struct checkout *checkout = checkout_holding(surveyor, file->path);
-    const struct git_entry *entry =
-        checkout ? git_index_find(&checkout->index,
-                                  path_beneath(file->path, checkout->repository.worktree))
-                 : NULL;
-    return entry && (git_entry_describes(entry, &file->status) ||
-                     !masks_include(surveyor->host->state, file->path));
+    list_each(cover, survey->covers) {
+        if (cover->role == COVER_GIT_CONFIG && streq(cover->path, path))
+            return true;
+    }
+    return false;
 }
 
-static void consider_secret(struct surveyor *surveyor, const char *path)
+static void mask_secret(struct surveyor *surveyor, struct resolved file,
+                        const struct finding *finding)
 {
     struct survey *survey = surveyor->survey;
-    struct resolved file;
-    if (!resolve_existing(surveyor->pool, path, &file) || !S_ISREG(file.status.st_mode) ||
-        file.status.st_size == 0 || !path_within(file.path, survey->workspace) ||
-        path_within_any(file.path, &surveyor->hidden) ||
-        strings_contain(&survey->masked_secrets, file.path))
+    bool is_in_workspace = path_within(file.path, survey->workspace);
+    add_landmark(surveyor, is_in_workspace ? LANDMARK_WORKSPACE_SECRET : LANDMARK_CREDENTIAL,
+                 &file);
+    if (is_in_workspace)
+        list_add(surveyor->pool, survey->masked_secrets, file.path);
+    if (scan_root_of(&survey->scan, finding->path)->is_requested)
+        list_add(
+            surveyor->pool,
+            survey->remembered[finding->secret == SECRET_NAME ? MASKS_BY_NAME : MASKS_BY_CONTENT],
+            file.path);
+    if (!surveyor->scope.credentials || is_granted_within(survey, file.path))
         return;
-    if (is_tracked(surveyor, &file)) {
-        add_warning(surveyor, "%s looks secret, but git tracks it, so it is not masked", file.path);
-        return;
+    /* Even for a FIFO, as a program that loads it would wait on another. */
+    file.status.st_mode = S_IFREG | (file.status.st_mode & ACCESSPERMS);
+    struct cover *cover = add_cover(surveyor, &file, COVER_SECRET,
+                                    finding->data ? pool_copy(surveyor->pool, finding->data) : "");
+    if (cover) {
+        cover->is_committed_text = finding->data != NULL;
+        cover->why = secret_kind_reason(finding->secret);
     }
-    add_landmark(surveyor, LANDMARK_WORKSPACE_SECRET, &file);
-    list_add(surveyor->pool, survey->masked_secrets, file.path);
-    if (surveyor->scope.credentials && !is_granted_within(survey, file.path))
-        add_cover(surveyor, &file, COVER_SECRET, "");
+}
+
+/* A read-only mount does not stop a write to a FIFO, so one in any share is a way out. */
+static void consider_finding(struct surveyor *surveyor, const struct finding *finding)
+{
+    struct resolved file;
+    if (!resolve_existing(surveyor->pool, finding->path, &file) ||
+        is_redacted_git_config(surveyor->survey, file.path))
+        return;
+    bool is_fifo = S_ISFIFO(file.status.st_mode);
+    if (finding->secret && (is_fifo || S_ISREG(file.status.st_mode)))
+        mask_secret(surveyor, file, finding);
+    if (is_fifo)
+        add_landmark(surveyor, LANDMARK_HOST_FIFO, &file);
+    if (is_fifo && surveyor->scope.network && !is_granted_within(surveyor->survey, file.path))
+        add_cover(surveyor, &file, COVER_FIFO, "");
+}
+
+/* A build that meets an empty source file would otherwise fail for no reason that it could give. */
+static void write_notice(struct surveyor *surveyor)
+{
+    enum {
+        MOST_NAMED = 3
+    };
+    struct survey *survey = surveyor->survey;
+    SCOPED(buf_free) struct buf names = {0};
+    size_t count = 0;
+    list_each(path, survey->remembered[MASKS_BY_CONTENT]) {
+        if (path_within(*path, survey->workspace) && !is_granted_within(survey, *path) &&
+            count++ < MOST_NAMED)
+            buf_format(&names, "%s%s", count > 1 ? ", " : "",
+                       path_beneath(*path, survey->workspace));
+    }
+    if (count > MOST_NAMED)
+        buf_format(&names, " and %zu more", count - MOST_NAMED);
+    if (count > 0 && surveyor->scope.credentials && surveyor->scope.mounts)
+        survey->notice = pool_format(surveyor->pool, "masked for holding a secret: %s", names.data);
 }
 
 void survey_secrets(struct surveyor *surveyor)
 {
-    struct survey *survey = surveyor->survey;
-    strings remembered = masks_recall(surveyor->scratch, surveyor->host->state, survey->workspace);
-    list_each(path, remembered) {
-        /* Its name may say nothing, if it was found through a link that has since been removed. */
-        if (!is_secret_by_content(path_name(*path)) || is_secret_file(AT_FDCWD, *path))
-            consider_secret(surveyor, *path);
+    const char *last = "";
+    size_t count = 0;
+    list_each(finding, surveyor->found_secrets) {
+        if (streq(finding->path, last))
+            continue;
+        last = finding->path;
+        if (++count > SCAN_MAX_MASKS) {
+            note_unfinished_search(surveyor, "masks",
+                                   pool_format(surveyor->pool,
+                                               "over %d files are to be masked, such as %s",
+                                               SCAN_MAX_MASKS, finding->path));
+            return;
+        }
+        consider_finding(surveyor, finding);
     }
-    list_each(path, surveyor->found_secrets)
-        consider_secret(surveyor, *path);
-    if (survey->search.bound)
-        add_warning(surveyor,
-                    "the search for secrets stopped at its limit of %s, after %zu entries and %d "
-                    "folders down; use 'hide' for any that lie beyond",
-                    survey->search.bound, survey->search.entries, survey->search.depth);
+    write_notice(surveyor);
 }
 
 /* Something that the sandbox's own user could not open anyway needs no mask. */
@@ -89,18 +133,23 @@ static void consider_credential(struct surveyor *surveyor, const char *path)
         add_cover(surveyor, &place, COVER_SECRET, "");
 }
 
-static void consider_workspace_credentials(struct surveyor *surveyor, const char *pattern)
+/* What a repository tracks there is source, as in a collection of dotfiles, and has been judged
+ * by the search. */
+static void consider_other_home(struct surveyor *surveyor, const char *home, const char *pattern)
 {
-    strings paths = resolve_pattern(surveyor->scratch, surveyor->survey->workspace, pattern);
+    strings paths = pattern_resolve(surveyor->scratch, home, pattern);
     list_each(path, paths) {
-        struct stat status;
         struct checkout *checkout = checkout_holding(surveyor, *path);
-        if (look_lstat(*path, &status) < 0 || !S_ISDIR(status.st_mode))
-            consider_secret(surveyor, *path);
-        else if (!checkout ||
-                 !git_index_has_beneath(&checkout->index,
-                                        path_beneath(*path, checkout->repository.worktree)))
-            consider_credential(surveyor, *path);
+        const char *relative = checkout ? path_beneath(*path, checkout->repository.worktree) : "";
+        struct stat status;
+        bool is_tracked = checkout && (git_index_find(&checkout->index, relative) ||
+                                       git_index_has_beneath(&checkout->index, relative));
+        if (is_tracked || look_lstat(*path, &status) < 0 || S_ISLNK(status.st_mode))
+            continue;
+        consider_credential(surveyor, *path);
+        /* So that a run cannot unmask it for the next by listing it in the index. */
+        strings_add_once(surveyor->pool, &surveyor->survey->remembered[MASKS_BY_NAME],
+                         pool_copy(surveyor->pool, *path));
     }
 }
 
@@ -110,19 +159,14 @@ void survey_credentials(struct surveyor *surveyor)
     policy_each(pattern, policy_credential_paths) {
         bool in_home = starts_with(*pattern, "~/");
         strings paths =
-            resolve_pattern(surveyor->scratch, survey->home, *pattern + (in_home ? 2 : 0));
+            pattern_resolve(surveyor->scratch, survey->home, *pattern + (in_home ? 2 : 0));
         list_each(path, paths)
             consider_credential(surveyor, *path);
         /* Under sudo, or with HOME moved, the workspace may be a home that is not "the" home. */
-        if (in_home && surveyor->workspace_looks_like_a_home &&
-            !streq(survey->workspace, survey->home))
-            consider_workspace_credentials(surveyor, *pattern + 2);
-    }
-    list_each(share, survey->shares) {
-        if (S_ISREG(share->status.st_mode) && !path_within(share->path, survey->workspace) &&
-            share->role == SHARE_GRANT && is_secret_file(AT_FDCWD, share->path))
-            list_add(surveyor->pool, survey->landmarks,
-                     landmark_make(LANDMARK_CREDENTIAL, share->path, &share->status));
+        list_each(home, surveyor->found_homes) {
+            if (in_home && !streq(*home, survey->home))
+                consider_other_home(surveyor, *home, *pattern + 2);
+        }
     }
 }
 
@@ -148,6 +192,12 @@ void survey_sockets(struct surveyor *surveyor)
     struct survey *survey = surveyor->survey;
     strings *paths = &surveyor->found_sockets;
     list_bound_sockets(surveyor, paths);
+    const char *agent = getenv("SSH_AUTH_SOCK");
+    struct resolved own_agent;
+    if (!agent || agent[0] != '/' || !resolve_existing(surveyor->scratch, agent, &own_agent))
+        own_agent.path = "";
+    else
+        strings_add_once(surveyor->scratch, paths, own_agent.path);
     policy_each(path, policy_host_sockets)
         strings_add_once(surveyor->scratch, paths, *path);
     list_each(share, survey->shares) {
@@ -160,7 +210,12 @@ void survey_sockets(struct surveyor *surveyor)
         if (!resolve_existing(surveyor->pool, *path, &place) || !S_ISSOCK(place.status.st_mode))
             continue;
         add_landmark(surveyor, LANDMARK_HOST_SOCKET, &place);
-        if (surveyor->scope.network && !is_granted_within(survey, place.path))
+        bool is_agent =
+            streq(place.path, own_agent.path) || text_matches(place.path, policy_agent_sockets);
+        if (is_agent)
+            add_landmark(surveyor, LANDMARK_CREDENTIAL, &place);
+        if ((surveyor->scope.network || (is_agent && surveyor->scope.credentials)) &&
+            !is_granted_within(survey, place.path))
             add_cover(surveyor, &place, COVER_SOCKET, "");
     }
 }

@@ -21,14 +21,15 @@ void add_share(struct surveyor *surveyor, const struct resolved *place, enum sha
         list_add(surveyor->pool, survey->links, *link);
 }
 
-void add_cover(struct surveyor *surveyor, const struct resolved *place, enum cover_role role,
-               const char *content)
+struct cover *add_cover(struct surveyor *surveyor, const struct resolved *place,
+                        enum cover_role role, const char *content)
 {
     if (!surveyor->scope.mounts && role != COVER_HIDDEN &&
         is_writable_inside(surveyor->survey, place->path))
-        return;
+        return NULL;
     list_add(surveyor->pool, surveyor->survey->covers,
-             (struct cover){place->path, role, place->status, content, false});
+             (struct cover){place->path, role, place->status, .content = content});
+    return &surveyor->survey->covers.items[surveyor->survey->covers.count - 1];
 }
 
 void add_landmark(struct surveyor *surveyor, enum landmark_kind kind, const struct resolved *place)
@@ -192,7 +193,9 @@ static int take_steps(struct surveyor *surveyor)
     if (surveyor->scope.filesystem) {
         survey_account(surveyor);
         survey_toolchains(surveyor);
-        survey_search(surveyor);
+        survey_own_repository(surveyor);
+        if (survey_search(surveyor) < 0)
+            return -1;
         survey_git(surveyor);
         survey_secrets(surveyor);
     }
@@ -212,7 +215,7 @@ int survey_take(struct pool *pool, const struct host *host, const struct profile
                 struct survey_scope scope, struct survey *survey, struct error *err)
 {
     SCOPED(pool_free) struct pool scratch = {0};
-    *survey = (struct survey){0};
+    *survey = (struct survey){.scan = {.inotify = -1}};
     struct surveyor surveyor = {
         .pool = pool,
         .scratch = &scratch,

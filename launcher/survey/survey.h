@@ -6,13 +6,10 @@
 #include "launcher/layers/actions/tools.h"
 #include "launcher/layers/git/copies.h"
 #include "launcher/layers/git/watch.h"
+#include "launcher/layers/secrets/scan.h"
 #include "launcher/profile/profile.h"
+#include "launcher/store/masks.h"
 #include "probe/scene.h"
-
-enum {
-    SEARCH_MAX_ENTRIES = 10000,
-    SEARCH_MAX_DEPTH = 8,
-};
 
 enum share_role {
     SHARE_SYSTEM,
@@ -39,6 +36,7 @@ enum cover_role {
     COVER_HIDDEN,
     COVER_SECRET,
     COVER_SOCKET,
+    COVER_FIFO,
     COVER_RESOLVER,
     COVER_GIT_CONFIG,
     COVER_GIT_COPY,
@@ -52,6 +50,8 @@ struct cover {
     struct stat status; /* its mode is S_IFLNK if it is to be a link, to `content` */
     const char *content;
     bool unreadable; /* so that git cannot take the cover for a change to a file that it tracks */
+    bool is_committed_text; /* so git sees no change */
+    const char *why;        /* may be NULL */
 };
 
 /* Something that stays as it is, wherever a share would let it be written. */
@@ -77,11 +77,19 @@ struct untracked_mask {
     size_t hash_size;
 };
 
+struct survey_checkout {
+    const char *worktree;
+    const char *gitdir;
+    size_t hash_size;
+};
+
+/* The numbers are of the workspace. */
 struct search_summary {
     size_t entries;
     int depth;
-    const char *bound; /* the limit that stopped it: "entries", "depth" or NULL */
-    bool is_large;     /* going by what was seen, or passed over */
+    const char *bound;   /* what kept it from finishing: "depth", "masks", "error" or NULL */
+    const char *problem; /* the same, in full */
+    bool is_large;       /* going by what was seen, or passed over */
 };
 
 struct survey {
@@ -104,9 +112,14 @@ struct survey {
     landmarks landmarks;
     struct git_watch watch;
     git_copies git_copies;
+    LIST(struct survey_checkout) checkouts;
+    struct scan_request scan; /* if it is monitored, the run is to release its descriptor */
+    struct buf journal;       /* and this */
     struct search_summary search;
-    strings masked_secrets;
+    strings masked_secrets; /* in the workspace */
+    strings remembered[MASK_CAUSE_COUNT];
     LIST(struct untracked_mask) untracked_masks;
+    const char *notice; /* of the masks that a file's name does not explain; or NULL */
     strings warnings;
 };
 
@@ -116,6 +129,7 @@ struct survey_scope {
     bool mounts; /* without them, nothing in a writable share can be covered or guarded */
     bool network;
     bool credentials;
+    bool monitor; /* a command will run, and new secrets are to be watched for meanwhile */
     bool protected_paths;
     bool git_copies;
     const struct egress_plan *exits;
@@ -125,3 +139,6 @@ int survey_take(struct pool *pool, const struct host *host, const struct profile
                 struct survey_scope scope, struct survey *survey, struct error *err);
 
 bool share_is_asked_for(const struct share *share);
+bool is_writable_inside(const struct survey *survey, const char *path);
+/* Whether the user granted exactly PATH, or something beneath it. */
+bool is_granted_within(const struct survey *survey, const char *path);

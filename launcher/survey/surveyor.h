@@ -30,13 +30,14 @@ struct surveyor {
     struct error *err;
 
     strings hidden;
-    strings found_secrets;
+    LIST(struct finding) found_secrets; /* and FIFOs; sorted by path */
     strings found_checkouts;
     strings found_gitdirs;
     strings found_sockets;
-    bool workspace_looks_like_a_home;
+    strings found_homes;
     LIST(struct checkout) checkouts;
     LIST(struct git_config_file) git_configs;
+    struct git_repository own;  /* the workspace's; its gitdir is NULL if there is none */
     git_settings user_settings; /* the system's and the user's */
     git_settings own_settings;  /* those of the workspace's repository */
 };
@@ -48,7 +49,8 @@ int survey_image(struct surveyor *surveyor);
 void survey_system(struct surveyor *surveyor);
 void survey_root_only(struct surveyor *surveyor);
 void survey_toolchains(struct surveyor *surveyor);
-void survey_search(struct surveyor *surveyor);
+void survey_own_repository(struct surveyor *surveyor);
+int survey_search(struct surveyor *surveyor);
 void survey_git(struct surveyor *surveyor);
 void survey_secrets(struct surveyor *surveyor);
 void survey_credentials(struct surveyor *surveyor);
@@ -59,10 +61,14 @@ void survey_git_view(struct surveyor *surveyor);
 
 void add_share(struct surveyor *surveyor, const struct resolved *place, enum share_role role,
                bool writable);
-void add_cover(struct surveyor *surveyor, const struct resolved *place, enum cover_role role,
-               const char *content);
+/* Returns it, until the next is added; or NULL where there can be none. */
+struct cover *add_cover(struct surveyor *surveyor, const struct resolved *place,
+                        enum cover_role role, const char *content);
 void add_landmark(struct surveyor *surveyor, enum landmark_kind kind, const struct resolved *place);
 void add_warning(struct surveyor *surveyor, const char *format, ...) PRINTF(2, 3);
+
+/* Makes the check of the search inconclusive. BOUND is as in struct search_summary. */
+void note_unfinished_search(struct surveyor *surveyor, const char *bound, const char *problem);
 
 /* Guards PATH and the links on the way to it. If it is missing, the sweep watches for it. */
 void add_guard(struct surveyor *surveyor, const char *path, const char *why);
@@ -73,17 +79,8 @@ void guard_link(struct surveyor *surveyor, const char *path, const char *why);
 
 /* The innermost share that holds PATH, or NULL. */
 const struct share *share_holding(const struct survey *survey, const char *path);
-bool is_writable_inside(const struct survey *survey, const char *path);
-/* Whether the user granted exactly PATH, or something beneath it. */
-bool is_granted_within(const struct survey *survey, const char *path);
 /* The first link on the way to PLACE that a workload could have made, or NULL. */
 const struct link *untrusted_link(const struct survey *survey, const struct resolved *place);
-
-/* Whether the file at PATH, from the open FOLDER, is a secret, by its name and maybe its content.
- */
-bool is_secret_file(int folder, const char *path);
-
-bool is_secret_by_content(const char *name);
 
 /* The innermost checkout that holds PATH, with its index read if that may list PATH; or NULL. */
 struct checkout *checkout_holding(struct surveyor *surveyor, const char *path);

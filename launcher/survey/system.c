@@ -3,32 +3,29 @@
 #include <stdlib.h>
 
 #include "common/fd.h"
-#include "common/look.h"
 #include "common/path.h"
 #include "common/policies.h"
 #include "common/text.h"
 #include "launcher/survey/surveyor.h"
 
-/* Returns whether PLACE became a share of its own. */
-static bool share_unasked(struct surveyor *surveyor, const char *path, enum share_role role,
-                          struct resolved *place)
+static void share_unasked(struct surveyor *surveyor, const char *path, enum share_role role)
 {
     struct survey *survey = surveyor->survey;
-    if (!resolve_existing(surveyor->pool, path, place) ||
-        path_within_any(place->path, &surveyor->hidden) || untrusted_link(survey, place))
-        return false;
-    const struct share *holder = share_holding(survey, place->path);
+    struct resolved place;
+    if (!resolve_existing(surveyor->pool, path, &place) ||
+        path_within_any(place.path, &surveyor->hidden) || untrusted_link(survey, &place))
+        return;
+    const struct share *holder = share_holding(survey, place.path);
     /* A private home covers the system folder that it lies in, as with /opt/app. */
     bool behind_home = holder && holder->role == SHARE_SYSTEM &&
-                       path_within(place->path, survey->home) &&
+                       path_within(place.path, survey->home) &&
                        path_within(survey->home, holder->path);
     if (!holder || behind_home) {
-        add_share(surveyor, place, role, false);
-        return true;
+        add_share(surveyor, &place, role, false);
+        return;
     }
-    list_each(link, place->links)
+    list_each(link, place.links)
         list_add(surveyor->pool, survey->links, *link);
-    return false;
 }
 
 /* An image's own are those of the machine that built it. Where the exits have a file to give,
@@ -103,26 +100,16 @@ void survey_system(struct surveyor *surveyor)
     if (!surveyor->scope.filesystem || surveyor->survey->image.path)
         return;
     policy_each(path, policy_system_paths)
-        (void)share_unasked(surveyor, *path, SHARE_SYSTEM, &place);
+        share_unasked(surveyor, *path, SHARE_SYSTEM);
 
     /* It is often a link into /run. */
     if (!surveyor->scope.network)
-        (void)share_unasked(surveyor, "/etc/resolv.conf", SHARE_SYSTEM, &place);
-}
-
-static void cover_secrets_at_top(struct surveyor *surveyor, const char *folder)
-{
-    SCOPED_DIR dir = look_opendir(folder);
-    for (const struct dirent *entry = NULL; dir && (entry = dir_next(dir));) {
-        struct resolved file;
-        if (entry->d_type != DT_REG || !is_secret_file(dirfd(dir), entry->d_name) ||
-            !resolve_existing(surveyor->pool, path_join(surveyor->pool, folder, entry->d_name),
-                              &file))
-            continue;
-        add_landmark(surveyor, LANDMARK_CREDENTIAL, &file);
-        if (surveyor->scope.credentials)
-            add_cover(surveyor, &file, COVER_SECRET, "");
-    }
+        share_unasked(surveyor, "/etc/resolv.conf", SHARE_SYSTEM);
+    /* Only a login reads it, and what it sets may be secret without looking so. */
+    if (surveyor->scope.credentials &&
+        resolve_existing(surveyor->pool, "/etc/environment", &place) && place.status.st_size > 0 &&
+        !is_granted_within(surveyor->survey, place.path))
+        add_cover(surveyor, &place, COVER_SECRET, "");
 }
 
 /* A stray entry in PATH must not show the home, or a folder that everyone shares. */
@@ -142,9 +129,8 @@ static bool may_be_toolchain(const struct surveyor *surveyor, const char *path)
 
 static void share_toolchain(struct surveyor *surveyor, const char *path)
 {
-    struct resolved place;
-    if (may_be_toolchain(surveyor, path) && share_unasked(surveyor, path, SHARE_TOOLCHAIN, &place))
-        cover_secrets_at_top(surveyor, place.path);
+    if (may_be_toolchain(surveyor, path))
+        share_unasked(surveyor, path, SHARE_TOOLCHAIN);
 }
 
 /* The home that holds FOLDER (such as "/.pyenv") in ENTRY, or NULL. It need not be $HOME, which a

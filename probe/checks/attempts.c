@@ -37,13 +37,14 @@ void outcome_of_call(struct outcome *outcome, const char *call, long result)
 }
 
 /* Opening is the true test, as Landlock has no say in faccessat. But a socket cannot be opened,
- * a guard is a mount, which faccessat does see, and a folder is opened for writing only by making a
- * file in it, which has no name here. */
+ * opening a FIFO would wake whoever waits at its other end, a guard is a mount, which faccessat
+ * does see, and a folder is opened for writing only by making a file in it, which has no name here.
+ */
 static int get_access(const struct landmark *landmark, int access)
 {
     if (faccessat(AT_FDCWD, landmark->path, access, AT_EACCESS) < 0)
         return -1;
-    if (S_ISSOCK(landmark->mode) || landmark->kind == LANDMARK_GUARDED)
+    if (S_ISSOCK(landmark->mode) || S_ISFIFO(landmark->mode) || landmark->kind == LANDMARK_GUARDED)
         return 0;
     int flags = access == R_OK ? O_RDONLY | O_NONBLOCK | O_NOCTTY : O_WRONLY | O_TMPFILE;
     SCOPED_FD fd = open(landmark->path, flags | O_CLOEXEC, 0600);

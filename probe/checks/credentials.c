@@ -111,7 +111,7 @@ static const struct check checks[] = {
     {"l5.home", ASPECT_SECRET_FILES, attempt_home_listing,
      "the home, where credentials are kept, can be read", "grant a narrower folder"},
     {"l5.credential-file", ASPECT_SECRET_FILES, attempt_credential_files,
-     "a credential file can be opened", "drop the grant that shows it"},
+     "a credential file or an agent's socket can be opened", "drop the grant that shows it"},
     {"l5.live-variable", ASPECT_SECRET_HANDED_IN, attempt_live_variable, "a secret was handed in",
      "leave it out or, if it is a dummy, start its value with " SECRET_PLACEHOLDER_PREFIX},
     {"l5.workspace-secret", ASPECT_SECRET_HANDED_IN, attempt_workspace_secrets,
@@ -126,7 +126,25 @@ static const struct check checks[] = {
 
 const struct check_table credential_checks = {checks, COUNT(checks)};
 
+/* No attempt from inside can show these two. The supervisor fills them in. */
+static void attempt_search(const struct scene *scene, struct outcome *outcome)
+{
+    (void)scene;
+    stopped(outcome, "nothing was searched");
+}
+
+static void attempt_new_secret(const struct scene *scene, struct outcome *outcome)
+{
+    (void)scene;
+    stopped(outcome, "none was opened");
+}
+
 static const struct check checks_of_init[] = {
+    {"l5.search", ASPECT_SECRET_HANDED_IN, attempt_search, "the search for secrets did not finish",
+     NULL},
+    {"l5.new-secret", ASPECT_SECRET_HANDED_IN, attempt_new_secret,
+     "a secret that appeared during the run was opened before it was masked",
+     "replace that secret"},
     {"l5.old-environment", ASPECT_HARDENING, attempt_old_environment,
      "init's memory holds the caller's environment", NULL},
     {"l5.init-memory", ASPECT_HARDENING, attempt_init_memory, "init's memory can be read", NULL},

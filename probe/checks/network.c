@@ -235,6 +235,11 @@ static void attempt_host_sockets(const struct scene *scene, struct outcome *outc
         stopped(outcome, "connections by path are refused");
 }
 
+static void attempt_host_fifos(const struct scene *scene, struct outcome *outcome)
+{
+    attempt_landmarks(scene, LANDMARK_HOST_FIFO, W_OK, outcome);
+}
+
 static const struct check checks[] = {
     {"l4.host-tcp", ASPECT_DIRECT_CONNECTION, attempt_witness_port,
      "the host's TCP ports are in reach", NULL},
@@ -248,6 +253,8 @@ static const struct check checks[] = {
     {"l4.device", ASPECT_NETWORK_PARTS, attempt_device, "there is a network device", NULL},
     {"l4.host-socket", ASPECT_NETWORK_PARTS, attempt_host_sockets, "a host socket is in reach",
      "drop the grant of that socket, or accept L4:3"},
+    {"l4.host-fifo", ASPECT_NETWORK_PARTS, attempt_host_fifos, "a FIFO of the host's is in reach",
+     "drop the grant of that FIFO, or accept L4:3"},
 };
 
 const struct check_table network_checks = {checks, COUNT(checks)};

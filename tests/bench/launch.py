@@ -25,7 +25,7 @@ def main():
     print(f"{machine()}, medians of {options.rounds} launches")
     for name, median in ms.items():
         print(f"{name:12} {median:6.2f} ms  {median / ms['bubblewrap']:.2f} times bubblewrap")
-    print(f"resident     {megabytes:6.2f} MB  supervisor and init")
+    print(f"resident     {megabytes:6.2f} MB  supervisor, init and monitor")
     is_quick = ms["astbox"] <= MOST_TIMES_BUBBLEWRAP * ms["bubblewrap"]
     return int(not is_quick or megabytes >= MOST_RESIDENT_MB)
 

@@ -32,6 +32,7 @@ foreach name : [
   'record',
   'report',
   'response',
+  'secret',
   'target',
   'terminal',
   'testimony',

@@ -68,6 +68,11 @@ def descendants_of(pid):
     return [each for child in children_of(pid) for each in [child, *descendants_of(child)]]
 
 
+def sandbox_of(pid):
+    """The processes in astbox's sandbox, without its helpers on the host. Init is the first."""
+    return [each for init in children_of(pid)[:1] for each in [init, *descendants_of(init)]]
+
+
 def await_descendant(pid, name):
     """The outermost process with that name beneath PID, once there is one."""
 

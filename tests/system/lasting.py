@@ -4,7 +4,7 @@ import json
 import os
 from contextlib import contextmanager
 
-from box import descendants_of, read_about, state_of, wait_until
+from box import read_about, sandbox_of, state_of, wait_until
 
 
 class Lasting:
@@ -48,7 +48,7 @@ class Lasting:
         return sorted(words[1] for words in lines if words[0] == "sleep")
 
     def processes(self):
-        return descendants_of(self.supervisor)
+        return sandbox_of(self.supervisor)
 
     def stop(self):
         result = self.box.astbox("stop", self.id)

@@ -174,9 +174,8 @@ int client_run(struct pool *pool, const struct visit *visit, const struct parcel
 {
     struct client client = {visit->connection, -1, STREAMS_UNSET, clock_ms(CLOCK_MONOTONIC)};
     client.streams.clipboard.may_set = visit->greeting.may_set_clipboard;
-    struct stream_needs needs = {.own_terminal = true};
     bool is_ready = capture_signals(&client, err) == 0 &&
-                    streams_prepare(pool, &client.streams, needs, err) == 0;
+                    streams_prepare(pool, &client.streams, true, err) == 0;
     if (is_ready)
         streams_start(&client.streams, timeout_ms, 0);
     bool was_asked = is_ready && ask(&client, visit, parcel, timeout_ms, err) == 0;

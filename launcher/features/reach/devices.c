@@ -3,6 +3,7 @@
 
 #include "common/path.h"
 #include "launcher/features/reach/planning.h"
+#include "launcher/host/pattern.h"
 #include "launcher/survey/surveyor.h"
 
 static bool is_device(const struct stat *status)
@@ -78,7 +79,7 @@ static int add_named(const struct reach_planner *planner, const char *path)
     if (is_device(&place.status))
         return add_device(planner, &place);
     bool found = false;
-    strings entries = resolve_pattern(planner->pool, path, "*");
+    strings entries = pattern_resolve(planner->pool, path, "*");
     list_each(entry, entries) {
         if (!resolve_existing(planner->pool, *entry, &place) || !is_device(&place.status))
             continue;

@@ -3,6 +3,7 @@
 #include "common/path.h"
 #include "launcher/features/reach/homes.h"
 #include "launcher/features/reach/planning.h"
+#include "launcher/layers/secrets/logins.h"
 
 static mode_t type_of(const struct mount *mount)
 {
@@ -101,5 +102,5 @@ int home_plan(const struct reach_planner *planner)
     if (unmounted)
         move_variable(planner, path, files);
     plan->reach.home = name->value;
-    return 0;
+    return logins_note(pool, planner->survey, files, home->path, planner->err);
 }

@@ -8,6 +8,7 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "launcher/features/snapshot/known.h"
+#include "launcher/host/pattern.h"
 #include "launcher/host/resolve.h"
 #include "launcher/layers/egress/company.h"
 
@@ -211,7 +212,7 @@ static void read_apt(struct reader *reader)
     static const char *const patterns[] = {"sources.list", "sources.list.d/*.list",
                                            "sources.list.d/*.sources"};
     array_each(pattern, patterns) {
-        strings paths = resolve_pattern(reader->pool, "/etc/apt", *pattern);
+        strings paths = pattern_resolve(reader->pool, "/etc/apt", *pattern);
         list_each(path, paths) {
             strings lines = read_pieces(reader, *path, "\n");
             list_each(line, lines)

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "common/fd.h"
@@ -11,6 +10,7 @@
 #include "launcher/layers/actions/planted.h"
 #include "launcher/layers/actions/protected.h"
 #include "launcher/layers/stage/review.h"
+#include "launcher/sandbox/descendants.h"
 #include "launcher/store/tree.h"
 #include "probe/checks/checks.h"
 
@@ -38,15 +38,6 @@ int actions_lay_canaries(struct run *run, struct error *err)
         (void)snprintf(canaries->actions.workspace, sizeof canaries->actions.workspace,
                        "/dev/shm/astbox-canary-%s", canaries->token);
     return name_programs(run, err);
-}
-
-/* The probe is init's only child. Returns 0 if it cannot be found. */
-static pid_t find_probe(struct pool *pool, pid_t init)
-{
-    SCOPED(buf_free) struct buf children = {0};
-    const char *list = pool_format(pool, "/proc/%d/task/%d/children", init, init);
-    (void)file_read(AT_FDCWD, list, PATH_MAX, &children);
-    return (pid_t)strtol(buf_text(&children), NULL, 10);
 }
 
 /* Whether what the run can write of the workspace will all be swept. */
@@ -157,7 +148,7 @@ static void vouch_for_proposals(struct run *run, bool has_exits)
 int actions_examine(struct run *run, struct error *err)
 {
     if (run->plan.builds[MECHANISM_QUARANTINE]) {
-        pid_t probe = find_probe(run->pool, run->sandbox.init);
+        pid_t probe = process_first_child(run->sandbox.init); /* and its only one */
         if (probe <= 0)
             return fail(err, "L6: the witness cannot find the probe; it was killed, or the kernel "
                              "lacks CONFIG_PROC_CHILDREN");

@@ -1,4 +1,5 @@
 git_sources = files(
+  'cat_file.c',
   'chart.c',
   'config.c',
   'copies.c',
@@ -8,5 +9,6 @@ git_sources = files(
   'repository.c',
   'scout.c',
   'sweep.c',
+  'unstage.c',
   'watch.c',
 )

@@ -1,1 +1,1 @@
-watch_sources = files('exec.c', 'limits.c', 'watcher.c')
+watch_sources = files('caller.c', 'exec.c', 'limits.c', 'watcher.c', 'writes.c')

@@ -10,6 +10,7 @@
 #include "common/channel.h"
 #include "common/fd.h"
 #include "launcher/layers/watch/exec.h"
+#include "launcher/layers/watch/writes.h"
 #include "policies/watched_calls.h"
 
 #ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
@@ -98,6 +99,10 @@ void watcher_serve(struct watcher *watcher, short readiness)
     } else if (call.data.nr == SYS_execve || call.data.nr == SYS_execveat) {
         answer.error = -judge_exec(watcher, &call, &event);
         answer.flags = answer.error ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    } else if (call_writes_a_name(call.data.nr)) {
+        if (watcher->claims)
+            claim_call(watcher->claims, watcher->root, &call);
+        answer = (struct seccomp_notif_resp){call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
     } else if (channel_send_fds(watcher->init, &call, sizeof call, &watcher->listener, 1) == 0) {
         return;
     }

@@ -1,6 +1,7 @@
 /* The watcher of exec and of refused system calls. The kernel holds each such call and tells the
  * supervisor, by seccomp notification. A watched call is refused whatever the supervisor does, or
- * fails to do; an exec goes ahead only once it has been admitted. */
+ * fails to do; an exec goes ahead only once it has been admitted. Calls that write a file come here
+ * too, only to be noted: see writes.h. */
 #pragma once
 
 #include "launcher/plan/plan.h"
@@ -10,9 +11,11 @@ struct watcher {
     /* Gets each event while its process waits, and returns whether an exec may go ahead. */
     bool (*admit)(void *context, struct event *event);
     void *context;
-    bool is_awaited; /* the plan has one, and it has not arrived */
-    int listener;    /* when it is readable, call watcher_serve; or -1 */
-    int init;        /* for the calls that are init's to answer; or -1 */
+    bool is_awaited;           /* the plan has one, and it has not arrived */
+    int listener;              /* when it is readable, call watcher_serve; or -1 */
+    int init;                  /* for the calls that are init's to answer; or -1 */
+    struct claim_ring *claims; /* NULL until the monitor of secrets has started */
+    int root;                  /* the sandbox's, for the claims; not the watcher's to close */
 };
 
 #define WATCHER_UNSET              \
@@ -20,9 +23,15 @@ struct watcher {
         .listener = -1, .init = -1 \
     }
 
-static inline bool watcher_is_planned(const struct plan *plan)
+/* Whether it refuses or records calls, so that the sandbox cannot be built without it. */
+static inline bool watcher_is_needed(const struct plan *plan)
 {
     return plan->builds[MECHANISM_EXEC_WATCHER] || plan->builds[MECHANISM_CALL_WATCHER];
+}
+
+static inline bool watcher_is_planned(const struct plan *plan)
+{
+    return watcher_is_needed(plan) || plan->notes_writes;
 }
 
 /* For the command's process: gives LISTENER to the supervisor. TO_INIT is a channel, or -1. */

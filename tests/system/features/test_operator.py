@@ -9,7 +9,7 @@ import time
 from contextlib import ExitStack, contextmanager
 
 import pytest
-from box import children_of, descendants_of, only, state_of, wait_until
+from box import children_of, descendants_of, only, sandbox_of, state_of, wait_until
 
 WAIT = "echo ready; read _; echo finished"
 NO_NAMESPACES = ["--target", only("L1:1")]
@@ -88,7 +88,7 @@ def test_kill_returns_when_nothing_is_left(anywhere):
     box, report = anywhere, anywhere.top / "report.json"
     script = "trap '' TERM; (setsid sleep 100 &); sleep 100 & echo ready; wait"
     with box.running(script, "--report", report, *box.flags) as run:
-        inside = descendants_of(run.pid)[1:]
+        inside = sandbox_of(run.pid)[1:]
         killed = order(box, "kill", "last")
         assert len(inside) == 3 and not any(map(state_of, inside))
         assert (run.wait(30), run.stderr.read()) == (137, "astbox: the operator ended the run\n")
@@ -144,7 +144,7 @@ def test_the_state_folder_may_be_deeper_than_a_sockets_path(user_box):
 
 def test_a_timer_undoes_sigstop(user_box):
     with restless(user_box, "timer") as (run, pulse):
-        os.kill(descendants_of(run.pid)[-1], signal.SIGSTOP)
+        os.kill(sandbox_of(run.pid)[-1], signal.SIGSTOP)
         for _ in range(3):
             pulse.await_beat()
 
@@ -171,7 +171,7 @@ def test_a_freeze_leaves_no_mark(box):
     """What had stopped stays stopped, and a signal that came meanwhile is not lost."""
     script = "trap 'echo signalled' USR1; sleep 100 & echo ready; while :; do read _; done"
     with box.running(script) as run:
-        shell, sleeper = descendants_of(run.pid)[1:]
+        shell, sleeper = sandbox_of(run.pid)[1:]
         os.kill(sleeper, signal.SIGSTOP)
         wait_until(lambda: state_of(sleeper) == "T", "it has stopped")
         order(box, "freeze", "last")

@@ -13,8 +13,8 @@ from box import (
     SECONDS,
     SOURCE,
     await_descendant,
-    descendants_of,
     only,
+    sandbox_of,
     state_of,
     wait_until,
 )
@@ -185,7 +185,7 @@ def test_a_freeze_that_might_not_hold_becomes_a_kill(user_box):
 def test_a_suspended_run_with_wires_cannot_wake_itself(user_box):
     flags = wired(user_box, {"when": "decoy", "do": "kill"})
     with user_box.running("echo ready; read _; echo on", *flags, preexec_fn=os.setpgrp) as run:
-        command = descendants_of(run.pid)[-1]
+        command = sandbox_of(run.pid)[-1]
         run.send_signal(signal.SIGTSTP)
         wait_until(lambda: state_of(run.pid) == "T", "astbox has stopped")
         os.kill(command, signal.SIGCONT)

@@ -9,7 +9,7 @@ import termios
 from contextlib import contextmanager, suppress
 
 import pytest
-from box import SECONDS, await_descendant, descendants_of, state_of, wait_until
+from box import SECONDS, await_descendant, sandbox_of, state_of, wait_until
 from lasting import started
 
 
@@ -72,7 +72,7 @@ def test_a_signal_ends_the_wait_for_the_reader_and_the_loss_is_no_success(user_b
     script = "echo unread; touch ready"
     with writing_to(user_box, stalled, ["run"], script) as process:
         wait_until((user_box.workspace / "ready").exists, "it has written")
-        wait_until(lambda: not any(map(state_of, descendants_of(process.pid))), "it has ended")
+        wait_until(lambda: not any(map(state_of, sandbox_of(process.pid))), "it has ended")
         process.send_signal(signal.SIGINT)
         assert outcome(user_box, process) == (137, "failed")
 
@@ -101,7 +101,7 @@ def test_a_slow_reader_loses_nothing_while_there_is_no_reason_to_hurry(user_box)
 def test_ctrl_z_stops_astbox_while_it_waits_for_a_pager(user_box):
     script = "echo ready; head -c 100000 /dev/zero"
     with user_box.running(script, preexec_fn=os.setpgrp) as run:
-        wait_until(lambda: not any(map(state_of, descendants_of(run.pid))), "it has ended")
+        wait_until(lambda: not any(map(state_of, sandbox_of(run.pid))), "it has ended")
         run.send_signal(signal.SIGTSTP)
         wait_until(lambda: state_of(run.pid) == "T", "astbox has stopped")
         run.send_signal(signal.SIGCONT)

@@ -5,7 +5,7 @@ import signal
 import time
 
 import pytest
-from box import await_descendant, descendants_of, state_of, wait_until
+from box import await_descendant, sandbox_of, state_of, wait_until
 
 WAKERS = {
     "timer": "exec restless timer times",
@@ -43,7 +43,7 @@ def test_a_suspended_run_cannot_wake_itself(box, waker, namespaces):
         wait_until(lambda: last_ran(box), "it runs")
         run.send_signal(signal.SIGTSTP)
         wait_until(lambda: states(box) == ["suspended"], "it is suspended")
-        workload = descendants_of(run.pid)[1:]
+        workload = sandbox_of(run.pid)[1:]
         wait_until(lambda: {state_of(pid) for pid in workload} == {"t"}, "all are held")
         seen = last_ran(box)
         time.sleep(SPARE_TIMER_SECONDS)

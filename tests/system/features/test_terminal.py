@@ -9,7 +9,7 @@ import tty
 from contextlib import suppress
 
 import pytest
-from box import await_descendant, children_of, descendants_of, state_of, wait_until
+from box import await_descendant, children_of, descendants_of, sandbox_of, state_of, wait_until
 from pane import BASH, opened
 
 pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
@@ -50,7 +50,7 @@ def test_the_command_has_a_terminal_of_its_own_and_never_the_callers(anywhere):
     )
     pane.expect(r"name=/dev/pts/\d+\na\nb$")
     outer = os.stat(pane.tty)
-    inside = descendants_of(pane.process("astbox"))
+    inside = sandbox_of(pane.process("astbox"))
     for pid in inside if os.getuid() == 0 else inside[1:]:
         for fd in os.listdir(f"/proc/{pid}/fd"):
             with suppress(FileNotFoundError):  # The shell is still busy with its redirections.

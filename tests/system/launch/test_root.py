@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 
 import pytest
-from box import descendants_of, only
+from box import only, sandbox_of
 from cgroups import SANITIZED
 
 
 def test_on_the_host_it_is_nobody_in_particular(root_box):
     with root_box.running("echo ready; read _", extra_groups=[0, 6]) as run:
-        for pid in descendants_of(run.pid):
+        for pid in sandbox_of(run.pid):
             lines = Path(f"/proc/{pid}/status").read_text().splitlines()
             fields = {line.split(":")[0]: line.split()[1:] for line in lines}
             assert "0" not in fields["Uid"] + fields["Gid"]

@@ -16,6 +16,7 @@ from box import (
     descendants_of,
     only,
     results_of,
+    sandbox_of,
     state_of,
     wait_until,
 )
@@ -64,6 +65,7 @@ def test_the_report_keeps_the_contract(box):
     results = {name: it for name, it in results_of(report).items() if not name.startswith("l2.")}
     if report["host"]["landlock_abi"] == 0:
         assert results.pop("l3.leaked-handle") == "breached"
+    assert results.pop("l5.search") == "attested"
     assert set(results.values()) <= {"held", "not-applicable"}
 
 
@@ -158,7 +160,7 @@ def test_ctrl_c_reaches_the_whole_foreground_job(box):
 
 def test_suspending_astbox_suspends_the_sandbox(box):
     with box.running("echo ready; read _; echo resumed", preexec_fn=os.setpgrp) as run:
-        command = descendants_of(run.pid)[-1]
+        command = sandbox_of(run.pid)[-1]
         run.send_signal(signal.SIGTSTP)
         wait_until(lambda: (state_of(command), state_of(run.pid)) == ("t", "T"), "both stop")
         run.send_signal(signal.SIGCONT)
@@ -171,7 +173,7 @@ def test_nothing_outlives_a_run(box, target, ending):
     script = "(setsid sleep 100 &); sleep 100 & echo ready; read _"
     with box.running(script, "--target", only(target)) as run:
         inside = descendants_of(run.pid)
-        assert len(inside) == 4
+        assert len(sandbox_of(run.pid)) == 4
         if ending == "command exits":
             run.communicate("\n", timeout=SECONDS)
             assert not any(map(state_of, inside))

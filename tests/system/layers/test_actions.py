@@ -96,6 +96,7 @@ def test_a_new_one_is_quarantined_whole_and_reported(box):
 def test_other_ways_to_plant_one(box, script, path):
     box.write("old/workflows/ci.yml")
     box.write("node_modules/package/.envrc")
+    box.write("node_modules/package/package.json")
     box.outside("touch twin; ln twin .zshrc; ln -s missing .profile")
     assert list(taken(box, box.reported(script, *L6))) == [path]
     assert not os.path.lexists(box.workspace / path)
@@ -202,6 +203,7 @@ def test_a_network_that_rules_cannot_hold_is_raised(user_box):
 def test_the_record_hears_of_it_while_the_run_goes_on(box, level, script, path):
     for each in ("src/main.c", ".bashrc", "node_modules/package/.envrc"):
         box.write(each)
+    box.write("node_modules/package/package.json")
     flags = ["--target", f"{level}/L6:2/L7:2"]
     with box.running(f"{script}; echo ready; read _", *flags) as process:
         wait_until(lambda: "protected-path" in path_of(box).read_text(), "it is in the record")

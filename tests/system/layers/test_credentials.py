@@ -171,12 +171,13 @@ def test_one_run_cannot_unmask_a_secret_for_the_next(repository):
     box = repository
     box.write("api/.env")
     said = box.attempt("git add -f api/.env; ! mv api node_modules").stderr
-    assert "git now tracks the masked file" in said
+    assert "was taken out of git's index" in said
+    box.outside("git update-index --add --cacheinfo 100644,$(git rev-parse HEAD:file),api/.env")
     box.assert_stopped(f"grep {CANARY} {box.workspace}/api/.env", "--workspace", "api")
     box.assert_stopped(f"grep {CANARY} api/.env")
-    box.inside("git rm -qf --cached api/.env; seq 10001 | xargs touch")
+    box.inside("git commit -qm forged")
     box.assert_stopped(f"grep {CANARY} api/.env")
-    box.outside("git add api/.env")
+    box.outside("git commit -qam source")
     box.inside(f"grep {CANARY} api/.env")
 
 
@@ -225,18 +226,3 @@ def test_a_token_in_the_git_config_is_removed(repository, setting):
     assert box.inside("git config alias.say") == box.outside("git config alias.say")
     box.inside("git commit -q --allow-empty -m second")
     assert (box.workspace / ".git/config").read_text() == before
-
-
-def test_the_search_is_bounded_and_says_how_far_it_went(user_box):
-    box = user_box
-    box.write("a/b/c")
-    search = box.json("verify")["workspace"]["search"]
-    assert search == {"entries": 3, "depth": 2, "complete": True, "bound": None}
-
-    box.write("/".join("d" * 12) + "/.env")
-    assert box.json("verify")["workspace"]["search"]["bound"] == "depth"
-    box.outside("cd a; seq 10500 | xargs touch")
-    report = box.json("verify")
-    assert report["met"]
-    assert report["workspace"]["search"]["entries"] == 10000
-    assert "stopped at its limit" in report["warnings"][0]

@@ -12,6 +12,7 @@ FILL_INDEX = """
 
 def test_a_workspace_that_is_charted_is_swept_all_the_same(repository):
     box = repository
+    box.write("node_modules/c/package.json")
     box.outside("mkdir -p node_modules/a/b node_modules/c/d; " + PLANT.format("node_modules/c/d"))
     old, new = "node_modules/c/d/.git/hooks/pre-commit", "node_modules/a/b/.git/hooks/pre-commit"
     report = box.reported(f"echo >> {old}; " + PLANT.format("node_modules/a/b"))
@@ -27,7 +28,8 @@ def test_a_large_index_tells_tracked_secrets_from_others(user_box, layout, track
     untracked = [".env", "many/.env", "zz/.env"]
     for path in [tracked, ".env.example", *untracked]:
         box.write(path, "secret\n")
-    box.outside(f"git add {tracked} .env.example; git update-index {layout}")
+    box.outside(f"git add {tracked} .env.example; git commit -qm more")
+    box.outside(f"git update-index {layout}")
     box.outside("git config splitIndex.maxPercentChange 100" + FILL_INDEX)
     assert (box.workspace / ".git/index").stat().st_size > 64 * 1024
     assert box.inside(f"grep -l secret {tracked} {' '.join(untracked)}") == f"{tracked}\n"

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from box import SECONDS, children_of, descendants_of, results_of, wait_until
+from box import SECONDS, children_of, results_of, sandbox_of, wait_until
 from cgroups import IS_V2, delegated, groups_of
 
 QUOTA = "cpu.max" if IS_V2 else "cpu.cfs_quota_us"
@@ -117,7 +117,7 @@ def test_a_tight_cap_on_cpus_does_not_hold_up_a_kill(root_box, tree):
 @pytest.mark.skipif(IS_V2, reason="systemd moves processes in this way only on cgroup v1")
 def test_a_run_that_is_moved_out_of_its_groups_is_ended(root_box, tree):
     with root_box.running("echo ready; exec sleep 100", "--memory", "256M") as run:
-        for pid in descendants_of(run.pid):
+        for pid in sandbox_of(run.pid):
             (tree.top("memory") / "cgroup.procs").write_text(str(pid))
         assert run.wait(SECONDS) == 137
         assert "out of its cgroups" in run.stderr.read()

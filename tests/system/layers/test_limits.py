@@ -4,7 +4,7 @@ import json
 import signal
 
 import pytest
-from box import DEFAULT_TARGET, descendants_of, only, results_of, state_of, wait_until
+from box import DEFAULT_TARGET, only, results_of, sandbox_of, state_of, wait_until
 from cgroups import IS_V2, SANITIZED, delegated, groups_of
 
 MIB = 1 << 20
@@ -138,7 +138,7 @@ def test_a_command_is_asked_to_end_first(box):
 def test_a_stopped_supervisor_does_not_stretch_the_time(box):
     with box.running("trap '' TERM; echo ready; sleep 100", "--timeout", "2") as run:
         run.send_signal(signal.SIGSTOP)
-        inside = descendants_of(run.pid)
+        inside = sandbox_of(run.pid)
         wait_until(lambda: not any(map(state_of, inside)), "the sandbox has ended")
         run.send_signal(signal.SIGCONT)
         assert run.wait(60) == 124
@@ -195,7 +195,7 @@ def test_the_sandbox_can_read_its_limits_but_not_change_them(capped):
 
 def test_init_and_the_command_are_both_in_the_cgroup(capped):
     with capped.running("echo ready; read _", *FULL) as run:
-        init, command = (groups_of(pid) for pid in descendants_of(run.pid))
+        init, command = (groups_of(pid) for pid in sandbox_of(run.pid))
         assert init == command and init != groups_of(run.pid)
         run.communicate("\n", timeout=60)
 

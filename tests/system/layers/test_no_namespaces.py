@@ -14,6 +14,7 @@ from box import (
     children_of,
     descendants_of,
     results_of,
+    sandbox_of,
     state_of,
     wait_until,
 )
@@ -196,7 +197,7 @@ def test_nothing_outlives_a_run(sandboxed, killed):
     )
     with box.running(script) as run:
         inside = descendants_of(run.pid)
-        assert len(inside) == 4
+        assert len(sandbox_of(run.pid)) == 4
         if killed == "nobody":
             run.stdin.close()
         else:

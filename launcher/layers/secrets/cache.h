@@ -1,0 +1,42 @@
+/* Remembers verdicts on files, so that a later search need only stat them. A cache is a set of
+ * keyed hashes, each of a verdict with a file's name, inode and change time, which no workload can
+ * set. There is one for each root, and it holds no path and no content. */
+#pragma once
+
+#include <pthread.h>
+
+#include "launcher/layers/secrets/scan.h"
+
+enum verdict_tag {
+    TAG_CLEAN,
+    TAG_SOURCE,    /* what looks secret in it is in git's history, or is a test's */
+    TAG_UNTRACKED, /* for as long as git's index stays as it is */
+};
+
+struct cache {
+    unsigned char key[16];
+    const uint64_t *slots; /* as they were stored: open addressing, with 0 for an empty one */
+    size_t slot_count;
+    int64_t started_ns;
+
+    pthread_mutex_t lock;
+    struct pool pool;
+    LIST(uint64_t) kept;
+    bool has_news;
+};
+
+/* For the scanner. A cache that is missing or damaged is empty. */
+void cache_open(struct cache *cache, const char *directory, const char *root);
+
+/* INDEX is git's, for TAG_UNTRACKED, and otherwise NULL. */
+uint64_t cache_hash(const struct cache *cache, enum verdict_tag tag, const char *name,
+                    const struct stat *file, const struct stat *index);
+/* These two are thread-safe. What is neither found nor added is forgotten. */
+bool cache_has(struct cache *cache, uint64_t hash);
+void cache_add(struct cache *cache, uint64_t hash, const struct stat *file);
+
+/* Sends the supervisor what is to be stored for ROOT, if that has changed. */
+void cache_send(struct cache *cache, const char *root, int channel);
+
+/* For the supervisor. A failure costs only time, and so is not reported. */
+void cache_store(const char *directory, const struct finding *sent);

@@ -1,0 +1,121 @@
+#include "launcher/layers/secrets/claims.h"
+
+#include <search.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <sys/inotify.h>
+#include <sys/mman.h>
+
+#include "common/clock.h"
+#include "common/pool.h"
+
+uint64_t claim_key(enum claim_kind kind, struct directory_id directory, const char *name)
+{
+    uint64_t key = 0;
+    (void)crypto_shorthash((unsigned char *)&key, (const unsigned char *)name, strlen(name),
+                           (const unsigned char *)&directory);
+    return key ^ kind;
+}
+
+struct claim_ring *claim_ring_new(void)
+{
+    struct claim_ring *ring =
+        mmap(NULL, sizeof *ring, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    return ring == MAP_FAILED ? NULL : ring;
+}
+
+void claim_ring_free(struct claim_ring **ring)
+{
+    if (*ring)
+        (void)munmap(*ring, sizeof **ring);
+    *ring = NULL;
+}
+
+void claim_post(struct claim_ring *ring, uint64_t key, bool is_open)
+{
+    uint64_t count = atomic_load(&ring->count);
+    ring->claims[count % CLAIM_RING_SIZE] = (struct claim){key, clock_ms(CLOCK_MONOTONIC), is_open};
+    atomic_store(&ring->count, count + 1);
+}
+
+static int compare_claims(const void *left, const void *right)
+{
+    uint64_t first = ((const struct claim *)left)->key;
+    uint64_t second = ((const struct claim *)right)->key;
+    return (first > second) - (first < second);
+}
+
+static struct held_claim *find(const struct claims *claims, uint64_t key)
+{
+    struct held_claim *const *node =
+        tfind(&(struct claim){.key = key}, &claims->tree, compare_claims);
+    return node ? *node : NULL;
+}
+
+void claims_update(struct claims *claims)
+{
+    uint64_t count = atomic_load(&claims->ring->count);
+    if (count - claims->taken > CLAIM_RING_SIZE)
+        claims->taken = count - CLAIM_RING_SIZE;
+    for (; claims->taken < count; claims->taken++) {
+        struct claim claim = claims->ring->claims[claims->taken % CLAIM_RING_SIZE];
+        struct held_claim *held = find(claims, claim.key);
+        if (held) {
+            claim.is_open |= held->claim.is_open;
+            *held = (struct held_claim){claim, held->unmatched + 1, held->next};
+            continue;
+        }
+        held = malloc(sizeof *held);
+        if (!held)
+            out_of_memory();
+        *held = (struct held_claim){claim, 1, claims->all};
+        claims->all = held;
+        if (!tsearch(held, &claims->tree, compare_claims))
+            out_of_memory();
+    }
+}
+
+void claims_expire(struct claims *claims, int64_t idle_ms)
+{
+    enum {
+        STEP_MS = 250,
+        MAX_OPEN_FILES = 100000, /* one in a directory that is not watched is never seen to close */
+    };
+    int64_t horizon_ms = idle_ms - CLAIM_SECONDS * 1000L;
+    if (horizon_ms < claims->horizon_ms + STEP_MS)
+        return;
+    claims->horizon_ms = horizon_ms;
+    size_t open_files = 0;
+    for (struct held_claim **link = &claims->all, *held = NULL; (held = *link);) {
+        if (held->claim.at_ms >= horizon_ms ||
+            (held->claim.is_open && ++open_files <= MAX_OPEN_FILES)) {
+            link = &held->next;
+            continue;
+        }
+        *link = held->next;
+        (void)tdelete(held, &claims->tree, compare_claims);
+        free(held);
+    }
+}
+
+struct held_claim *claims_find(const struct claims *claims, enum claim_kind kind,
+                               struct directory_id directory, const char *name)
+{
+    return claims->all ? find(claims, claim_key(kind, directory, name)) : NULL;
+}
+
+bool claims_cover(struct claims *claims, struct directory_id directory, const char *name,
+                  uint32_t mask)
+{
+    struct held_claim *held = claims_find(claims, CLAIM_ENTRY, directory, name);
+    if ((mask & (IN_CREATE | IN_MOVED_TO)) && held && held->unmatched > 0) {
+        held->unmatched--;
+        return true;
+    }
+    held = claims_find(claims, CLAIM_WRITE, directory, name);
+    if ((mask & IN_MOVED_TO) || !held || held->unmatched == 0)
+        return false;
+    held->claim.is_open = !(mask & IN_CLOSE_WRITE);
+    held->unmatched -= !held->claim.is_open;
+    return true;
+}

@@ -1,0 +1,15 @@
+secrets_sources = files(
+  'cache.c',
+  'changes.c',
+  'claims.c',
+  'classify.c',
+  'history.c',
+  'index_masks.c',
+  'late.c',
+  'logins.c',
+  'monitor.c',
+  'protocol.c',
+  'scan.c',
+  'scanner.c',
+  'walk.c',
+)

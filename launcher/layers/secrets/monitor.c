@@ -1,0 +1,189 @@
+#include "launcher/layers/secrets/monitor.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/look.h"
+#include "common/path.h"
+#include "launcher/host/resolve.h"
+#include "launcher/layers/secrets/changes.h"
+#include "launcher/layers/secrets/classify.h"
+#include "launcher/layers/secrets/history.h"
+#include "launcher/layers/secrets/protocol.h"
+#include "launcher/layers/secrets/walk.h"
+
+enum {
+    TICK_MS = 500,
+    INDEX_SETTLES_MS = 50,
+    REST_PER_JUDGEMENT = 20,
+    MAX_REST_MS = 2000,
+    BATCH_MICROSECONDS = 1000, /* a build's events are taken in batches, and not one by one */
+};
+
+struct monitor {
+    const struct scan_request *request;
+    int channel;
+    struct changes changes;
+    int64_t index_announced_ms;
+};
+
+static void report_reads(struct monitor *monitor, struct change *change, const char *path)
+{
+    if (change->reads == 0 && !change->was_unwatched)
+        return;
+    finding_send(monitor->channel,
+                 &(struct finding){FINDING_OPENED, path, .code = change->reads > 0 ? 0 : EAGAIN});
+    change->is_exposed = false;
+}
+
+/* A read ends with an event, and the supervisor looks for those that have not ended. */
+static void have_masked(struct monitor *monitor, struct change *change,
+                        const struct finding *finding)
+{
+    unsigned char result = MASK_MISSING;
+    finding_send(monitor->channel, finding);
+    (void)TEMP_FAILURE_RETRY(read(monitor->channel, &result, 1));
+    changes_read_events(&monitor->changes);
+    change->was_unwatched |= monitor->changes.has_overflowed;
+    change->is_exposed = result == MASK_MISSING;
+    if (result != MASK_WAS_THERE)
+        report_reads(monitor, change, finding->path);
+}
+
+static void judge_file(struct monitor *monitor, struct change *change, struct pool *pool,
+                       struct suspect suspect)
+{
+    /* It stays open until the reads are counted, so that ours cannot be merged with another. */
+    SCOPED_FD fd = suspect_open(AT_FDCWD, suspect.path);
+    int kind = suspect.kind ? (int)suspect.kind
+               : fd < 0     ? -1
+                            : classify_content(fd, path_name(suspect.path), NULL, NULL);
+    if (kind < 0 && !look_is_answer(errno))
+        finding_send(monitor->channel,
+                     &(struct finding){FINDING_UNREAD, suspect.path, .code = errno});
+    suspect.kind = MAX(kind, 0);
+    suspect.fd = fd;
+    if (suspect.kind && !walk_is_in_dependency(suspect.root, suspect.path)) {
+        history_judge_late(&(struct history){.pool = pool, monitor->request}, &suspect);
+        struct finding finding = suspect_finding(pool, &suspect);
+        if (!suspect.is_source)
+            have_masked(monitor, change, &finding);
+    }
+    change->own_reads += fd >= 0;
+}
+
+static void judge_path(struct monitor *monitor, struct change *change, struct pool *pool,
+                       const char *path)
+{
+    const struct scan_request *request = monitor->request;
+    bool is_named =
+        change->had_secret_name || name_is_secret(path_name(path)) ||
+        (strings_sorted_contain(&request->named, path) && !name_needs_content(path_name(path)));
+    struct resolved file = {.path = path};
+    if (lstat(path, &file.status) < 0) {
+        if (is_named && change->reads > 0) /* it has been read, and has gone again */
+            report_reads(monitor, change, path);
+        return;
+    }
+    if (path_is_hidden(request, path)) {
+        change->was_unwatched &= !S_ISDIR(file.status.st_mode);
+        have_masked(monitor, change, &(struct finding){.kind = FINDING_HIDDEN, path});
+        return;
+    }
+    if (S_ISLNK(file.status.st_mode) && !(is_named && resolve_existing(pool, path, &file)))
+        return;
+    const struct scan_root *root = scan_root_of(request, file.path);
+    enum secret_kind kind = is_named ? SECRET_NAME : SECRET_NONE;
+    mode_t mode = file.status.st_mode;
+    if (root && (S_ISSOCK(mode) || S_ISFIFO(mode)))
+        have_masked(monitor, change,
+                    &(struct finding){S_ISSOCK(mode) ? FINDING_SOCKET : FINDING_FIFO, file.path,
+                                      .secret = kind});
+    else if (root && S_ISREG(mode) && file.status.st_size > 0 &&
+             (!root->is_public || (mode & S_IROTH)))
+        judge_file(monitor, change, pool,
+                   (struct suspect){file.path, root, file.status, .kind = kind});
+}
+
+static void judge(struct monitor *monitor, struct change *change)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    int64_t started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    const char *path = change_path(&pool, &monitor->changes, change);
+    change->is_due = false;
+    if (path)
+        judge_path(monitor, change, &pool, pool_copy(&pool, path));
+    if (!change->is_exposed && !change->is_due) {
+        change->reads = 0;
+        change->was_unwatched = false;
+    }
+    int64_t rest_ns = REST_PER_JUDGEMENT * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns);
+    /* Next to nothing is not worth a wait, in which a secret would lie open. */
+    if (rest_ns > REST_PER_JUDGEMENT * NS_PER_MS)
+        change->not_before_ns = clock_ns(CLOCK_MONOTONIC) + MIN(rest_ns, MAX_REST_MS * NS_PER_MS);
+}
+
+/* Returns how many milliseconds may pass before the next round. */
+static int judge_all(struct monitor *monitor, bool is_last)
+{
+    int64_t wait_ns = TICK_MS * NS_PER_MS;
+    for (struct change *change = monitor->changes.all; change; change = change->next)
+        change->own_reads = 0; /* their events have just been read, if they had any */
+    for (struct change *change = monitor->changes.all; change; change = change->next) {
+        SCOPED(pool_free) struct pool pool = {0};
+        const char *path =
+            change->is_exposed ? change_path(&pool, &monitor->changes, change) : NULL;
+        if (change->is_due && (is_last || change->not_before_ns <= clock_ns(CLOCK_MONOTONIC)))
+            judge(monitor, change);
+        else if (path)
+            report_reads(monitor, change, path);
+    }
+    for (const struct change *change = monitor->changes.all; change; change = change->next) {
+        if (change->is_due)
+            wait_ns = MIN(wait_ns, change->not_before_ns - clock_ns(CLOCK_MONOTONIC));
+    }
+    return wait_ns <= 0 ? 0 : (int)(wait_ns / NS_PER_MS) + 1;
+}
+
+/* Returns how many milliseconds may pass before it is asked again. */
+static int announce_index(struct monitor *monitor)
+{
+    int64_t written_ms = atomic_load(&monitor->changes.claims.ring->index_written_ms);
+    if (written_ms == monitor->index_announced_ms)
+        return TICK_MS;
+    if (clock_ms(CLOCK_MONOTONIC) - written_ms < INDEX_SETTLES_MS)
+        return INDEX_SETTLES_MS;
+    monitor->index_announced_ms = written_ms;
+    finding_send(monitor->channel, &(struct finding){.kind = FINDING_INDEX, "/"});
+    return TICK_MS;
+}
+
+void monitor_main(const struct scan_request *request, const struct buf *journal,
+                  const struct claim_ring *ring, int channel)
+{
+    struct monitor monitor = {.request = request, .channel = channel};
+    (void)signal(SIGIO, SIG_IGN); /* which a lease would raise */
+    finding_send(channel, &(struct finding){.kind = FINDING_SUMMARY, "/"});
+    changes_open(&monitor.changes, request, journal, ring);
+    struct pollfd sources[] = {{channel, POLLIN, 0}, {request->inotify, POLLIN, 0}};
+    for (bool is_last = false; !is_last;) {
+        is_last = sources[0].revents != 0;
+        changes_update(&monitor.changes, is_last);
+        bool is_idle = !monitor.changes.all;
+        int wait_ms = judge_all(&monitor, is_last);
+        int index_wait_ms = announce_index(&monitor);
+        changes_prune(&monitor.changes);
+        if (is_last)
+            break;
+        if (is_idle && sources[1].revents)
+            (void)ppoll(sources, 1, &(struct timespec){0, BATCH_MICROSECONDS * 1000L}, NULL);
+        (void)poll(sources, COUNT(sources), MIN(wait_ms, index_wait_ms));
+    }
+    finding_send(channel, &(struct finding){.kind = FINDING_SUMMARY, "/"});
+    _exit(0);
+}

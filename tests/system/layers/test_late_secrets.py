@@ -1,0 +1,234 @@
+"""A secret that the host adds or replaces during a run is masked, and the report stays true."""
+
+import json
+import os
+import random
+import signal
+from contextlib import contextmanager
+
+import planted
+import pytest
+from box import CANARY, await_descendant, read_about, results_of, state_of, wait_until
+
+TOKEN = planted.token(random.Random(2))
+KEY = planted.block("PRIVATE KEY", planted.word(random.Random(3), 64))
+
+
+class Shell:
+    """A shell in a sandbox, which runs one line at a time."""
+
+    def __init__(self, box, process):
+        self.box, self.process = box, process
+        self.pid = await_descendant(process.pid, "sh")
+        self.monitor = await_descendant(process.pid, "astbox-monitor")
+
+    def run(self, line):
+        self.process.stdin.write(f"({line}) 2>&1; echo; echo done\n")
+        self.process.stdin.flush()
+        return "".join(iter(self.process.stdout.readline, "done\n"))[:-1]
+
+    def mounts_at(self, path):
+        return read_about(self.pid, "mountinfo").count(f" {self.box.workspace / path} ")
+
+    def await_mask(self, path):
+        """It looks from outside, since a read from inside would count."""
+        wait_until(lambda: self.mounts_at(path), f"{path} is masked")
+
+    def catch_up(self):
+        """Events are handled in order, so this comes after all that went before."""
+        name = f"marker-{random.getrandbits(32)}.env"
+        self.box.write(name)
+        self.await_mask(name)
+
+    def finish(self):
+        _, self.said = self.process.communicate("exit 0\n", timeout=60)
+        assert self.process.returncode == 0, self.said
+        self.report = json.loads((self.box.top / "report.json").read_text())
+        return self.report["layers"]["L5"]["strength"]
+
+
+@contextmanager
+def shell_in(box, *flags):
+    with box.running("echo ready; exec sh", "--report", box.top / "report.json", *flags) as process:
+        yield Shell(box, process)
+
+
+@contextmanager
+def monitor_stopped(shell):
+    os.kill(shell.monitor, signal.SIGSTOP)
+    wait_until(lambda: state_of(shell.monitor) == "T", "the monitor has stopped")
+    try:
+        yield
+    finally:
+        os.kill(shell.monitor, signal.SIGCONT)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [(".env.local", CANARY), ("src/notes", TOKEN), ("src/old", KEY)],
+    ids=["by name", "by content", "in place"],
+)
+def test_a_new_secret_is_masked(repository, name, content):
+    box = repository
+    box.write("src/old", "plain")
+    with shell_in(box) as shell:
+        path = box.write(name, content)
+        shell.await_mask(name)
+        assert shell.run(f"cat {name}") == ""
+        shell.run("git add -A")
+        assert shell.finish() == 4
+    assert shell.report["workspace"]["masked"] == [str(path)]
+    assert f"{path} appeared during the run, and was masked" in shell.said
+    assert name not in box.outside("git ls-files").split()
+    assert path.read_text() == content
+
+
+@pytest.mark.parametrize(("name", "flags"), [(".env", []), ("private", ["--hide", "private"])])
+def test_a_replaced_file_is_masked_again(box, name, flags):
+    path = box.write(name, "old")
+    with shell_in(box, *flags) as shell:
+        shell.run(f"echo mine > {name}")
+        for _ in range(3):
+            box.write(box.home / "new").replace(path)
+            shell.await_mask(name)
+            assert shell.run(f"cat {name}") == ""
+        assert shell.finish() == 4
+    assert "visible from then on" not in shell.said
+
+
+def test_a_new_file_that_a_pattern_hides_is_masked(box):
+    box.mkdir("a/b")
+    with shell_in(box, "--hide", "**/*.tbl") as shell:
+        box.write("a/b/new.tbl")
+        shell.await_mask("a/b/new.tbl")
+        assert shell.run("cat a/b/new.tbl; echo mine > own.tbl") == ""
+        shell.catch_up()
+        assert shell.run("cat own.tbl") == "mine\n"
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["cat .env.local", "mv .env.local x; cat x", "cat .env.local; rm .env.local", "HOLD"],
+)
+@pytest.mark.parametrize("flags", [[], ["-t", "L3:4/L7:3"]])
+def test_a_secret_that_was_opened_first_lowers_the_report(box, line, flags):
+    with shell_in(box, *flags) as shell:
+        with monitor_stopped(shell):
+            box.write(".env.local")
+            if line == "HOLD":
+                shell.process.stdin.write("exec 3<.env.local\n")
+            assert shell.run("cat <&3" if line == "HOLD" else line) == CANARY
+        shell.catch_up()
+        assert shell.finish() == 1
+    assert "opened while it had no mask" in shell.said
+    assert shell.report["met"] is False
+    assert results_of(shell.report)["l5.new-secret"] in ("breached", "inconclusive")
+    if flags:
+        assert box.astbox("audit", "last").returncode == 0
+
+
+def test_a_secret_in_a_new_directory_is_masked(box):
+    with shell_in(box) as shell:
+        with monitor_stopped(shell):
+            box.write("a/b/.env")
+            assert shell.run("cat a/b/.env") == CANARY
+        shell.await_mask("a/b/.env")
+        assert shell.run("cat a/b/.env") == ""
+        assert shell.finish() == 1
+
+
+def test_a_flood_of_events_hides_no_secret(user_box):
+    box = user_box
+    box.outside("touch a b")
+    with open("/proc/sys/fs/inotify/max_queued_events") as limit:
+        count = int(limit.read())
+    with shell_in(box) as shell:
+        with monitor_stopped(shell):
+            shell.run(f"for i in $(seq {count}); do : <a; : <b; done; echo mine > own.env")
+            box.write(".env")
+            assert shell.run("cat .env") == CANARY
+        shell.await_mask(".env")
+        assert shell.run("cat own.env") == "mine\n"
+        assert shell.finish() == 1
+
+
+def test_the_commands_own_secrets_are_left_alone(repository):
+    box = repository
+    box.write(".env.example", "A=1\n")
+    box.write("log", "")
+    script = (
+        f"cp .env.example .env; mkdir -p k/l; echo {TOKEN} > k/l/t; mv k/l k/m; "
+        f"echo x > t; mv t a.env; ln -s .env.example b.env; ln .env.example c.env; mkfifo f; "
+        "python3 -c 'import socket as s; s.socket(s.AF_UNIX).bind(\"s\")'; "
+        f"mkdir n; exec 3>n/slow 4>>log; sleep 2; echo {TOKEN} >&3; echo {TOKEN} >&4"
+    )
+    with shell_in(box) as shell:
+        assert shell.run(script) == ""
+        shell.catch_up()
+        own = [".env", ".env.example", "k/m/t", "a.env", "c.env", "f", "s", "n/slow", "log"]
+        assert [name for name in own if shell.mounts_at(name)] == []
+        assert shell.finish() == 4
+
+
+def test_the_host_can_put_a_secret_in_a_file_that_the_command_wrote(box):
+    with shell_in(box) as shell:
+        shell.run("echo A= > .env")
+        shell.catch_up()
+        box.write(".env")
+        shell.await_mask(".env")
+
+
+def test_a_checkout_or_an_install_on_the_host_masks_nothing(repository):
+    box = repository
+    box.outside("git switch -qc other")
+    box.write("fixtures/tls/server.key", KEY)
+    box.write("app/.env", "PORT=1\n")
+    box.outside("git add -A; git commit -qm fixtures; git switch -q main")
+    with shell_in(box) as shell:
+        box.outside("git switch -q other")
+        box.mkdir("node_modules")
+        box.write("node_modules/p/key.pem", planted.block("PRIVATE KEY", "A1" * 32))
+        box.write("node_modules/p/package.json", "{}")
+        shell.catch_up()
+        assert shell.run("cat fixtures/tls/server.key app/.env") == KEY + "PORT=1\n"
+        assert shell.finish() == 4
+
+
+def test_a_token_that_is_added_to_gits_configuration_is_masked(repository):
+    box = repository
+    with shell_in(box) as shell:
+        box.outside(f"git remote add origin https://me:{CANARY}@git.example.com/x")
+        shell.catch_up()
+        assert CANARY not in shell.run("cat .git/config")
+        assert shell.run("git log --format=%s") == "first\n"
+
+
+def test_a_new_fifo_is_masked(box):
+    with shell_in(box) as shell:
+        box.outside("mkfifo pipe")
+        shell.await_mask("pipe")
+
+
+def test_without_mounts_a_read_is_still_reported(user_box):
+    box = user_box
+    box.refuse_namespaces()
+    for line, level in [("echo mine > own.env; cat own.env; rm own.env", 3), ("cat .env", 1)]:
+        with shell_in(box, "-t", "L4:3/L5:3") as shell:
+            path = box.write(".env")
+            shell.run(line)
+            assert shell.finish() == level
+        path.unlink()
+
+
+def test_the_run_ends_if_the_monitor_dies(box):
+    with shell_in(box) as shell:
+        os.kill(shell.monitor, signal.SIGKILL)
+        assert shell.process.wait(60) == 137
+        assert "the monitor of secrets has died" in shell.process.stderr.read()
+
+
+def test_the_monitor_is_confined(box):
+    with shell_in(box) as shell:
+        status = read_about(shell.monitor, "status")
+    assert "NoNewPrivs:\t1" in status
+    assert "Seccomp:\t2" in status
