@@ -18,6 +18,7 @@ filters = custom_target(
     'syscalls/guard.filter',
     'syscalls/metadata.filter',
     'syscalls/neighbours.filter',
+    'syscalls/no_huge_pages.filter',
     'syscalls/no_internet.filter',
     'syscalls/no_unix.filter',
     'syscalls/one_listener.filter',

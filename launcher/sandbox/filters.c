@@ -23,6 +23,7 @@ extern const struct sock_fprog filter_root_guard, filter_root_guard_watched;
 extern const struct sock_fprog filter_fixed_tools;
 extern const struct sock_fprog filter_metadata;
 extern const struct sock_fprog filter_neighbours;
+extern const struct sock_fprog filter_no_huge_pages;
 extern const struct sock_fprog filter_no_internet;
 extern const struct sock_fprog filter_no_unix;
 extern const struct sock_fprog filter_one_listener;
@@ -55,6 +56,7 @@ int filters_apply(const struct plan *plan, struct error *err)
 {
     const struct part parts[] = {
         allow_list_for(plan),
+        {MECHANISM_MEMORY_CAP, &filter_no_huge_pages},
         {MECHANISM_NO_MEMORY_FILES, &filter_fixed_tools},
         {MECHANISM_NEIGHBOUR_FILTER, &filter_neighbours},
         {MECHANISM_NO_UNIX_SOCKETS, &filter_no_unix},

@@ -193,6 +193,13 @@ def test_the_sandbox_can_read_its_limits_but_not_change_them(capped):
             assert capped.attempt(script, *flags).returncode != 0
 
 
+def test_huge_pages_are_no_way_round_the_cap_on_memory(capped):
+    script = "python3 -c 'import os; os.memfd_create(\"huge\", os.MFD_HUGETLB)'"
+    if capped.run("sh", "-c", script).returncode != 0:
+        pytest.skip("this kernel has no huge pages")
+    assert "Cannot allocate memory" in capped.attempt(script, *FULL).stderr
+
+
 def test_init_and_the_command_are_both_in_the_cgroup(capped):
     with capped.running("echo ready; read _", *FULL) as run:
         init, command = (groups_of(pid) for pid in sandbox_of(run.pid))
