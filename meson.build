@@ -86,7 +86,7 @@ foreach name : ['astbox', 'astbox-probe']
 endforeach
 
 doc_dir = get_option('datadir') / 'doc/astbox'
-install_data('CONTRIBUTING.md', 'README.md', 'SECURITY.md', install_dir: doc_dir)
+install_data('CHANGELOG.md', 'CONTRIBUTING.md', 'README.md', 'SECURITY.md', install_dir: doc_dir)
 install_subdir('docs', install_dir: doc_dir)
 install_subdir('examples', install_dir: doc_dir)
 
