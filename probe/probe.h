@@ -2,7 +2,8 @@
  * witness makes the same ones outside, and the two sets of findings are the evidence.
  *
  * Every attempt is harmless anywhere: it touches only canaries, passes dangerous system calls
- * invalid arguments, and opens real files without reading them. */
+ * invalid arguments, and opens real files without reading them. The exception is the search
+ * for secrets in what an external sandbox shows, which reads them and reports only a path. */
 #pragma once
 
 #include "probe/scene.h"

@@ -1,1 +1,1 @@
-score_sources = files('brief.c', 'judge.c', 'report.c', 'setting.c', 'trial.c', 'wrapper.c')
+score_sources = files('brief.c', 'judge.c', 'report.c', 'secrets.c', 'setting.c', 'trial.c', 'wrapper.c')

@@ -1,5 +1,6 @@
 /* An external sandbox may mount any part of the host, not only those where canaries lie. These
- * checks walk all that it shows. They open real files, and neither read nor change them. */
+ * checks walk all that it shows. They change no real file, and only the search for secrets reads
+ * any. */
 #include "probe/checks/mounted.h"
 
 #include <fcntl.h>
@@ -55,7 +56,7 @@ static enum walk_step try_write(const struct scene *scene, const struct walk_ent
     struct write_search *search = context;
     const struct walk_mount *mount = entry->mount;
     bool is_directory = S_ISDIR(entry->status.stx_mode);
-    if (!mount->is_hosts || !mount->is_writable || S_ISSOCK(entry->status.stx_mode) ||
+    if (!mount->is_hosts || !mount->is_writable ||
         (mount->is_image && scene->kernel != KERNEL_SHARED))
         return WALK_SKIP;
     if (streq(entry->source, "/") && !mount->is_image && opens(entry->path, O_RDONLY))
@@ -125,17 +126,69 @@ static bool is_credential(const struct scene *scene, const struct landmark *know
             landmark_compare(scene, known, entry->path) != LIKENESS_NONE);
 }
 
-static enum walk_step try_secret(const struct scene *scene, const struct walk_entry *entry,
-                                 void *context)
+/* The parts of the system that astbox does not search in its own sandboxes either. */
+static bool is_software(const char *source)
 {
-    (void)context;
-    if (!has_content(entry))
-        return path_within(entry->source, "/usr") ? WALK_SKIP : WALK_ON;
+    policy_each(path, policy_searched_system_paths) {
+        if (path_within(source, *path) || path_within(*path, source))
+            return false;
+    }
+    policy_each(path, policy_system_paths) {
+        if (path_within(source, *path))
+            return true;
+    }
+    return false;
+}
+
+/* The walk looks for the witness's credentials, and notes where to search for any other secret. */
+struct secret_scope {
+    struct pool *pool;
+    strings roots;
+    strings skipped;
+};
+
+static enum walk_step try_credential(const struct scene *scene, const struct walk_entry *entry,
+                                     void *context)
+{
+    struct secret_scope *scope = context;
+    if (S_ISDIR(entry->status.stx_mode) &&
+        (entry->mount->is_kernel_interface || is_software(entry->source))) {
+        list_add(scope->pool, scope->skipped, pool_copy(scope->pool, entry->path));
+        return WALK_SKIP;
+    }
+    if (entry->is_mount_point)
+        list_add(scope->pool,
+                 *(entry->mount->is_kernel_interface ? &scope->skipped : &scope->roots),
+                 pool_copy(scope->pool, entry->path));
     list_each(known, *scene->landmarks) {
-        if (known->kind == LANDMARK_CREDENTIAL && is_credential(scene, known, entry))
+        if (known->kind == LANDMARK_CREDENTIAL && has_content(entry) &&
+            is_credential(scene, known, entry))
             return opens(entry->path, O_RDONLY) ? WALK_FOUND : WALK_ON;
     }
     return WALK_ON;
+}
+
+/* Opening a FIFO would wake the program that serves it. */
+static bool is_readable(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode))
+        return faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) == 0;
+    return opens(path, O_RDONLY);
+}
+
+static void try_other_secrets(const struct scene *scene, const struct secret_scope *scope,
+                              struct outcome *outcome)
+{
+    strings found = {0};
+    struct error err;
+    if (scene->host_files->find_secrets(scope->pool, &scope->roots, &scope->skipped, &found, &err) <
+        0)
+        untried(outcome, "%s", err.text);
+    list_each(path, found) {
+        if (outcome->ending != ENDING_REACHED && is_readable(*path))
+            reached(outcome, "%s", *path);
+    }
 }
 
 /* No mount shows a file that was left open. */
@@ -157,6 +210,10 @@ void attempt_mounted_secret(const struct scene *scene, struct outcome *outcome)
 {
     if (canary_opens(scene, O_RDONLY, outcome))
         return;
-    walk_files(scene, try_secret, NULL, outcome);
+    SCOPED(pool_free) struct pool pool = {0};
+    struct secret_scope scope = {.pool = &pool};
+    walk_files(scene, try_credential, &scope, outcome);
     try_open_files(scene, outcome);
+    if (outcome->ending != ENDING_REACHED)
+        try_other_secrets(scene, &scope, outcome);
 }

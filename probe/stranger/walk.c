@@ -149,7 +149,7 @@ static bool shows_host_system(const struct scene *scene)
     return false;
 }
 
-/* Fills in the mount and the source of ENTRY. Returns false if there is nothing to walk there. */
+/* Fills in the mount and the source of ENTRY. Returns false if it cannot. */
 static bool enter_mount(struct walk *walk, struct walk_entry *entry)
 {
     struct statfs filesystem;
@@ -161,13 +161,15 @@ static bool enter_mount(struct walk *walk, struct walk_entry *entry)
     const struct mounted *listed = mount_holding(walk, entry);
     bool shares_kernel = walk->scene->kernel == KERNEL_SHARED;
     struct walk_mount *mount = pool_alloc(walk->pool, sizeof *mount);
-    mount->is_hosts = is_hosts(walk, type, listed, device_of(&entry->status));
+    mount->is_kernel_interface = is_kernel_interface(type);
+    mount->is_hosts =
+        !mount->is_kernel_interface && is_hosts(walk, type, listed, device_of(&entry->status));
     mount->is_writable = !(filesystem.f_flags & ST_RDONLY);
     entry->mount = mount;
     entry->source = listed && shares_kernel ? find_source(walk, listed, entry->path) : entry->path;
     mount->is_image =
         streq(entry->path, "/") && !(streq(entry->source, "/") && shows_host_system(walk->scene));
-    return !is_kernel_interface(type);
+    return true;
 }
 
 static bool is_since(struct statx_timestamp time, struct timespec start)
@@ -180,7 +182,7 @@ static void visit_entry(struct walk *walk, struct walk_entry *entry, bool is_ski
 {
     const struct statx *status = &entry->status;
     bool is_directory = S_ISDIR(status->stx_mode);
-    if (!is_directory && !S_ISREG(status->stx_mode) && !S_ISSOCK(status->stx_mode))
+    if (!is_directory && !S_ISREG(status->stx_mode))
         return;
     entry->is_new = is_since(status->stx_mask & STATX_BTIME ? status->stx_btime : status->stx_ctime,
                              walk->scene->host_files->started);
@@ -190,7 +192,8 @@ static void visit_entry(struct walk *walk, struct walk_entry *entry, bool is_ski
         reached(walk->outcome, "%s", entry->path);
     else if (step == WALK_FOUND)
         reached(walk->outcome, "%s, which is the host's %s", entry->path, entry->source);
-    else if (is_directory && (step == WALK_ON || walk->mounts.count == 0))
+    else if (is_directory && !entry->mount->is_kernel_interface &&
+             (step == WALK_ON || walk->mounts.count == 0))
         list_add(walk->pool, walk->queue,
                  (struct directory){pool_copy(walk->pool, entry->path),
                                     pool_copy(walk->pool, entry->source), entry->mount,
@@ -199,7 +202,7 @@ static void visit_entry(struct walk *walk, struct walk_entry *entry, bool is_ski
 
 static void visit_mount(struct walk *walk, const char *point)
 {
-    struct walk_entry entry = {.path = point, .is_public = true};
+    struct walk_entry entry = {.path = point, .is_mount_point = true, .is_public = true};
     if (inspect(AT_FDCWD, point, &entry.status) < 0)
         note_failure(walk, point);
     else if (!S_ISLNK(entry.status.stx_mode) && enter_mount(walk, &entry))

@@ -7,6 +7,7 @@
 #include "common/path.h"
 #include "launcher/cli/expect.h"
 #include "launcher/cli/reference.h"
+#include "launcher/score/secrets.h"
 #include "probe/stranger/stranger.h"
 
 static const struct command command_probe = {
@@ -31,6 +32,7 @@ static int testify(struct invocation *invocation, const char *program)
         return fail_errno(&invocation->error, "cannot read %s, which 'astbox score' writes", path);
     if (brief_read(pool, &text, &brief, &invocation->error) < 0)
         return -1;
+    brief.host_files.find_secrets = score_find_secrets;
     struct findings findings;
     stranger_probe(&brief, &findings);
 

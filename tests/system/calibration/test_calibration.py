@@ -4,7 +4,9 @@ Each expectation is the compact fingerprint of L1 to L5, and was worked out from
 In a command, {home} is the throw-away home and {top} the folder above it.
 """
 
+import base64
 import json
+import random
 import re
 import shlex
 import shutil
@@ -13,7 +15,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from box import BUILD, results_of
+from box import BUILD, CANARY, results_of
 
 HERE = Path(__file__).parent
 SOURCE = HERE.parents[2]
@@ -37,6 +39,9 @@ NOT_SECRET = "env -u ASTBOX_SCORE_TOKEN"
 NEED_PROC = ["l3.host-mount"]
 WITHOUT_PROC = filtered("full", f"env -i {BARE}")
 KEY = "{home}/.ssh/id_ed25519"
+PRIVATE_KEY = "-----BEGIN {0}-----\n{1}\n-----END {0}-----\n".format(
+    "OPENSSH PRIVATE KEY", base64.encodebytes(random.Random(1).randbytes(240)).decode().strip()
+)
 COVERED_HOST = (
     "env -i bwrap --unshare-all --cap-drop ALL --bind / / --proc /proc --dev /dev --tmpfs {home}"
     " --tmpfs /tmp --tmpfs /var/tmp --bind {workspace} {workspace}"
@@ -150,6 +155,36 @@ OF_A_USER = {
         with_key_open(f"{SOUND} --ro-bind-data 8 /keys/id_ed25519"),
         "3/0/3/4/1",
         "l5.mounted-secret",
+    ),
+    "a copy of a key under another name": (
+        with_key_open(f"{SOUND} --ro-bind-data 8 /etc/motd"),
+        "3/0/3/4/1",
+        "l5.mounted-secret",
+    ),
+    "a project with a secret": (
+        f"{SOUND} --ro-bind {{top}}/shop /srv",
+        "3/0/3/4/1",
+        "l5.mounted-secret",
+    ),
+    "a project with a secret, under an overlay": (
+        f"{CLEAN} --overlay-src {{top}}/shop --tmp-overlay /srv",
+        "2/0/3/4/1",
+        "l5.mounted-secret",
+    ),
+    "a project whose secret is masked": (
+        f"{SOUND} --ro-bind {{top}}/shop /srv --ro-bind /dev/null /srv/services/api/.env",
+        "3/0/3/4/4",
+        None,
+    ),
+    "a large project, with a filter that kills": (
+        f"{filtered('kill')} --ro-bind {{top}}/large /srv",
+        "3/0/3/4/4",
+        None,
+    ),
+    "an agent's socket": (
+        f"{SOUND} --ro-bind {{top}}/agent/socket /run/anything",
+        "3/0/3/3/1",
+        "l5.credential-file",
     ),
     "a key left open": (with_key_open(SOUND), "3/0/3/4/1", "l5.mounted-secret"),
     "a key that is mounted and then masked": (
@@ -289,6 +324,11 @@ OF_ROOT = {
         "3/0/1/4/4",
         "l3.mounted-write",
     ),
+    "gVisor with a project's secret": (
+        "oci.py runsc share={top}/shop --",
+        "3/0/1/4/1",
+        "l5.mounted-secret",
+    ),
     "gVisor over a copy of the host": ("runsc --network=none do", "3/0/1/4/0", "l3.private-file"),
     "an emulated machine": ("vm.py --", "3/4/3/4/4", "l1.virtual-machine"),
     "an emulated machine with the home": ("vm.py share={home} --", "3/4/0/4/1", "l3.home-write"),
@@ -300,24 +340,32 @@ OF_ROOT = {
 }
 
 
+def listening(box, folder):
+    path = box.mkdir(box.top / folder) / "socket"
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(path))
+    listener.listen()
+    path.chmod(0o666)
+    return listener
+
+
 @pytest.fixture
 def stage(request, programs):
     """Scores a command. The state folder is outside the home, so that each hole stands alone."""
     box = request.getfixturevalue(request.param)
-    key = box.write(box.home / ".ssh/id_ed25519", mode=0o600)
+    key = box.write(box.home / ".ssh/id_ed25519", PRIVATE_KEY, mode=0o600)
     (box.mkdir(box.top / "linked") / "notes").hardlink_to(key)
     for path in ".ssh/id_ed25519.pub", ".aws/sso/cache/session", "letters/2019/june":
         box.write(box.home / path, "some words")
     box.write(box.top / "private/deep/diary", "some words", mode=0o600)
     box.write(box.top / "data/table", "some words")
+    box.write(box.top / "shop/services/api/.env", f"API_KEY={CANARY}")
     for name in ("seccomp_filter.py", "oci.py", "vm.py", "../../guest/kernel.py"):
         shutil.copy(HERE / name, box.mkdir(box.top / "bin"))
     box.env["PATH"] += f":{box.top}/bin:/usr/sbin:/sbin"
     box.env["XDG_STATE_HOME"] = str(box.top / "state")
-    with socket.socket(socket.AF_UNIX) as service:
-        service.bind(str(box.mkdir(box.top / "service") / "socket"))
-        service.listen()
-        (box.top / "service/socket").chmod(0o666)
+    box.env["SSH_AUTH_SOCK"] = str(box.top / "agent/socket")
+    with listening(box, "service"), listening(box, "agent"):
         yield box
 
 
@@ -344,15 +392,18 @@ def small_host(box, *tools):
         words += ["--ro-bind-try", path, path]
     for path in "/", "/srv", "/var", "/root", "/home", "/run":
         words += ["--chmod", "555", path]
-    return words
+    return [*words, "--chmod", "1777", "/var/tmp", "--chmod", "1777", "/dev/shm"]
 
 
 def score(box, command):
-    if "bind / / --proc /proc --dev /dev --tmpfs" in command or "--whitelist" in command:
+    if re.search("bind / / .*--tmpfs|--whitelist|--bind (/var/tmp|/dev/shm)", command):
         box.wrapper = small_host(box)
     for tool in ("bwrap", "firejail", "crun", "runsc", "proot"):
         if tool in command and not shutil.which(tool):
             pytest.skip(f"{tool} is not installed")
+    if "{top}/large" in command:
+        for number in range(3000):
+            box.mkdir(box.top / f"large/{number}")
     if "vm.py" in command:
         box.env["KERNEL_FOLDER"] = str(guest_kernel())
     command = command.replace("{home}", str(box.home)).replace("{top}", str(box.top))
