@@ -40,7 +40,8 @@ static int receive_secrets(struct pool *pool, int channel, strings *found, struc
 int score_find_secrets(struct pool *pool, const strings *roots, const strings *skipped,
                        strings *found, struct error *err)
 {
-    struct scan_request request = {.skipped = *skipped, .inotify = -1};
+    /* Nothing can lie beneath /dev/null, so the scanner finds no cache to trust. */
+    struct scan_request request = {.skipped = *skipped, .cache = "/dev/null", .inotify = -1};
     strings_sort(&request.skipped);
     list_each(path, *roots)
         list_add(pool, request.roots, (struct scan_root){.path = *path});
