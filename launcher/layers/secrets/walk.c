@@ -17,6 +17,7 @@
 
 enum {
     MAX_THREADS = 8,
+    LISTING_BYTES = 32 * 1024,
     ENTRIES_WORTH_A_THREAD = 1000,
 };
 
@@ -161,23 +162,18 @@ static void note_closed(const struct walk *walk, const struct pending *pending)
         miss(walk, FINDING_CLOSED, pending->path, EACCES);
 }
 
-static DIR *open_directory(const struct walk *walk, const struct pending *pending,
-                           struct stat *status)
+static int open_directory(const struct walk *walk, const struct pending *pending,
+                          struct stat *status)
 {
     /* The dot makes the kernel ask for the right to enter it, as well as to list it. */
     SCOPED_FD fd = open(pending->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd >= 0 && fstatat(fd, ".", status, 0) == 0) {
-        if (pending->root->is_public && !(status->st_mode & S_IXOTH))
-            return NULL;
-        DIR *dir = dir_from_fd(fd_take(&fd));
-        if (dir)
-            return dir;
-    }
+    if (fd >= 0 && fstatat(fd, ".", status, 0) == 0)
+        return pending->root->is_public && !(status->st_mode & S_IXOTH) ? -1 : fd_take(&fd);
     if (errno == EACCES)
         note_closed(walk, pending);
     else if (!look_is_answer(errno))
         miss(walk, FINDING_UNREAD, pending->path, errno);
-    return NULL;
+    return -1;
 }
 
 /* What one directory adds to the walk. */
@@ -205,26 +201,47 @@ static void consider_child(const struct walk *walk, const struct pending *parent
     free(child);
 }
 
+static void take_entry(const struct walk *walk, const struct pending *pending,
+                       const struct walk_directory *directory, const struct dirent64 *entry,
+                       struct listing *listing)
+{
+    const char *name = entry->d_name;
+    unsigned char type = entry->d_type;
+    if (streq(name, ".") || streq(name, ".."))
+        return;
+    listing->summary.entries++;
+    if (walk_is_git_data(pending->path, name))
+        return;
+    struct stat status;
+    if (type == DT_UNKNOWN && fstatat(directory->fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        type = IFTODT(status.st_mode);
+    else if (type == DT_UNKNOWN && !look_is_answer(errno))
+        miss(walk, FINDING_UNREAD, pending->path, errno);
+    walk->visit(walk->context, directory, name, type);
+    if (type == DT_DIR)
+        consider_child(walk, pending, name, listing);
+}
+
+/* Not through readdir, whose set-up is three more system calls for each directory. */
 static struct listing read_directory(const struct walk *walk, const struct pending *pending)
 {
     struct listing listing = {0};
     struct walk_directory directory = {pending->path, pending->root, pending->depth, -1, {0}};
-    SCOPED_DIR dir = open_directory(walk, pending, &directory.status);
-    if (!dir)
-        return listing;
-    directory.fd = dirfd(dir);
-    if (!walk->enter(walk->context, &directory))
+    SCOPED_FD fd = open_directory(walk, pending, &directory.status);
+    directory.fd = fd;
+    if (fd < 0 || !walk->enter(walk->context, &directory))
         return listing;
     listing.summary.depth = pending->depth;
-    for (const struct dirent *entry = NULL; (entry = dir_next(dir));) {
-        listing.summary.entries++;
-        if (walk_is_git_data(pending->path, entry->d_name))
-            continue;
-        walk->visit(walk->context, &directory, entry->d_name, entry->d_type);
-        if (entry->d_type == DT_DIR)
-            consider_child(walk, pending, entry->d_name, &listing);
+    _Alignas(struct dirent64) char bytes[LISTING_BYTES];
+    ssize_t length = 0;
+    while ((length = getdents64(fd, bytes, sizeof bytes)) > 0) {
+        for (ssize_t at = 0; at < length;) {
+            const struct dirent64 *entry = (const void *)(bytes + at);
+            at += entry->d_reclen;
+            take_entry(walk, pending, &directory, entry, &listing);
+        }
     }
-    if (errno != 0 && errno != ENOENT)
+    if (length < 0 && errno != ENOENT)
         miss(walk, FINDING_UNREAD, pending->path, errno);
     return listing;
 }
