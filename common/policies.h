@@ -32,8 +32,10 @@ extern const char *const policy_secret_keys[];
 extern const char *const policy_placeholders[];
 extern const char *const policy_plain_passwords[];
 extern const char *const policy_test_directories[];
+extern const char *const policy_test_key_stores[];
 extern const char *const policy_certificate_files[];
 extern const char *const policy_dependencies[];
+extern const char *const policy_installed_software[];
 
 /* policies/environment.list */
 extern const char *const policy_passed_variables[];

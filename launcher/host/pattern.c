@@ -37,7 +37,11 @@ static void expand_braces(struct pool *pool, const char *pattern, size_t from, i
     const char *close = strchr(pattern + from, '}');
     const char *open =
         close ? memrchr(pattern + from, '{', (size_t)(close - pattern) - from) : NULL;
-    if (!open || groups == MAX_BRACE_GROUPS || !memchr(open, ',', (size_t)(close - open))) {
+    if (close && (!open || !memchr(open, ',', (size_t)(close - open)))) {
+        expand_braces(pool, pattern, (size_t)(close + 1 - pattern), groups, all);
+        return;
+    }
+    if (!close || groups == MAX_BRACE_GROUPS) {
         list_add(pool, *all, tidy(pool, pattern));
         return;
     }

@@ -45,6 +45,8 @@ static void propose_covers(struct layout *layout)
                 cover->why ? pool_format(layout->pool, "%s: %s", why[role], cover->why) : why[role];
             propose(layout,
                     (struct mount){cover->path, MOUNT_COVER, reason, cover->content, cover->status,
+                                   .writable =
+                                       cover->role == COVER_SECRET && scan_is_reflog(cover->path),
                                    .unreadable = cover->unreadable,
                                    .protects = role <= COVER_SECRET || role == COVER_GIT_CONFIG});
         }

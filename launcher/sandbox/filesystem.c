@@ -50,9 +50,9 @@ static int make_cover(struct builder *builder, const struct mount *mount)
 {
     char name[16];
     (void)snprintf(name, sizeof name, "%u", builder->prop_count++);
-    int made =
-        make_mask(builder->props, name, mount->status.st_mode, mount->unreadable, mount->text);
-    return made < 0 ? -1 : copy_tree(builder->props, name, PLAIN | MOUNT_ATTR_RDONLY);
+    return make_mask(
+        builder->props, name,
+        &(struct mask){mount->status.st_mode, mount->text, mount->unreadable, mount->writable});
 }
 
 /* A fresh one lists only the sandbox's own network devices, but needs a network namespace. */

@@ -12,9 +12,6 @@
 #include "common/fd.h"
 #include "launcher/layers/egress/child.h"
 #include "launcher/sandbox/descendants.h"
-#include "launcher/sandbox/mounting.h"
-
-#define MASK_NAME "mask"
 
 int view_open(struct view *view, pid_t process, bool has_mounts, struct error *err)
 {
@@ -44,8 +41,7 @@ bool view_is_masked(const struct view *view, const char *path, const struct stat
 /* A file can be cloned as a mount only from a tree that is attached, so the mask is made in a
  * namespace that this process makes and leaves again. Root needs no help from the user namespace.
  */
-static int mount_mask(const struct view *view, const char *path, mode_t mode, bool unreadable,
-                      const char *text)
+static int mount_mask(const struct view *view, const char *path, const struct mask *mask)
 {
     SCOPED_FD users = ioctl(view->mounts, NS_GET_USERNS);
     if ((unshare(CLONE_NEWNS) < 0 &&
@@ -55,22 +51,21 @@ static int mount_mask(const struct view *view, const char *path, mode_t mode, bo
     (void)umask(0);
     SCOPED_FD place = open("/proc", O_PATH | O_CLOEXEC);
     SCOPED_FD scratch = new_filesystem("tmpfs", NULL, PLAIN);
-    if (place < 0 || scratch < 0 || attach_tree(scratch, place) < 0 ||
-        make_mask(scratch, MASK_NAME, mode, unreadable, text) < 0)
+    if (place < 0 || scratch < 0 || attach_tree(scratch, place) < 0)
         return -1;
-    SCOPED_FD mask = copy_tree(scratch, MASK_NAME, PLAIN | MOUNT_ATTR_RDONLY);
-    if (mask < 0 || setns(view->mounts, CLONE_NEWNS) < 0)
+    SCOPED_FD tree = make_mask(scratch, "mask", mask);
+    if (tree < 0 || setns(view->mounts, CLONE_NEWNS) < 0)
         return -1;
     SCOPED_FD point = fd_open_beneath(view->root, path, O_PATH | O_NOFOLLOW);
-    return point < 0 ? -1 : attach_tree(mask, point);
+    return point < 0 ? -1 : attach_tree(tree, point);
 }
 
-bool view_add_mask(const struct view *view, const char *path, const struct stat *real, mode_t mode,
-                   bool unreadable, const char *text)
+bool view_add_mask(const struct view *view, const char *path, const struct stat *real,
+                   const struct mask *mask)
 {
     pid_t child = view->mounts < 0 ? -1 : fork();
     if (child == 0)
-        _exit(mount_mask(view, path, mode, unreadable, text) < 0);
+        _exit(mount_mask(view, path, mask) < 0);
     return child_wait(&child) == 0 && view_is_masked(view, path, real);
 }
 

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "common/error.h"
+#include "launcher/sandbox/mounting.h"
 
 /* Handles on a sandbox's view of the filesystem. They keep its mounts alive. */
 struct view {
@@ -24,9 +25,9 @@ void view_close(struct view *view);
 /* Whether a mask stands at PATH, in place of the host's file with the status REAL. */
 bool view_is_masked(const struct view *view, const char *path, const struct stat *real);
 
-/* The arguments are those of make_mask. Returns whether the mask is then seen to be there. */
-bool view_add_mask(const struct view *view, const char *path, const struct stat *real, mode_t mode,
-                   bool unreadable, const char *text);
+/* Returns whether the mask is then seen to be there. */
+bool view_add_mask(const struct view *view, const char *path, const struct stat *real,
+                   const struct mask *mask);
 
 /* Whether a process beneath INIT has that file open or mapped, or could reach it through mounts of
  * its own. */

@@ -55,15 +55,26 @@ int new_filesystem(const char *type, const char *const *options, unsigned attrib
     return -1;
 }
 
-int make_mask(int directory, const char *name, mode_t original, bool unreadable, const char *text)
+static int make_node(int directory, const char *name, const struct mask *mask)
 {
-    if (S_ISLNK(original))
-        return symlinkat(text, directory, name);
-    if (S_ISDIR(original))
-        return mkdirat(directory, name, unreadable ? 0 : 0555);
-    if (S_ISFIFO(original))
+    if (S_ISLNK(mask->original))
+        return symlinkat(mask->text, directory, name);
+    if (S_ISDIR(mask->original))
+        return mkdirat(directory, name, mask->is_unreadable ? 0 : 0555);
+    if (S_ISFIFO(mask->original))
         return mkfifoat(directory, name, 0666);
     /* Git would take the loss of the owner's execute bit for a change. */
-    mode_t mode = S_ISREG(original) && (original & S_IXUSR) ? 0555 : 0444;
-    return file_create(directory, name, unreadable ? 0 : mode, text, strlen(text));
+    mode_t mode = S_ISREG(mask->original) && (mask->original & S_IXUSR) ? 0555 : 0444;
+    return file_create(directory, name,
+                       mask->is_unreadable ? 0
+                       : mask->is_writable ? 0666
+                                           : mode,
+                       mask->text, strlen(mask->text));
+}
+
+int make_mask(int directory, const char *name, const struct mask *mask)
+{
+    if (make_node(directory, name, mask) < 0)
+        return -1;
+    return copy_tree(directory, name, PLAIN | (mask->is_writable ? 0 : MOUNT_ATTR_RDONLY));
 }

@@ -15,5 +15,12 @@ int new_filesystem(const char *type, const char *const *options, unsigned attrib
 
 int attach_tree(int tree, int point);
 
-/* Makes what is to be mounted over a file with the mode ORIGINAL. TEXT is its content or target. */
-int make_mask(int directory, const char *name, mode_t original, bool unreadable, const char *text);
+struct mask {
+    mode_t original;  /* the mode of what it is to be mounted over */
+    const char *text; /* its content, or a link's target */
+    bool is_unreadable;
+    bool is_writable; /* what is written stays in the mask */
+};
+
+/* Makes it as NAME in DIRECTORY, and returns a tree to attach. */
+int make_mask(int directory, const char *name, const struct mask *mask);

@@ -67,7 +67,7 @@ void aftermath_check(struct run *run)
     quarantine_announce(&run->quarantine);
     actions_note_quarantined(run);
     check_mounts(run);
-    index_masks_remove(run, true); /* after the sweep, as it runs git on what the command left */
+    index_masks_remove(run); /* after the sweep, as it runs git on what the command left */
     late_secrets_announce(run);
     strings news = git_copies_conclude(run->pool, &run->survey.git_copies, run->git_copies);
     fd_close(&run->git_copies);

@@ -264,13 +264,13 @@ void survey_git(struct surveyor *surveyor)
         guard_git_programs(surveyor, &surveyor->user_settings, checkout->repository.worktree);
 }
 
-static bool is_plainly_untracked(struct checkout *checkout, const char *path)
+static bool is_plainly_untracked(struct checkout *checkout, const char *index, const char *path)
 {
     enum {
         MOST_SKIMS = 12 /* after which one reading is cheaper */
     };
     return checkout->index_skims++ < MOST_SKIMS &&
-           git_index_rules_out(checkout->repository.gitdir, checkout->hash_size,
+           git_index_rules_out(index, checkout->hash_size,
                                path_beneath(path, checkout->repository.worktree));
 }
 
@@ -283,9 +283,11 @@ struct checkout *checkout_holding(struct surveyor *surveyor, const char *path)
             (!innermost || strlen(top) > strlen(innermost->repository.worktree)))
             innermost = checkout;
     }
-    if (innermost && !innermost->index_is_read && !is_plainly_untracked(innermost, path)) {
-        innermost->index =
-            git_index_read(surveyor->scratch, innermost->repository.gitdir, innermost->hash_size);
+    if (!innermost || innermost->index_is_read)
+        return innermost;
+    const char *index = path_join(surveyor->scratch, innermost->repository.gitdir, "index");
+    if (!is_plainly_untracked(innermost, index, path)) {
+        innermost->index = git_index_read(surveyor->scratch, index, innermost->hash_size);
         innermost->index_is_read = true;
     }
     return innermost;

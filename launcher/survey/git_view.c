@@ -7,19 +7,8 @@
 #include "common/path.h"
 #include "common/policies.h"
 #include "common/text.h"
+#include "launcher/layers/git/mask_filter.h"
 #include "launcher/survey/surveyor.h"
-
-static const char *ignore_pattern(struct pool *pool, const char *relative)
-{
-    SCOPED(buf_free) struct buf pattern = {0};
-    buf_add_char(&pattern, '/');
-    for (; *relative; relative++) {
-        if (strchr("*?[\\ ", *relative))
-            buf_add_char(&pattern, '\\');
-        buf_add_n(&pattern, strchr("\r\n", *relative) ? "?" : relative, 1);
-    }
-    return pool_copy(pool, pattern.data);
-}
 
 /* The verdict of the last line in FOLDER/.gitignore to match: 1 to track, 0 to ignore, or -1. */
 static int ignore_verdict(struct pool *pool, const char *folder, const char *path)
@@ -52,7 +41,8 @@ static bool is_unignored(struct pool *pool, const char *top, const char *path)
 
 /* An ignored mask is never added. But if git tracks what it covers, it would commit an empty mask
  * as a change; one that cannot be read, it leaves alone. */
-static void keep_out_of_commits(struct surveyor *surveyor, struct cover *cover)
+static void keep_out_of_commits(struct surveyor *surveyor, struct cover *cover,
+                                struct buf *attributes)
 {
     if (cover->role >= COVER_RESOLVER || !is_writable_inside(surveyor->survey, cover->path))
         return;
@@ -61,12 +51,14 @@ static void keep_out_of_commits(struct surveyor *surveyor, struct cover *cover)
         return;
     const char *relative = path_beneath(cover->path, checkout->repository.worktree);
     bool tracked = git_index_find(&checkout->index, relative);
+    if (cover->role == COVER_SECRET)
+        buf_add(attributes, git_mask_attribute(surveyor->scratch, relative));
     if (tracked && cover->is_committed_text) {
         add_warning(surveyor, "%s has changes that look secret, so it is shown as it was committed",
                     cover->path);
         return;
     }
-    list_add(surveyor->scratch, checkout->excluded, ignore_pattern(surveyor->scratch, relative));
+    list_add(surveyor->scratch, checkout->excluded, git_pattern_for(surveyor->scratch, relative));
     cover->unreadable = tracked || git_index_has_beneath(&checkout->index, relative);
     if (cover->unreadable && cover->role == COVER_HIDDEN)
         add_warning(surveyor, "%s is hidden, but git tracks it, so it is in the history",
@@ -150,8 +142,12 @@ static void write_personal(struct buf *out, const git_settings *settings)
 
 void survey_git_view(struct surveyor *surveyor)
 {
+    SCOPED(buf_free) struct buf attributes = {0};
+    if (surveyor->scope.monitor && surveyor->survey->checkouts.count > 0)
+        buf_add(&attributes, "# The files that astbox masks\n"); /* which it may add to */
     list_each(cover, surveyor->survey->covers)
-        keep_out_of_commits(surveyor, cover);
+        keep_out_of_commits(surveyor, cover, &attributes);
+    add_seed(surveyor, GIT_MASK_ATTRIBUTES_FILE, &attributes);
 
     SCOPED(buf_free) struct buf ignores = {0};
     read_user_ignores(surveyor, &ignores);
@@ -165,6 +161,8 @@ void survey_git_view(struct surveyor *surveyor)
     SCOPED(buf_free) struct buf config = {0};
     write_personal(&config, &surveyor->user_settings);
     write_personal(&config, &surveyor->own_settings);
+    if (attributes.length > 0)
+        buf_add(&config, GIT_MASK_FILTER);
     add_seed(surveyor, ".gitconfig", &config);
     survey_git_copies(surveyor);
 }

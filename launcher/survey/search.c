@@ -163,6 +163,10 @@ static void take_finding(struct surveyor *surveyor, const struct finding *findin
                         "%s looks secret, but git tracks it as it is, so it is not masked",
                         finding->path);
         return;
+    case FINDING_LINKED:
+        strings_add_once(surveyor->pool, &surveyor->survey->remembered[MASKS_BY_NAME],
+                         pool_copy(surveyor->pool, finding->path));
+        return;
     case FINDING_SOCKET:
         list_add(scratch, surveyor->found_sockets, finding->path);
         return;

@@ -9,11 +9,11 @@ enum {
 };
 
 /* A skim relies on git's order, which only an index of one entry is sure to have. */
-static void skim(struct pool *pool, const char *gitdir, size_t hash_size, const git_index *index)
+static void skim(const char *file, size_t hash_size, const git_index *index)
 {
-    require(truncate(pool_format(pool, "%s/index", gitdir), LARGE_BYTES) == 0);
+    require(truncate(file, LARGE_BYTES) == 0);
     const char *last = index->count > 0 ? index->items[index->count - 1].path : ".env";
-    require(!git_index_rules_out(gitdir, hash_size, last) || index->count != 1);
+    require(!git_index_rules_out(file, hash_size, last) || index->count != 1);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -22,15 +22,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     SCOPED(pool_free) struct pool pool = {0};
     array_each(hash_size, hash_sizes) {
         int folder = scratch_folder();
-        const char *gitdir = path_of_fd(&pool, folder);
+        const char *file = pool_format(&pool, "%s/index", path_of_fd(&pool, folder));
         require(file_create(folder, "index", 0600, data, size) == 0);
-        git_index index = git_index_read(&pool, gitdir, *hash_size);
+        git_index index = git_index_read(&pool, file, *hash_size);
         list_each(entry, index) {
             const struct git_entry *found = git_index_find(&index, entry->path);
             require(!found || streq(found->path, entry->path));
             (void)git_index_has_beneath(&index, entry->path);
         }
-        skim(&pool, gitdir, *hash_size, &index);
+        skim(file, *hash_size, &index);
     }
     return 0;
 }

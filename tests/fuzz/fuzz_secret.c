@@ -35,7 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t length = padding + size + FIRST_WINDOW_BYTES;
     SCOPED_FD fd = memfd_create("text", MFD_CLOEXEC);
     require(fd >= 0 && fd_write_all(fd, padded, length) == 0);
-    require(classify_content(fd, "notes", NULL, NULL) ==
+    require(classify_content(fd, 0, (off_t)length, "notes", NULL, NULL) ==
             (int)classify_text(padded, length, "notes", NULL, NULL));
     return 0;
 }

@@ -4,10 +4,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/fd.h"
 #include "launcher/sandbox/helper.h"
 
@@ -15,18 +15,27 @@ enum {
     GIT_MAX_SECONDS = 60 /* it would wait for ever on a FIFO among its files */
 };
 
-void git_exec(const char *program, const char *gitdir, const char *const *words)
+void git_exec(const char *program, const char *gitdir, const char *index, const char *const *words)
 {
-    static const char *const environment[] = {"GIT_CONFIG_NOSYSTEM=1", "GIT_NO_LAZY_FETCH=1",
-                                              "GIT_ATTR_NOSYSTEM=1",   "GIT_NO_REPLACE_OBJECTS=1",
-                                              "GIT_OPTIONAL_LOCKS=0",  NULL};
-    const char *const options[] = {program,           "--git-dir", gitdir,
-                                   "--work-tree",     gitdir,      "-c",
-                                   "core.fsmonitor=", "-c",        "core.hooksPath=/dev/null"};
+    static const char *const settings[] = {"core.fsmonitor=", "core.hooksPath=/dev/null",
+                                           "core.bigFileThreshold=1m"};
     struct pool pool = {0};
+    const char *const environment[] = {
+        "GIT_CONFIG_NOSYSTEM=1",
+        "GIT_ATTR_NOSYSTEM=1",
+        "GIT_NO_LAZY_FETCH=1",
+        "GIT_NO_REPLACE_OBJECTS=1",
+        pool_format(&pool, "GIT_DIR=%s", gitdir),
+        pool_format(&pool, "GIT_WORK_TREE=%s", gitdir), /* the real one is out of its reach */
+        pool_format(&pool, "GIT_INDEX_FILE=%s/%s", gitdir, index),
+        NULL,
+    };
     strings all = {0};
-    array_each(option, options)
-        list_add(&pool, all, *option);
+    list_add(&pool, all, program);
+    array_each(setting, settings) {
+        list_add(&pool, all, "-c");
+        list_add(&pool, all, *setting);
+    }
     for (; *words; words++)
         list_add(&pool, all, *words);
     (void)alarm(GIT_MAX_SECONDS);
@@ -53,7 +62,7 @@ static _Noreturn void become_git(const struct cat_file *git,
     if (dup2(input, STDIN_FILENO) < 0 || dup2(output, STDOUT_FILENO) < 0 ||
         fd_close_others(NULL, 0) < 0 || helper_restrict_files(git->landlock_abi, &access) < 0)
         _exit(EXIT_REFUSED);
-    git_exec(git->program, repository->gitdir, words);
+    git_exec(git->program, repository->gitdir, "index", words);
 }
 
 static void start(struct cat_file *git, const struct git_repository *repository, int input,
@@ -70,12 +79,15 @@ static void start(struct cat_file *git, const struct git_repository *repository,
 
 void cat_file_use(struct cat_file *git, const struct git_repository *repository)
 {
-    if (git->gitdir && streq(git->gitdir, repository->gitdir))
+    int64_t now_ms = clock_ms(CLOCK_MONOTONIC);
+    if (git->gitdir && streq(git->gitdir, repository->gitdir) &&
+        now_ms - git->started_ms < GIT_MAX_SECONDS * 1000 / 4)
         return;
     cat_file_close(git);
     int in[2] = {-1, -1};
     (void)!pipe2(in, O_CLOEXEC);
     git->gitdir = repository->gitdir;
+    git->started_ms = now_ms;
     git->requests = in[1];
     start(git, repository, in[0], (const char *[]){"cat-file", "--batch", NULL});
     fd_close(&in[0]);
@@ -97,17 +109,18 @@ void cat_file_close(struct cat_file *git)
 }
 
 /* What is over LIMIT is read and dropped, so that the next reply can be read. */
-static bool read_content(FILE *replies, size_t size, size_t limit, struct buf *content)
+static bool read_content(FILE *replies, size_t size, size_t limit, struct blob *blob)
 {
+    blob->is_too_large = size > limit;
     char bytes[BUFSIZ];
     for (size_t left = size, got = 0; left > 0; left -= got) {
         got = fread(bytes, 1, left < sizeof bytes ? left : sizeof bytes, replies);
         if (got == 0)
             return false;
-        if (size <= limit)
-            buf_add_n(content, bytes, got);
+        if (!blob->is_too_large)
+            buf_add_n(&blob->content, bytes, got);
     }
-    return getc(replies) == '\n' && size <= limit;
+    return getc(replies) == '\n';
 }
 
 static bool read_object(struct cat_file *git, const char *name, size_t limit, struct blob *blob)
@@ -124,8 +137,7 @@ static bool read_object(struct cat_file *git, const char *name, size_t limit, st
     size_t id_length = reply ? strspn(reply, "0123456789abcdef") : 0;
     if (id_length == 0 || reply[id_length] != ' ' || id_length >= sizeof blob->id ||
         !isdigit((unsigned char)strrchr(reply, ' ')[1]) ||
-        !read_content(git->replies, strtoull(strrchr(reply, ' '), NULL, 10), limit,
-                      &blob->content) ||
+        !read_content(git->replies, strtoull(strrchr(reply, ' '), NULL, 10), limit, blob) ||
         !starts_with(reply + id_length, " blob "))
         return false;
     memcpy(blob->id, reply, id_length);
@@ -139,18 +151,20 @@ bool cat_file_read(struct cat_file *git, const char *revision, const char *path,
     return read_object(git, pool_format(&pool, "%s:%s", revision, path), limit, blob);
 }
 
-bool cat_file_has_content(struct cat_file *git, const struct git_repository *repository, int fd)
+bool cat_file_has(struct cat_file *git, const char *id)
 {
     SCOPED(blob_free) struct blob blob = {0};
-    char id[sizeof blob.id + 1] = "";
-    struct stat status;
-    cat_file_close(git);
+    return read_object(git, id, 0, &blob);
+}
+
+bool cat_file_hash(struct cat_file *git, const struct git_repository *repository, int fd,
+                   struct blob *blob)
+{
     start(git, repository, fd, (const char *[]){"hash-object", "--stdin", NULL});
-    if (!git->replies || !fgets(id, sizeof id, git->replies) || fstat(fd, &status) < 0)
-        return false;
-    id[strcspn(id, "\n")] = '\0';
-    cat_file_use(git, repository);
-    return read_object(git, id, (size_t)status.st_size, &blob);
+    bool has_id = git->replies && fgets(blob->id, sizeof blob->id, git->replies);
+    blob->id[strcspn(blob->id, "\n")] = '\0';
+    cat_file_close(git);
+    return has_id;
 }
 
 void blob_free(struct blob *blob)

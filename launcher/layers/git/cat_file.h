@@ -14,28 +14,35 @@ struct cat_file {
     const strings *configs; /* other files that git may read */
     const char *gitdir;
     pid_t process;
+    int64_t started_ms;
     int requests;
     FILE *replies; /* NULL if git is not running, or has failed */
 };
 
 struct blob {
     char id[65];
+    bool is_too_large; /* and so it has no content here */
     struct buf content;
 };
 
 struct cat_file cat_file_new(const char *program, int landlock_abi, const strings *configs);
-/* Starts git for REPOSITORY, unless that was the last one. */
+/* Starts git for REPOSITORY, unless it runs for that one and has time left. */
 void cat_file_use(struct cat_file *git, const struct git_repository *repository);
 bool cat_file_works(const struct cat_file *git);
 void cat_file_close(struct cat_file *git);
 
-/* Reads REVISION:PATH. False if there is no such blob of at most LIMIT bytes, or git has failed. */
+/* Reads REVISION:PATH, of at most LIMIT bytes. False if there is no such blob, or git has failed.
+ */
 bool cat_file_read(struct cat_file *git, const char *revision, const char *path, size_t limit,
                    struct blob *blob);
-/* Whether REPOSITORY has an object with what FD holds. */
-bool cat_file_has_content(struct cat_file *git, const struct git_repository *repository, int fd);
+bool cat_file_has(struct cat_file *git, const char *id);
+/* Fills in the id that what FD holds would have. GIT is not in use, and is closed again. */
+bool cat_file_hash(struct cat_file *git, const struct git_repository *repository, int fd,
+                   struct blob *blob);
 void blob_free(struct blob *blob);
 
 /* For a confined child: becomes git, with WORDS after its own options. Git then uses no
- * configuration but the repository's, and runs no hook and no monitor. */
-_Noreturn void git_exec(const char *program, const char *gitdir, const char *const *words);
+ * configuration but the repository's, and runs no hook and no monitor. INDEX is a file in GITDIR.
+ */
+_Noreturn void git_exec(const char *program, const char *gitdir, const char *index,
+                        const char *const *words);

@@ -76,6 +76,13 @@ static int64_t take_header(struct reader *reader)
     return reader->version >= 2 && reader->version <= 4 ? (int64_t)word_at(header + 8) : -1;
 }
 
+/* By the start of its id, under SHA-1 and SHA-256. */
+static bool is_empty_blob(const unsigned char *id)
+{
+    return memcmp(id, "\xe6\x9d\xe2\x9b\xb2\xd1\xd6\x43", 8) == 0 ||
+           memcmp(id, "\x47\x3a\x0f\x4c\x3b\xe8\xa9\x36", 8) == 0;
+}
+
 /* The entry's path lasts until the next is taken. */
 static bool take_entry(struct reader *reader, struct git_entry *entry)
 {
@@ -94,8 +101,12 @@ static bool take_entry(struct reader *reader, struct git_entry *entry)
         reader->path.length > reader->path_budget)
         return false;
     reader->path_budget -= reader->path.length;
-    *entry = (struct git_entry){reader->path.data, word_at(start), word_at(start + 4),
-                                word_at(start + INODE_OFFSET), word_at(start + SIZE_OFFSET)};
+    *entry = (struct git_entry){reader->path.data,
+                                word_at(start),
+                                word_at(start + 4),
+                                word_at(start + INODE_OFFSET),
+                                word_at(start + SIZE_OFFSET),
+                                is_empty_blob(start + STAT_SIZE)};
     return true;
 }
 
@@ -143,15 +154,16 @@ static int compare_entries(const void *left, const void *right)
     return strcmp(((const struct git_entry *)left)->path, ((const struct git_entry *)right)->path);
 }
 
-git_index git_index_read(struct pool *pool, const char *gitdir, size_t hash_size)
+git_index git_index_read(struct pool *pool, const char *file, size_t hash_size)
 {
     git_index index = {0};
     const char *shared = NULL;
-    if (!read_file(pool, path_join(pool, gitdir, "index"), hash_size, &index, &shared))
+    if (!read_file(pool, file, hash_size, &index, &shared))
         return (git_index){0};
     if (!shared)
         return index;
-    if (!read_file(pool, path_join(pool, gitdir, shared), hash_size, &index, &shared))
+    if (!read_file(pool, path_join(pool, path_parent(pool, file), shared), hash_size, &index,
+                   &shared))
         return (git_index){0};
     if (index.count > 0)
         qsort(index.items, index.count, sizeof *index.items, compare_entries);
@@ -177,13 +189,12 @@ static void slide_window(struct reader *reader, int fd, unsigned char *window)
     reader->left += got > 0 ? (size_t)got : 0;
 }
 
-bool git_index_rules_out(const char *gitdir, size_t hash_size, const char *path)
+bool git_index_rules_out(const char *file, size_t hash_size, const char *path)
 {
     SCOPED(pool_free) struct pool pool = {0};
-    const char *file = path_join(&pool, gitdir, "index");
     struct stat status;
     if (stat(file, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size <= WINDOW_BYTES ||
-        status.st_size > GIT_INDEX_MAX_BYTES || may_be_split(gitdir))
+        status.st_size > GIT_INDEX_MAX_BYTES || may_be_split(path_parent(&pool, file)))
         return false;
     SCOPED_FD fd = open(file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     unsigned char *window = pool_alloc(&pool, WINDOW_BYTES);

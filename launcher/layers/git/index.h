@@ -15,17 +15,18 @@ struct git_entry {
     uint32_t changed_nanoseconds;
     uint32_t inode;
     uint32_t size;
+    bool is_empty; /* going by its object, and not by `size` */
 };
 
 typedef LIST(struct git_entry) git_index;
 
 /* An index that is missing, damaged or too large tracks nothing, so more is masked, never less.
  * HASH_SIZE is 20, or 32 in a SHA-256 repository. */
-git_index git_index_read(struct pool *pool, const char *gitdir, size_t hash_size);
+git_index git_index_read(struct pool *pool, const char *file, size_t hash_size);
 
 /* True if a skim of a large index shows that it lists neither PATH nor anything beneath it, which
  * takes a tenth of the time of reading it, or less. False says nothing. */
-bool git_index_rules_out(const char *gitdir, size_t hash_size, const char *path);
+bool git_index_rules_out(const char *file, size_t hash_size, const char *path);
 
 const struct git_entry *git_index_find(const git_index *index, const char *path);
 bool git_index_has_beneath(const git_index *index, const char *folder);

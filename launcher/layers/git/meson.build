@@ -6,6 +6,7 @@ git_sources = files(
   'edit.c',
   'index.c',
   'inspect.c',
+  'mask_filter.c',
   'repository.c',
   'scout.c',
   'sweep.c',

@@ -20,7 +20,7 @@ static int become_owner(const char *gitdir)
 }
 
 static _Noreturn void become_git(const char *program, int landlock_abi, const char *gitdir,
-                                 const strings *configs, const strings *paths)
+                                 const char *index, const strings *configs, const strings *paths)
 {
     static const char *const command[] = {"update-index", "--force-remove", "--"};
     struct pool pool = {0};
@@ -37,11 +37,11 @@ static _Noreturn void become_git(const char *program, int landlock_abi, const ch
     if (become_owner(gitdir) < 0 || helper_detach(NULL, 0) < 0 ||
         helper_confine(landlock_abi, &access) < 0)
         child_give_up();
-    git_exec(program, gitdir, words.items);
+    git_exec(program, gitdir, index, words.items);
 }
 
-int git_unstage(const char *program, int landlock_abi, const char *gitdir, const strings *configs,
-                const strings *paths, struct error *err)
+int git_unstage(const char *program, int landlock_abi, const char *gitdir, const char *index,
+                const strings *configs, const strings *paths, struct error *err)
 {
     if (!program)
         return fail(err, "git is not installed");
@@ -49,7 +49,7 @@ int git_unstage(const char *program, int landlock_abi, const char *gitdir, const
     if (git < 0)
         return fail_errno(err, "cannot start git");
     if (git == 0)
-        become_git(program, landlock_abi, gitdir, configs, paths);
+        become_git(program, landlock_abi, gitdir, index, configs, paths);
     int status = child_wait(&git);
     return status == 0 ? 0 : fail(err, "git update-index failed");
 }

@@ -4,6 +4,7 @@
 #include "common/error.h"
 #include "common/pool.h"
 
-/* PATHS are relative to the top of the checkout. PROGRAM may be NULL, which is a failure. */
-int git_unstage(const char *program, int landlock_abi, const char *gitdir, const strings *configs,
-                const strings *paths, struct error *err);
+/* INDEX is a file in GITDIR. PATHS are relative to the top of the checkout. PROGRAM may be NULL,
+ * which is a failure. */
+int git_unstage(const char *program, int landlock_abi, const char *gitdir, const char *index,
+                const strings *configs, const strings *paths, struct error *err);

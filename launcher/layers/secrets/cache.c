@@ -34,7 +34,7 @@ static struct header header_with(const unsigned char *key)
         policy_secret_files,     policy_key_files,         policy_login_files,
         policy_login_lines,      policy_settings_files,    policy_token_shapes,
         policy_secret_keys,      policy_placeholders,      policy_plain_passwords,
-        policy_test_directories, policy_certificate_files,
+        policy_test_directories, policy_certificate_files, policy_test_key_stores,
     };
     struct header header = {.format = FORMAT};
     SCOPED(buf_free) struct buf rules = {0};
@@ -69,7 +69,7 @@ void cache_open(struct cache *cache, const char *directory, const char *root)
     cache->slot_count = ((size_t)status.st_size - sizeof *stored) / sizeof *cache->slots;
 }
 
-uint64_t cache_hash(const struct cache *cache, enum verdict_tag tag, const char *name,
+uint64_t cache_hash(const struct cache *cache, unsigned tag, const char *name,
                     const struct stat *file, const struct stat *index)
 {
     struct {

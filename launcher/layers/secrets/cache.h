@@ -7,10 +7,10 @@
 
 #include "launcher/layers/secrets/scan.h"
 
-enum verdict_tag {
-    TAG_CLEAN,
-    TAG_SOURCE,    /* what looks secret in it is in git's history, or is a test's */
-    TAG_UNTRACKED, /* for as long as git's index stays as it is */
+/* Up to TAG_SOURCE, a tag is the enum secret_kind of what the file holds. */
+enum {
+    TAG_SOURCE = SECRET_KIND_COUNT, /* these two hold for as long as git's index stays as it is */
+    TAG_UNTRACKED,
 };
 
 struct cache {
@@ -28,8 +28,8 @@ struct cache {
 /* For the scanner. A cache that is missing or damaged is empty. */
 void cache_open(struct cache *cache, const char *directory, const char *root);
 
-/* INDEX is git's, for TAG_UNTRACKED, and otherwise NULL. */
-uint64_t cache_hash(const struct cache *cache, enum verdict_tag tag, const char *name,
+/* INDEX is git's, for the tags that depend on it, and otherwise NULL. */
+uint64_t cache_hash(const struct cache *cache, unsigned tag, const char *name,
                     const struct stat *file, const struct stat *index);
 /* These two are thread-safe. What is neither found nor added is forgotten. */
 bool cache_has(struct cache *cache, uint64_t hash);

@@ -10,9 +10,7 @@
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/path.h"
-#include "launcher/host/pattern.h"
 #include "launcher/layers/secrets/classify.h"
-#include "launcher/layers/secrets/history.h"
 #include "launcher/layers/secrets/watches.h"
 
 enum {
@@ -99,15 +97,6 @@ static struct change *find_change(struct changes *changes, struct directory_id d
     return changes->all;
 }
 
-bool path_is_hidden(const struct scan_request *request, const char *path)
-{
-    list_each(pattern, request->hidden_patterns) {
-        if (pattern_matches(*pattern, path))
-            return true;
-    }
-    return strings_sorted_contain(&request->skipped, path);
-}
-
 /* A walk finds what changed while no watch was there to report it. */
 struct catch_up {
     struct changes *changes;
@@ -121,19 +110,12 @@ static bool enter(void *context, struct walk_directory *directory)
 {
     struct catch_up *walk = context;
     struct changes *changes = walk->changes;
-    int watch = inotify_add_watch(changes->request->inotify, directory->path, WATCHED_EVENTS);
+    int watch = watch_add(changes->request, directory->root, directory->path);
     if (watch < 0 && (errno == ENOENT || errno == EACCES))
         return false;
     walk->id = (struct directory_id){directory->status.st_dev, directory->status.st_ino};
     walk->is_new = note_directory(changes, walk->id, watch, directory->path);
     return true;
-}
-
-/* The kernel gives no read lease on a file that is open for writing. */
-static bool has_writer(const struct walk_directory *directory, const char *name)
-{
-    SCOPED_FD fd = suspect_open(directory->fd, name);
-    return fd >= 0 && fcntl(fd, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN;
 }
 
 static bool has_changed(const struct walk_directory *directory, const char *name, int64_t since_ns)
@@ -145,15 +127,15 @@ static bool has_changed(const struct walk_directory *directory, const char *name
     return timespec_ns(status.st_ctim) + rounding >= since_ns;
 }
 
-/* The events of a claimed file may have been missed, so ask whether it is still open. */
 static bool is_commands(struct catch_up *walk, const struct walk_directory *directory,
                         const char *name, unsigned char type)
 {
     struct claims *claims = &walk->changes->claims;
     claims_update(claims);
     struct held_claim *held = claims_find(claims, CLAIM_WRITE, walk->id, name);
-    if (held)
-        held->claim.is_open = type == DT_REG && has_writer(directory, name);
+    if (held && type == DT_REG && !held->unwatched_path &&
+        asprintf(&held->unwatched_path, "%s/%s", directory->path, name) < 0)
+        out_of_memory();
     return held || claims_find(claims, CLAIM_ENTRY, walk->id, name);
 }
 
@@ -165,7 +147,7 @@ static void visit(void *context, const struct walk_directory *directory, const c
         is_commands(walk, directory, name, type))
         return;
     struct change *change = find_change(walk->changes, walk->id, name, true);
-    change->is_due = change->was_unwatched = true;
+    change->is_due = change->is_new = change->was_unwatched = true;
 }
 
 /* What is closed or too deep may well be the command's own, and the next launch masks it. A walk
@@ -192,6 +174,14 @@ const char *change_path(struct pool *pool, const struct changes *changes,
     return change->name[0] ? path_join(pool, directory->path, change->name) : directory->path;
 }
 
+bool changes_have_lost_root(const struct changes *changes, const struct scan_root *root)
+{
+    struct stat status;
+    return lstat(root->path, &status) < 0 ||
+           !find_in(&changes->directories, &(struct directory_id){status.st_dev, status.st_ino},
+                    compare_ids);
+}
+
 /* Whoever renames a changed file, it stays one, with the reads that it has had. */
 static void follow_move(struct change *from, struct change *to, bool is_own)
 {
@@ -200,6 +190,8 @@ static void follow_move(struct change *from, struct change *to, bool is_own)
     to->own_reads = from->own_reads;
     to->was_unwatched = from->was_unwatched;
     from->is_due = from->is_exposed = false;
+    from->moved_to = to;
+    to->moved_to = NULL;
 }
 
 static void take_write(struct changes *changes, const struct directory *directory, const char *name,
@@ -210,14 +202,20 @@ static void take_write(struct changes *changes, const struct directory *director
     struct change *moved = (event->mask & IN_MOVED_TO) && event->cookie == changes->move_cookie
                                ? changes->moved
                                : NULL;
-    if (moved && is_own && !moved->is_due && !moved->is_exposed)
+    if (moved && is_own && !moved->is_due && !moved->is_exposed && !moved->is_in_hand)
         moved = NULL;
+    if (event->mask & IN_MOVED_TO)
+        (void)claims_release(&changes->claims, id, name);
+    if ((event->mask & IN_MOVED_TO) && event->cookie == changes->move_cookie &&
+        changes->moved_is_open)
+        claims_add_open(&changes->claims, id, name);
     struct change *change = find_change(changes, id, name, !is_own || moved);
     if (is_own && !moved) {
         if (change && (event->mask & IN_CLOSE_WRITE))
             change->reads++;
     } else {
-        if (event->mask & (IN_CREATE | IN_MOVED_TO))
+        change->is_new |= (event->mask & (IN_CREATE | IN_MOVED_TO | IN_ATTRIB)) != 0;
+        if (change->is_new)
             change->not_before_ns = 0;
         if (moved && moved != change)
             follow_move(moved, change, is_own);
@@ -244,14 +242,17 @@ static void take_event(void *context, const struct inotify_event *event)
         forget_directory(changes, directory);
     } else if (event->mask & IN_MOVED_FROM) {
         changes->moved = find_change(changes, directory->id, name, false);
+        changes->moved_is_open = claims_release(&changes->claims, directory->id, name);
         changes->move_cookie = event->cookie;
+    } else if (event->mask & IN_DELETE) {
+        (void)claims_release(&changes->claims, directory->id, name);
     } else if (event->mask & IN_CLOSE_NOWRITE) {
         struct change *change = find_change(changes, directory->id, name, false);
         if (change && change->own_reads > 0)
             change->own_reads--;
         else if (change && !(event->mask & IN_ISDIR))
             change->reads++;
-    } else {
+    } else if (*name || !(event->mask & IN_ISDIR)) {
         claims_update(&changes->claims);
         take_write(changes, directory, name, event);
     }
@@ -302,6 +303,14 @@ void changes_prune(struct changes *changes)
     }
 }
 
+static void add_source(struct changes *changes, const char *path, int64_t changed_ns)
+{
+    struct suspect source = {.path = pool_copy(&changes->pool, path)};
+    source.status.st_ctim =
+        (struct timespec){changed_ns / NS_PER_SECOND, changed_ns % NS_PER_SECOND};
+    list_add(&changes->pool, changes->sources, source);
+}
+
 /* The directories come first, as one thread of the scanner may have noted an event before another
  * had noted the watch. */
 static void replay(struct changes *changes, const char *journal, size_t size, bool of_events)
@@ -312,12 +321,14 @@ static void replay(struct changes *changes, const char *journal, size_t size, bo
         memcpy(&record, journal + at, sizeof record);
         if (record.length > PATH_MAX || record.length > size - at - sizeof record)
             return;
-        if (record.is_event != of_events)
+        if ((record.kind == JOURNAL_EVENT) != of_events)
             continue;
         memcpy(bytes, journal + at + sizeof record, record.length);
         bytes[record.length] = '\0';
         if (of_events)
             take_event(changes, (const void *)bytes);
+        else if (record.kind == JOURNAL_SOURCE)
+            add_source(changes, bytes, record.changed_ns);
         else
             (void)note_directory(changes, (struct directory_id){record.device, record.inode},
                                  record.watch, bytes);

@@ -5,17 +5,20 @@
 #include <limits.h>
 
 #include "launcher/layers/secrets/claims.h"
-#include "launcher/layers/secrets/scan.h"
+#include "launcher/layers/secrets/history.h"
 
 struct change {
     struct directory_id directory;
     char name[NAME_MAX + 1]; /* empty if the root is a file, and this is it */
     struct change *next;
 
-    bool is_due;           /* it has changed since it was last judged */
-    int64_t not_before_ns; /* so that a file which keeps growing does not take all the time */
-    bool had_secret_name;  /* before the command renamed it */
-    bool is_exposed;       /* it is a secret that has no mask, so every read counts */
+    bool is_due;             /* it has changed since it was last judged */
+    int64_t not_before_ns;   /* so that a file which keeps growing does not take all the time */
+    bool is_new;             /* and not just written to */
+    bool is_in_hand;         /* it is being judged */
+    struct change *moved_to; /* meanwhile */
+    bool had_secret_name;    /* before the command renamed it */
+    bool is_exposed;         /* it is a secret that has no mask, so every read counts */
 
     unsigned reads;
     unsigned own_reads; /* of the monitor's, whose events are yet to come */
@@ -29,8 +32,12 @@ struct changes {
     void *watches;
     void *tree;
     struct change *all;
-    uint32_t move_cookie; /* of the last rename of a changed file */
+    uint32_t move_cookie; /* of the last rename */
     struct change *moved;
+    bool moved_is_open; /* by the command, for writing */
+
+    struct pool pool;
+    suspect_list sources;
 
     bool has_overflowed;
     bool lacks_watches;
@@ -51,7 +58,8 @@ void changes_read_events(struct changes *changes);
 /* NULL if its directory has gone. */
 const char *change_path(struct pool *pool, const struct changes *changes,
                         const struct change *change);
-bool path_is_hidden(const struct scan_request *request, const char *path);
+/* Whether ROOT is no longer where it was watched. */
+bool changes_have_lost_root(const struct changes *changes, const struct scan_root *root);
 
 /* Frees those that need nothing more. */
 void changes_prune(struct changes *changes);

@@ -1,5 +1,7 @@
 #include "launcher/layers/secrets/claims.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <search.h>
 #include <sodium.h>
 #include <stdlib.h>
@@ -7,6 +9,7 @@
 #include <sys/mman.h>
 
 #include "common/clock.h"
+#include "common/fd.h"
 #include "common/pool.h"
 
 uint64_t claim_key(enum claim_kind kind, struct directory_id directory, const char *name)
@@ -52,27 +55,42 @@ static struct held_claim *find(const struct claims *claims, uint64_t key)
     return node ? *node : NULL;
 }
 
+static void hold(struct claims *claims, struct claim claim)
+{
+    struct held_claim *held = find(claims, claim.key);
+    if (held) {
+        claim.is_open |= held->claim.is_open;
+        held->claim = claim;
+        held->unmatched++;
+        return;
+    }
+    held = malloc(sizeof *held);
+    if (!held)
+        out_of_memory();
+    *held = (struct held_claim){claim, 1, NULL, claims->all};
+    claims->all = held;
+    if (!tsearch(held, &claims->tree, compare_claims))
+        out_of_memory();
+}
+
 void claims_update(struct claims *claims)
 {
     uint64_t count = atomic_load(&claims->ring->count);
     if (count - claims->taken > CLAIM_RING_SIZE)
         claims->taken = count - CLAIM_RING_SIZE;
-    for (; claims->taken < count; claims->taken++) {
-        struct claim claim = claims->ring->claims[claims->taken % CLAIM_RING_SIZE];
-        struct held_claim *held = find(claims, claim.key);
-        if (held) {
-            claim.is_open |= held->claim.is_open;
-            *held = (struct held_claim){claim, held->unmatched + 1, held->next};
-            continue;
-        }
-        held = malloc(sizeof *held);
-        if (!held)
-            out_of_memory();
-        *held = (struct held_claim){claim, 1, claims->all};
-        claims->all = held;
-        if (!tsearch(held, &claims->tree, compare_claims))
-            out_of_memory();
-    }
+    for (; claims->taken < count; claims->taken++)
+        hold(claims, claims->ring->claims[claims->taken % CLAIM_RING_SIZE]);
+}
+
+/* The kernel gives no read lease on a file that is open for writing. A lease can make somebody
+ * else's open fail, so it is asked for only once the command has left the name alone for a while.
+ */
+static void ask_whether_open(struct held_claim *held)
+{
+    SCOPED_FD fd = open(held->unwatched_path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    held->claim.is_open = fd >= 0 && fcntl(fd, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN;
+    free(held->unwatched_path);
+    held->unwatched_path = NULL;
 }
 
 void claims_expire(struct claims *claims, int64_t idle_ms)
@@ -87,6 +105,8 @@ void claims_expire(struct claims *claims, int64_t idle_ms)
     claims->horizon_ms = horizon_ms;
     size_t open_files = 0;
     for (struct held_claim **link = &claims->all, *held = NULL; (held = *link);) {
+        if (held->claim.at_ms < horizon_ms && held->unwatched_path)
+            ask_whether_open(held);
         if (held->claim.at_ms >= horizon_ms ||
             (held->claim.is_open && ++open_files <= MAX_OPEN_FILES)) {
             link = &held->next;
@@ -113,9 +133,25 @@ bool claims_cover(struct claims *claims, struct directory_id directory, const ch
         return true;
     }
     held = claims_find(claims, CLAIM_WRITE, directory, name);
-    if ((mask & IN_MOVED_TO) || !held || held->unmatched == 0)
+    if ((mask & (IN_MOVED_TO | IN_ATTRIB)) || !held || held->unmatched == 0)
         return false;
     held->claim.is_open = !(mask & IN_CLOSE_WRITE);
     held->unmatched -= !held->claim.is_open;
     return true;
+}
+
+bool claims_release(struct claims *claims, struct directory_id directory, const char *name)
+{
+    struct held_claim *held = claims_find(claims, CLAIM_WRITE, directory, name);
+    if (!held || !held->claim.is_open)
+        return false;
+    held->claim.is_open = false;
+    held->unmatched -= held->unmatched > 0;
+    return true;
+}
+
+void claims_add_open(struct claims *claims, struct directory_id directory, const char *name)
+{
+    hold(claims,
+         (struct claim){claim_key(CLAIM_WRITE, directory, name), clock_ms(CLOCK_MONOTONIC), true});
 }

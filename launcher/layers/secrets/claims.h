@@ -31,7 +31,6 @@ struct claim {
 
 struct claim_ring {
     _Atomic uint64_t count;
-    _Atomic int64_t index_written_ms; /* when the command last replaced a file named "index" */
     struct claim claims[CLAIM_RING_SIZE];
 };
 
@@ -44,8 +43,9 @@ void claim_post(struct claim_ring *ring, uint64_t key, bool is_open);
 
 /* The rest is for the monitor. */
 struct held_claim {
-    struct claim claim; /* the latest */
-    unsigned unmatched; /* how many still await their event */
+    struct claim claim;   /* the latest */
+    unsigned unmatched;   /* how many still await their event */
+    char *unwatched_path; /* where its file is, if its events may have been missed; or NULL */
     struct held_claim *next;
 };
 
@@ -67,3 +67,8 @@ struct held_claim *claims_find(const struct claims *claims, enum claim_kind kind
 /* Whether a claim accounts for the inotify event with MASK, which may use it up. */
 bool claims_cover(struct claims *claims, struct directory_id directory, const char *name,
                   uint32_t mask);
+
+/* The name has gone, or is now another file's. Returns whether the command had that file open. */
+bool claims_release(struct claims *claims, struct directory_id directory, const char *name);
+/* Such a file has been given this name. */
+void claims_add_open(struct claims *claims, struct directory_id directory, const char *name);

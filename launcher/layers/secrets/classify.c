@@ -81,11 +81,20 @@ enum secret_kind classify_text(const char *text, size_t length, const char *name
 struct reader {
     int fd;
     off_t offset;
+    off_t size;   /* when it was opened, so that one which grows is not read for ever */
     bool is_wide; /* UTF-16, as PowerShell writes. A secret is ASCII, so the NULs are dropped. */
     bool has_ended;
     size_t length;
     char bytes[WINDOW_BYTES + 1];
 };
+
+/* A workload can make a file of any size for nothing. */
+static void skip_hole(struct reader *reader)
+{
+    off_t data = lseek(reader->fd, reader->offset, SEEK_DATA);
+    if (data >= 0 || errno == ENXIO)
+        reader->offset = data >= 0 ? data : reader->size;
+}
 
 static int fill(struct reader *reader, size_t limit)
 {
@@ -98,7 +107,9 @@ static int fill(struct reader *reader, size_t limit)
         if (reader->offset == 0 && got >= 2)
             reader->is_wide = memcmp(room, "\xff\xfe", 2) == 0 || memcmp(room, "\xfe\xff", 2) == 0;
         reader->offset += got;
-        reader->has_ended = got == 0 || reader->offset >= SCAN_MAX_FILE_BYTES;
+        if (got > 1 && !room[got - 1] && !room[got - 2])
+            skip_hole(reader);
+        reader->has_ended = got == 0 || reader->offset >= reader->size;
         reader->length += reader->is_wide ? 0 : (size_t)got;
         for (ssize_t i = 0; reader->is_wide && i < got; i++) {
             if (room[i])
@@ -109,13 +120,16 @@ static int fill(struct reader *reader, size_t limit)
     return 0;
 }
 
-int classify_content(int fd, const char *name, secret_visitor *visit, void *context)
+int classify_content(int fd, off_t from, off_t size, const char *name, secret_visitor *visit,
+                     void *context)
 {
     static _Thread_local struct reader *reader;
     if (!reader && !(reader = malloc(sizeof *reader)))
         out_of_memory();
     memset(reader, 0, offsetof(struct reader, bytes));
     reader->fd = fd;
+    reader->offset = from;
+    reader->size = size;
     if (fill(reader, FIRST_READ_BYTES) < 0)
         return -1;
     if (memchr(reader->bytes, '\0', reader->length))
@@ -152,12 +166,13 @@ static bool has_certificate(const char *directory)
     return false;
 }
 
-/* An archive's files keep their times, and so were last changed before they were made. */
+/* An archive keeps a file's time, in whole seconds. A copy made with cp -a has the fraction too. */
 static bool was_unpacked(const char *path)
 {
     struct statx status;
     return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_MTIME, &status) == 0 &&
-           (status.stx_mask & STATX_BTIME) && status.stx_mtime.tv_sec < status.stx_btime.tv_sec;
+           (status.stx_mask & STATX_BTIME) && status.stx_mtime.tv_sec < status.stx_btime.tv_sec &&
+           status.stx_mtime.tv_nsec == 0;
 }
 
 bool is_test_fixture(const struct scan_root *root, const char *path, enum secret_kind kind,
@@ -172,7 +187,7 @@ bool is_test_fixture(const struct scan_root *root, const char *path, enum secret
     list_each(name, names)
         is_in_tests |= text_matches(*name, policy_test_directories);
     const char *name = path_name(path);
-    if (!is_in_tests || (kind == SECRET_NAME && strcasestr(name, "env")))
+    if (!is_in_tests || (kind == SECRET_NAME && !text_matches(name, policy_test_key_stores)))
         return false;
     return (!is_in_repository && was_unpacked(path)) ||
            (kind == SECRET_PRIVATE_KEY && text_matches(name, policy_key_files) &&

@@ -9,9 +9,10 @@ bool name_is_secret(const char *name);
 /* Whether files of this name are secret only with a key or a login in them. */
 bool name_needs_content(const char *name);
 
-/* What the open file called NAME holds, or -1 with errno. With VISIT it reads on past the first
- * secret, and passes on each one that it can point to. */
-int classify_content(int fd, const char *name, secret_visitor *visit, void *context);
+/* What the open file called NAME holds between FROM and SIZE, or -1 with errno. With VISIT it reads
+ * on past the first secret, and passes on each one that it can point to. */
+int classify_content(int fd, off_t from, off_t size, const char *name, secret_visitor *visit,
+                     void *context);
 
 /* The same, for text in memory that ends with a NUL. */
 enum secret_kind classify_text(const char *text, size_t length, const char *name,

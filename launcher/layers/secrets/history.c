@@ -6,10 +6,10 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/text.h"
-#include "launcher/layers/git/config.h"
 #include "launcher/layers/secrets/classify.h"
 
 int suspect_open(int directory, const char *path)
@@ -19,10 +19,12 @@ int suspect_open(int directory, const char *path)
     return fd < 0 && errno == EPERM ? openat(directory, path, flags) : fd;
 }
 
-static int reopen(const struct suspect *suspect)
+int suspect_reopen(struct suspect *suspect)
 {
-    if (suspect->fd < 0)
+    if (!suspect->keeps_fd)
         return suspect_open(AT_FDCWD, suspect->path);
+    if (suspect->fd < 0 && (suspect->fd = suspect_open(AT_FDCWD, suspect->path)) < 0)
+        return -1;
     return lseek(suspect->fd, 0, SEEK_SET) < 0 ? -1 : dup(suspect->fd);
 }
 
@@ -95,12 +97,25 @@ static bool is_same_text(const struct buf *one, const struct buf *other)
     }
 }
 
-static bool file_holds(const struct suspect *suspect, const struct buf *text)
+/* Returns false if git cannot give the id that the file would have as an object. */
+static bool hash_file(const struct history *history, struct suspect *suspect,
+                      const struct git_repository *repository, struct blob *blob)
 {
-    SCOPED_FD fd = reopen(suspect);
-    SCOPED(buf_free) struct buf content = {0};
-    return fd >= 0 && fd_read_all(fd, 2 * text->length, &content) == 0 &&
-           is_same_text(&content, text);
+    const struct scan_request *request = history->request;
+    struct cat_file git = cat_file_new(request->git, request->landlock_abi, &request->git_configs);
+    SCOPED_FD fd = suspect_reopen(suspect);
+    return cat_file_hash(&git, repository, fd, blob);
+}
+
+static bool file_holds(const struct history *history, struct suspect *suspect,
+                       const struct git_repository *repository, const struct blob *committed)
+{
+    SCOPED(blob_free) struct blob own = {0};
+    if (committed->is_too_large)
+        return hash_file(history, suspect, repository, &own) && streq(own.id, committed->id);
+    SCOPED_FD fd = suspect_reopen(suspect);
+    return fd >= 0 && fd_read_all(fd, 2 * committed->content.length, &own.content) == 0 &&
+           is_same_text(&own.content, &committed->content);
 }
 
 static void note_staged(struct history *history, struct suspect *suspect,
@@ -108,12 +123,15 @@ static void note_staged(struct history *history, struct suspect *suspect,
 {
     SCOPED(blob_free) struct blob staged = {0};
     const char *relative = path_beneath(suspect->path, repository->worktree);
-    if (!cat_file_read(&history->git, ":0", relative, SCAN_MAX_FILE_BYTES, &staged))
+    if (!cat_file_read(&history->git, ":0", relative, SCAN_MAX_BLOB_BYTES, &staged))
         return;
     suspect->is_tracked = true;
-    if (streq(staged.id, committed->id) || staged.content.length == 0 ||
-        (suspect->kind != SECRET_NAME && !classify_text(staged.content.data, staged.content.length,
-                                                        path_name(relative), NULL, NULL)))
+    bool is_secret =
+        staged.is_too_large ||
+        (staged.content.length > 0 &&
+         (suspect->kind == SECRET_NAME || classify_text(staged.content.data, staged.content.length,
+                                                        path_name(relative), NULL, NULL)));
+    if (streq(staged.id, committed->id) || !is_secret)
         return;
     suspect->staged = pool_format(history->pool, "%s/objects/%.2s/%s", repository->common,
                                   staged.id, staged.id + 2);
@@ -126,17 +144,16 @@ static void ask_git(struct history *history, struct suspect *suspect,
     const char *relative = path_beneath(suspect->path, repository->worktree);
     SCOPED(blob_free) struct blob committed = {0};
     cat_file_use(&history->git, repository);
-    if (cat_file_read(&history->git, "HEAD", relative, SCAN_MAX_FILE_BYTES, &committed)) {
+    if (cat_file_read(&history->git, "HEAD", relative, SCAN_MAX_BLOB_BYTES, &committed)) {
         const char *text = buf_text(&committed.content);
         size_t length = committed.content.length;
         suspect->is_tracked = true;
-        suspect->is_source = file_holds(suspect, &committed.content);
+        suspect->is_source = file_holds(history, suspect, repository, &committed);
         if (suspect->is_source)
             return;
         (void)classify_text(text, length, path_name(relative), add_public, history);
         /* Only Landlock keeps git from following a planted link to somebody else's objects. */
-        if (request->landlock_abi > 0 && length <= SCAN_MAX_REPLACEMENT_BYTES &&
-            strlen(text) == length)
+        if (request->landlock_abi > 0 && !committed.is_too_large && strlen(text) == length)
             suspect->committed = pool_copy(history->pool, text);
     }
     note_staged(history, suspect, repository, &committed);
@@ -153,11 +170,16 @@ static void consult_repository(struct history *history, struct suspect *suspect,
     struct cache *cache = cache_of(history, suspect);
     struct stat index = {0};
     (void)stat(path_join(history->pool, repository->gitdir, "index"), &index);
-    uint64_t untracked =
-        cache ? cache_hash(cache, TAG_UNTRACKED, path_name(suspect->path), &suspect->status, &index)
-              : 0;
-    if (cache && cache_has(cache, untracked))
-        return;
+    const char *name = path_name(suspect->path);
+    uint64_t untracked = 0;
+    if (cache) {
+        uint64_t source = cache_hash(cache, TAG_SOURCE, name, &suspect->status, &index);
+        suspect->is_source = cache_has(cache, source);
+        suspect->if_source = suspect->is_source ? 0 : source;
+        untracked = cache_hash(cache, TAG_UNTRACKED, name, &suspect->status, &index);
+        if (suspect->is_source || cache_has(cache, untracked))
+            return;
+    }
     ask_git(history, suspect, repository);
     if (cache && !suspect->is_tracked && cat_file_works(&history->git))
         cache_add(cache, untracked, &suspect->status);
@@ -172,6 +194,11 @@ static bool was_masked(const struct scan_request *request, const char *path)
 /* A workload could plant a certificate beside a key, so one that was masked is no fixture. */
 static void judge_alone(struct history *history, struct suspect *suspect)
 {
+    /* Anything else in a reflog is from a commit's message, and so is in the history. */
+    if (scan_is_reflog(suspect->path)) {
+        suspect->is_source = suspect->kind != SECRET_LOGIN;
+        return;
+    }
     struct git_repository repository;
     bool is_in_repository = find_repository(history, suspect, &repository);
     suspect->is_source =
@@ -181,10 +208,11 @@ static void judge_alone(struct history *history, struct suspect *suspect)
         consult_repository(history, suspect, &repository);
 }
 
-static bool read_secrets(const struct suspect *suspect, secret_visitor *visit, void *context)
+static bool read_secrets(struct suspect *suspect, secret_visitor *visit, void *context)
 {
-    SCOPED_FD fd = reopen(suspect);
-    return fd >= 0 && classify_content(fd, path_name(suspect->path), visit, context) >= 0;
+    SCOPED_FD fd = suspect_reopen(suspect);
+    return fd >= 0 && classify_content(fd, 0, suspect->status.st_size, path_name(suspect->path),
+                                       visit, context) >= 0;
 }
 
 static bool may_be_a_copy(const struct suspect *suspect)
@@ -223,10 +251,8 @@ void history_judge(struct history *history, suspect_list *suspects)
         _exit(EXIT_REFUSED);
     history->git = cat_file_new(request->git, request->landlock_abi, &request->git_configs);
     qsort(suspects->items, suspects->count, sizeof *suspects->items, compare_suspects);
-    bool *was_source = pool_alloc(history->pool, suspects->count);
     bool has_candidates = false;
     list_each(suspect, *suspects) {
-        was_source[suspect - suspects->items] = suspect->is_source;
         if (!suspect->is_source)
             judge_alone(history, suspect);
         has_candidates |= may_be_a_copy(suspect);
@@ -235,41 +261,64 @@ void history_judge(struct history *history, suspect_list *suspects)
     if (has_candidates)
         clear_copies(history, suspects);
     list_each(suspect, *suspects) {
-        struct cache *cache = cache_of(history, suspect);
-        if (cache && suspect->is_source && !was_source[suspect - suspects->items])
-            cache_add(
-                cache,
-                cache_hash(cache, TAG_SOURCE, path_name(suspect->path), &suspect->status, NULL),
-                &suspect->status);
+        if (suspect->is_source && suspect->if_source)
+            cache_add(cache_of(history, suspect), suspect->if_source, &suspect->status);
     }
 }
 
-static bool is_an_object(struct history *history, const struct suspect *suspect)
+static bool is_git_at_work(struct pool *pool, const struct git_repository *repository)
 {
-    const struct scan_request *request = history->request;
+    enum {
+        RECENT_SECONDS = 5
+    };
+    struct stat index;
+    return access(path_join(pool, repository->gitdir, "index.lock"), F_OK) == 0 ||
+           (stat(path_join(pool, repository->gitdir, "index"), &index) == 0 &&
+            index.st_ctim.tv_sec + RECENT_SECONDS > time(NULL));
+}
+
+/* It is not read without cause, as another run's monitor would take that for its command's read. */
+static bool is_being_checked_out(struct history *history, struct suspect *suspect)
+{
     struct git_repository repository;
-    SCOPED_FD fd = reopen(suspect);
-    if (fd < 0 || !find_repository(history, suspect, &repository))
+    SCOPED(blob_free) struct blob own = {0};
+    if (!find_repository(history, suspect, &repository) ||
+        !is_git_at_work(history->pool, &repository) ||
+        !hash_file(history, suspect, &repository, &own))
         return false;
-    SCOPED(cat_file_close)
-    struct cat_file git = cat_file_new(request->git, request->landlock_abi, &request->git_configs);
-    return cat_file_has_content(&git, &repository, fd);
+    cat_file_use(&history->git, &repository);
+    bool has_it = cat_file_has(&history->git, own.id);
+    cat_file_close(&history->git);
+    return has_it;
 }
 
-void history_judge_late(struct history *history, struct suspect *suspect)
+void history_judge_late(struct history *history, struct suspect *suspect,
+                        const suspect_list *sources)
 {
-    history_judge(history, &(suspect_list){suspect, 1});
+    suspect_list all = {0};
+    list_add(history->pool, all, *suspect);
+    list_each(source, *sources) {
+        struct suspect now = {source->path, source->root, .fd = -1, .is_source = true};
+        if (suspect->kind != SECRET_NAME && lstat(now.path, &now.status) == 0 &&
+            timespec_ns(now.status.st_ctim) == timespec_ns(source->status.st_ctim))
+            list_add(history->pool, all, now);
+    }
+    history_judge(history, &all);
+    list_each(each, all) {
+        if (each->keeps_fd)
+            *suspect = *each;
+    }
     if (!suspect->is_source && !was_masked(history->request, suspect->path))
-        suspect->is_source = is_an_object(history, suspect);
+        suspect->is_source = is_being_checked_out(history, suspect);
 }
 
-/* Git cannot work with its configuration empty, so only the lines with a secret go. */
-static const char *without_secrets(struct pool *pool, const struct suspect *suspect)
+/* Git cannot do without its configuration or its logs, so only the lines with a secret go. */
+static const char *without_secrets(struct pool *pool, struct suspect *suspect)
 {
     SCOPED(buf_free) struct buf text = {0};
     SCOPED(buf_free) struct buf kept = {0};
-    SCOPED_FD fd = reopen(suspect);
-    (void)fd_read_all(fd, GIT_CONFIG_MAX_BYTES, &text);
+    SCOPED_FD fd = suspect_reopen(suspect);
+    (void)fd_read_all(fd, SCAN_MAX_BLOB_BYTES, &text);
     strings lines = text_split(pool, buf_text(&text), "\n");
     list_each(line, lines) {
         if (!classify_text(*line, strlen(*line), "", NULL, NULL))
@@ -278,11 +327,17 @@ static const char *without_secrets(struct pool *pool, const struct suspect *susp
     return pool_copy(pool, buf_text(&kept));
 }
 
-struct finding suspect_finding(struct pool *pool, const struct suspect *suspect)
+struct finding suspect_finding(struct pool *pool, struct suspect *suspect)
 {
-    const char *shown = ends_with(suspect->path, "/.git/config") ? without_secrets(pool, suspect)
-                                                                 : suspect->committed;
-    return (struct finding){FINDING_SECRET, suspect->path,
-                            suspect->kind,  .is_tracked = suspect->is_tracked,
-                            .data = shown,  .length = shown ? strlen(shown) : 0};
+    bool is_gits = scan_is_reflog(suspect->path) ||
+                   (strstr(suspect->path, "/.git/") && ends_with(suspect->path, "/config"));
+    const char *shown = is_gits ? without_secrets(pool, suspect) : suspect->committed;
+    return (struct finding){
+        .kind = FINDING_SECRET,
+        .path = suspect->path,
+        .secret = suspect->kind,
+        .is_tracked = suspect->is_tracked,
+        .data = shown,
+        .length = shown ? strlen(shown) : 0,
+    };
 }

@@ -12,7 +12,9 @@ struct suspect {
     const struct scan_root *root;
     struct stat status;
     enum secret_kind kind;
-    int fd; /* or -1, to open it by its path */
+    int fd;             /* or -1 until it is opened */
+    bool keeps_fd;      /* for its owner to close, so that it is opened only once */
+    uint64_t if_source; /* the hash to cache in that case, or 0 */
     bool is_source;
     bool is_tracked;
     const char *committed; /* the text to show in its place, or NULL */
@@ -30,15 +32,20 @@ struct history {
     unsigned char key[16];
 };
 
-/* Fills in the verdicts. A suspect that is known to be source may come marked as such. */
+/* Fills in the verdicts. */
 void history_judge(struct history *history, suspect_list *suspects);
 
 /* The same for one that has appeared during a run. A checkout writes its files before it moves
- * HEAD, so here it is enough that git has the same content as an object. */
-void history_judge_late(struct history *history, struct suspect *suspect);
+ * HEAD, so here it is enough that git has the same content as an object. SOURCES are those that
+ * the scanner found. */
+void history_judge_late(struct history *history, struct suspect *suspect,
+                        const suspect_list *sources);
 
 /* Opens a file that was found by a walk. Returns -1 with errno. */
 int suspect_open(int directory, const char *path);
 
+/* A new descriptor at its start. Returns -1 with errno. */
+int suspect_reopen(struct suspect *suspect);
+
 /* The finding for one that is not source. */
-struct finding suspect_finding(struct pool *pool, const struct suspect *suspect);
+struct finding suspect_finding(struct pool *pool, struct suspect *suspect);

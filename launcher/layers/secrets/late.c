@@ -76,6 +76,11 @@ int late_secrets_start(struct run *run, struct error *err)
     return 0;
 }
 
+static void intercept_index(void *run, struct directory_id directory)
+{
+    index_masks_intercept(run, directory);
+}
+
 static int await_monitor(struct run *run, struct error *err)
 {
     struct late_secrets *late = &run->late_secrets;
@@ -91,6 +96,7 @@ static int await_monitor(struct run *run, struct error *err)
         return -1;
     run->events.watcher.claims = late->claims;
     run->events.watcher.root = late->view.root;
+    run->events.watcher.before_new_index = intercept_index;
     return 0;
 }
 
@@ -113,13 +119,19 @@ static void note_opened(struct run *run, const char *path, int code)
     if (outcome->ending != ENDING_REACHED)
         outcome_set(outcome, code ? ENDING_UNTRIED : ENDING_REACHED, "%s", path);
     run->late_secrets.has_lowered_score = true;
-    add_news(run,
-             code && code != EAGAIN
-                 ? pool_format(run->pool, "%s changed during the run, and cannot be searched: %s",
-                               path, strerror(code))
-                 : pool_format(run->pool,
-                               "%s appeared during the run, and %s opened while it had no mask",
-                               path, code ? "may have been" : "was"));
+    add_news(
+        run,
+        code == ESTALE
+            ? pool_format(
+                  run->pool,
+                  "%s was moved during the run, so what changed in it since could not be searched",
+                  path)
+        : code && code != EAGAIN
+            ? pool_format(run->pool, "%s changed during the run, and cannot be searched: %s", path,
+                          strerror(code))
+            : pool_format(run->pool,
+                          "%s appeared during the run, and %s opened while it had no mask", path,
+                          code ? "may have been" : "was"));
 }
 
 /* For the report, for git's index, and for the next run. */
@@ -131,8 +143,8 @@ static void note_masked(struct run *run, const struct finding *finding, const st
         return;
     const char *path = pool_copy(run->pool, finding->path);
     list_add(run->pool, late->masked, path);
-    if (S_ISREG(status->st_mode) && !finding->is_tracked)
-        index_masks_expect(run->pool, survey, path);
+    if (S_ISREG(status->st_mode))
+        index_masks_expect(run, path, finding->is_tracked);
     if (!finding->secret || strings_contain(&survey->masked_secrets, path))
         return;
     if (path_within(path, survey->workspace))
@@ -172,8 +184,9 @@ static enum mask_result mask(struct run *run, const struct finding *finding)
                       : S_IFREG | (status.st_mode & ACCESSPERMS);
     bool is_masked =
         late->masked.count < SCAN_MAX_MASKS && !is_granted_within(&run->survey, path) &&
-        view_add_mask(&late->view, path, &status, mode, finding->is_tracked && !finding->data,
-                      finding->data ? finding->data : "");
+        view_add_mask(&late->view, path, &status,
+                      &(struct mask){mode, finding->data ? finding->data : "",
+                                     finding->is_tracked && !finding->data, scan_is_reflog(path)});
     if (view_has_holder(&late->view, run->sandbox.init, path, &status))
         note_opened(run, path, 0);
     else if (run->plan.builds[MECHANISM_STAGED_WORKSPACE] && finding->secret &&
@@ -197,9 +210,7 @@ static int take_finding(struct run *run, struct error *err)
         return got < 0 ? -1 : fail(err, "the monitor of secrets has died");
     if (finding.kind == FINDING_SUMMARY)
         return 0;
-    if (finding.kind == FINDING_INDEX)
-        index_masks_remove(run, false);
-    else if (finding.kind == FINDING_OPENED || finding.kind == FINDING_UNREAD)
+    if (finding.kind == FINDING_OPENED || finding.kind == FINDING_UNREAD)
         note_opened(run, finding.path, finding.code);
     else
         (void)send(channel, &(unsigned char){mask(run, &finding)}, 1, MSG_NOSIGNAL);

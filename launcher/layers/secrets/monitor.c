@@ -10,6 +10,7 @@
 #include "common/fd.h"
 #include "common/look.h"
 #include "common/path.h"
+#include "launcher/host/pattern.h"
 #include "launcher/host/resolve.h"
 #include "launcher/layers/secrets/changes.h"
 #include "launcher/layers/secrets/classify.h"
@@ -19,7 +20,8 @@
 
 enum {
     TICK_MS = 500,
-    INDEX_SETTLES_MS = 50,
+    MAX_MOVES = 8,
+    TAIL_BYTES = 64 << 20, /* of a file that is written to, which is likely to be a log */
     REST_PER_JUDGEMENT = 20,
     MAX_REST_MS = 2000,
     BATCH_MICROSECONDS = 1000, /* a build's events are taken in batches, and not one by one */
@@ -29,7 +31,6 @@ struct monitor {
     const struct scan_request *request;
     int channel;
     struct changes changes;
-    int64_t index_announced_ms;
 };
 
 static void report_reads(struct monitor *monitor, struct change *change, const char *path)
@@ -49,32 +50,75 @@ static void have_masked(struct monitor *monitor, struct change *change,
     finding_send(monitor->channel, finding);
     (void)TEMP_FAILURE_RETRY(read(monitor->channel, &result, 1));
     changes_read_events(&monitor->changes);
+    if (change->moved_to) /* it is due under its new name */
+        return;
     change->was_unwatched |= monitor->changes.has_overflowed;
+    if (finding->kind == FINDING_SOCKET || (finding->kind == FINDING_FIFO && !finding->secret))
+        change->was_unwatched = false; /* it holds nothing to be read */
     change->is_exposed = result == MASK_MISSING;
     if (result != MASK_WAS_THERE)
         report_reads(monitor, change, finding->path);
 }
 
+/* Returns -1 with errno. */
+static int classify(struct suspect *suspect, const struct change *change)
+{
+    if (suspect->kind)
+        return (int)suspect->kind;
+    off_t size = suspect->status.st_size;
+    SCOPED_FD fd = suspect_reopen(suspect);
+    return fd < 0 ? -1
+                  : classify_content(fd, change->is_new ? 0 : MAX(size - TAIL_BYTES, 0), size,
+                                     path_name(suspect->path), NULL, NULL);
+}
+
+/* It stays open until the reads are counted, so that ours cannot be merged with another's. */
 static void judge_file(struct monitor *monitor, struct change *change, struct pool *pool,
                        struct suspect suspect)
 {
-    /* It stays open until the reads are counted, so that ours cannot be merged with another. */
-    SCOPED_FD fd = suspect_open(AT_FDCWD, suspect.path);
-    int kind = suspect.kind ? (int)suspect.kind
-               : fd < 0     ? -1
-                            : classify_content(fd, path_name(suspect.path), NULL, NULL);
+    int kind = classify(&suspect, change);
     if (kind < 0 && !look_is_answer(errno))
         finding_send(monitor->channel,
                      &(struct finding){FINDING_UNREAD, suspect.path, .code = errno});
     suspect.kind = MAX(kind, 0);
-    suspect.fd = fd;
     if (suspect.kind && !walk_is_in_dependency(suspect.root, suspect.path)) {
-        history_judge_late(&(struct history){.pool = pool, monitor->request}, &suspect);
+        history_judge_late(&(struct history){.pool = pool, monitor->request}, &suspect,
+                           &monitor->changes.sources);
         struct finding finding = suspect_finding(pool, &suspect);
         if (!suspect.is_source)
             have_masked(monitor, change, &finding);
     }
-    change->own_reads += fd >= 0;
+    for (int moves = 0; change->moved_to && moves < MAX_MOVES; moves++)
+        change = change->moved_to;
+    change->own_reads += suspect.fd >= 0;
+    fd_close(&suspect.fd);
+}
+
+/* A new directory that a pattern matches may be the command's, so the host's files in it are
+ * masked one by one. */
+static bool is_hidden(struct pool *pool, const struct scan_request *request, const char *path,
+                      mode_t mode)
+{
+    if (strings_sorted_contain(&request->skipped, path))
+        return true;
+    list_each(pattern, request->hidden_patterns) {
+        for (const char *at = path; !S_ISDIR(mode) && !streq(at, "/"); at = path_parent(pool, at)) {
+            if (pattern_matches(*pattern, at))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void judge_missing(struct monitor *monitor, struct change *change, const char *path,
+                          bool is_named)
+{
+    const struct scan_root *root = scan_root_of(monitor->request, path);
+    if (root && root->is_requested && changes_have_lost_root(&monitor->changes, root))
+        finding_send(monitor->channel,
+                     &(struct finding){FINDING_UNREAD, root->path, .code = ESTALE});
+    else if (is_named && change->reads > 0) /* it has been read, and has gone again */
+        report_reads(monitor, change, path);
 }
 
 static void judge_path(struct monitor *monitor, struct change *change, struct pool *pool,
@@ -86,12 +130,11 @@ static void judge_path(struct monitor *monitor, struct change *change, struct po
         (strings_sorted_contain(&request->named, path) && !name_needs_content(path_name(path)));
     struct resolved file = {.path = path};
     if (lstat(path, &file.status) < 0) {
-        if (is_named && change->reads > 0) /* it has been read, and has gone again */
-            report_reads(monitor, change, path);
+        judge_missing(monitor, change, path, is_named);
         return;
     }
-    if (path_is_hidden(request, path)) {
-        change->was_unwatched &= !S_ISDIR(file.status.st_mode);
+    if (is_hidden(pool, request, path, file.status.st_mode)) {
+        change->was_unwatched &= is_named;
         have_masked(monitor, change, &(struct finding){.kind = FINDING_HIDDEN, path});
         return;
     }
@@ -106,8 +149,9 @@ static void judge_path(struct monitor *monitor, struct change *change, struct po
                                       .secret = kind});
     else if (root && S_ISREG(mode) && file.status.st_size > 0 &&
              (!root->is_public || (mode & S_IROTH)))
-        judge_file(monitor, change, pool,
-                   (struct suspect){file.path, root, file.status, .kind = kind});
+        judge_file(
+            monitor, change, pool,
+            (struct suspect){file.path, root, file.status, kind, .fd = -1, .keeps_fd = true});
 }
 
 static void judge(struct monitor *monitor, struct change *change)
@@ -116,11 +160,14 @@ static void judge(struct monitor *monitor, struct change *change)
     int64_t started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     const char *path = change_path(&pool, &monitor->changes, change);
     change->is_due = false;
+    change->is_in_hand = true;
+    change->moved_to = NULL;
     if (path)
         judge_path(monitor, change, &pool, pool_copy(&pool, path));
+    change->is_in_hand = false;
     if (!change->is_exposed && !change->is_due) {
         change->reads = 0;
-        change->was_unwatched = false;
+        change->was_unwatched = change->is_new = false;
     }
     int64_t rest_ns = REST_PER_JUDGEMENT * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns);
     /* Next to nothing is not worth a wait, in which a secret would lie open. */
@@ -150,19 +197,6 @@ static int judge_all(struct monitor *monitor, bool is_last)
     return wait_ns <= 0 ? 0 : (int)(wait_ns / NS_PER_MS) + 1;
 }
 
-/* Returns how many milliseconds may pass before it is asked again. */
-static int announce_index(struct monitor *monitor)
-{
-    int64_t written_ms = atomic_load(&monitor->changes.claims.ring->index_written_ms);
-    if (written_ms == monitor->index_announced_ms)
-        return TICK_MS;
-    if (clock_ms(CLOCK_MONOTONIC) - written_ms < INDEX_SETTLES_MS)
-        return INDEX_SETTLES_MS;
-    monitor->index_announced_ms = written_ms;
-    finding_send(monitor->channel, &(struct finding){.kind = FINDING_INDEX, "/"});
-    return TICK_MS;
-}
-
 void monitor_main(const struct scan_request *request, const struct buf *journal,
                   const struct claim_ring *ring, int channel)
 {
@@ -176,13 +210,12 @@ void monitor_main(const struct scan_request *request, const struct buf *journal,
         changes_update(&monitor.changes, is_last);
         bool is_idle = !monitor.changes.all;
         int wait_ms = judge_all(&monitor, is_last);
-        int index_wait_ms = announce_index(&monitor);
         changes_prune(&monitor.changes);
         if (is_last)
             break;
         if (is_idle && sources[1].revents)
             (void)ppoll(sources, 1, &(struct timespec){0, BATCH_MICROSECONDS * 1000L}, NULL);
-        (void)poll(sources, COUNT(sources), MIN(wait_ms, index_wait_ms));
+        (void)poll(sources, COUNT(sources), wait_ms);
     }
     finding_send(channel, &(struct finding){.kind = FINDING_SUMMARY, "/"});
     _exit(0);

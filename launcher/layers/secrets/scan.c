@@ -30,6 +30,12 @@ const struct scan_root *scan_root_of(const struct scan_request *request, const c
     return innermost;
 }
 
+bool scan_is_reflog(const char *path)
+{
+    const char *gitdir = strstr(path, "/.git/");
+    return gitdir && strstr(gitdir, "/logs/");
+}
+
 /* Says so once, if nothing has come on CHANNEL by *DEADLINE_MS. 0 means never. */
 static void explain_wait(int channel, int64_t *deadline_ms)
 {

@@ -14,9 +14,8 @@
 #include "common/secret_text.h"
 
 enum {
-    SCAN_MAX_FILE_BYTES = 64 << 20,        /* of one file, from its start */
-    SCAN_MAX_REPLACEMENT_BYTES = 16 << 20, /* of the committed text that a mask may show */
-    SCAN_MAX_PATH_BYTES = 3800,            /* of a directory, so that its files can be masked */
+    SCAN_MAX_BLOB_BYTES = 8 << 20, /* of a committed text that is compared or shown */
+    SCAN_MAX_PATH_BYTES = 3800,    /* of a directory, so that its files can be masked */
     SCAN_MAX_MASKS = 5000,
 };
 
@@ -50,6 +49,7 @@ struct scan_request {
 enum finding_kind {
     FINDING_SECRET,
     FINDING_COMMITTED, /* it has a secret's name, but git's history holds the same */
+    FINDING_LINKED,    /* a link with a secret's name leads here, where there is nothing yet */
     FINDING_SOCKET,
     FINDING_FIFO,
     FINDING_CLOSED, /* it cannot be searched, though the sandbox could get into it */
@@ -61,7 +61,6 @@ enum finding_kind {
 
     FINDING_HIDDEN, /* these come only from the monitor */
     FINDING_OPENED,
-    FINDING_INDEX,
 
     FINDING_CACHE, /* these end a scan, and are not passed on */
     FINDING_JOURNAL,
@@ -91,6 +90,9 @@ struct scan_result {
     struct scan_summary summary; /* of the first root */
     struct buf journal;          /* for the monitor, unread; the caller is to free it */
 };
+
+/* Whether PATH is one of the logs of a repository's refs. */
+bool scan_is_reflog(const char *path);
 
 int scan_run(struct pool *pool, const struct scan_request *request, struct scan_result *result,
              struct error *err);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 
+#include "common/clock.h"
 #include "common/fd.h"
 #include "common/look.h"
 #include "common/path.h"
@@ -71,7 +72,8 @@ static void add_to_journal(struct scanner *scanner, struct journal_record record
 static void keep_change(void *scanner, const struct inotify_event *event)
 {
     if (!(event->mask & IN_CLOSE_NOWRITE))
-        add_to_journal(scanner, (struct journal_record){-1, true, 0, 0, sizeof *event + event->len},
+        add_to_journal(scanner,
+                       (struct journal_record){JOURNAL_EVENT, .length = sizeof *event + event->len},
                        event);
 }
 
@@ -89,12 +91,14 @@ static void count_close(struct scanner *scanner)
     pthread_mutex_unlock(&scanner->lock);
 }
 
-static void watch(struct scanner *scanner, const char *path, const struct stat *status)
+static void watch(struct scanner *scanner, const struct scan_root *root, const char *path,
+                  const struct stat *status)
 {
     if (!scanner->request->is_monitored)
         return;
     struct journal_record record = {
-        .watch = inotify_add_watch(scanner->request->inotify, path, WATCHED_EVENTS),
+        .kind = JOURNAL_DIRECTORY,
+        .watch = watch_add(scanner->request, root, path),
         .device = status->st_dev,
         .inode = status->st_ino,
         .length = strlen(path) + 1,
@@ -107,7 +111,7 @@ static void watch(struct scanner *scanner, const char *path, const struct stat *
 
 static bool enter(void *scanner, struct walk_directory *directory)
 {
-    watch(scanner, directory->path, &directory->status);
+    watch(scanner, directory->root, directory->path, &directory->status);
     return true;
 }
 
@@ -128,7 +132,7 @@ static int read_file(struct scanner *scanner, const struct walk_directory *direc
                      const char *name, const struct stat *status)
 {
     SCOPED_FD fd = suspect_open(directory->fd, name);
-    int kind = fd < 0 ? -1 : classify_content(fd, path_name(name), NULL, NULL);
+    int kind = fd < 0 ? -1 : classify_content(fd, 0, status->st_size, path_name(name), NULL, NULL);
     int code = errno;
     count_close(scanner);
     if (kind >= 0)
@@ -145,23 +149,17 @@ static void examine_file(struct scanner *scanner, const struct walk_directory *d
 {
     struct cache *cache = &scanner->caches[directory->root - scanner->request->roots.items];
     const char *base = path_name(name);
-    uint64_t clean = cache_hash(cache, TAG_CLEAN, base, status, NULL);
-    if (cache_has(cache, clean))
-        return;
-    struct suspect suspect = {
-        .status = *status,
-        .kind = name_is_secret(base) ? SECRET_NAME : SECRET_NONE,
-        .is_source = cache_has(cache, cache_hash(cache, TAG_SOURCE, base, status, NULL)),
-    };
-    int kind = suspect.kind || suspect.is_source ? (int)suspect.kind
-                                                 : read_file(scanner, directory, name, status);
-    if (kind < 0)
-        return;
-    suspect.kind = kind;
-    if (suspect.kind || suspect.is_source)
-        add_suspect(scanner, directory, name, suspect);
-    else
-        cache_add(cache, clean, status);
+    int kind = SECRET_NONE;
+    while (kind < SECRET_KIND_COUNT &&
+           !cache_has(cache, cache_hash(cache, (unsigned)kind, base, status, NULL)))
+        kind++;
+    if (kind == SECRET_KIND_COUNT) {
+        kind = name_is_secret(base) ? SECRET_NAME : read_file(scanner, directory, name, status);
+        if (kind >= 0)
+            cache_add(cache, cache_hash(cache, (unsigned)kind, base, status, NULL), status);
+    }
+    if (kind > 0)
+        add_suspect(scanner, directory, name, (struct suspect){.status = *status, .kind = kind});
 }
 
 static void examine(struct scanner *scanner, const struct walk_directory *directory,
@@ -224,13 +222,18 @@ static void examine_path(struct scanner *scanner, const char *path, bool is_name
     struct suspect *known = find_suspect(scanner, path);
     struct resolved file;
     if ((known && (!is_named || known->kind == SECRET_NAME)) ||
-        !resolve_existing(&scanner->pool, path, &file))
+        resolve_path(&scanner->pool, path, &file) < 0)
         return;
     struct walk_directory top = {"/", scan_root_of(scanner->request, file.path), 0, AT_FDCWD, {0}};
     if (!top.root)
         return;
     known = find_suspect(scanner, file.path);
-    if (known && is_named)
+    if (is_named && file.links.count > 0 &&
+        (!file.exists || (S_ISREG(file.status.st_mode) && file.status.st_size == 0)))
+        report(scanner, &(struct finding){.kind = FINDING_LINKED, file.path});
+    else if (!file.exists)
+        return;
+    else if (known && is_named)
         *known = (struct suspect){known->path, known->root, known->status, SECRET_NAME, .fd = -1};
     else if (is_named && S_ISFIFO(file.status.st_mode))
         report(scanner, &(struct finding){FINDING_FIFO, file.path, .secret = SECRET_NAME});
@@ -248,7 +251,7 @@ static void examine_listed(struct scanner *scanner)
         struct stat status;
         if (lstat(root->path, &status) < 0 || S_ISDIR(status.st_mode))
             continue;
-        watch(scanner, root->path, &status);
+        watch(scanner, root, root->path, &status);
         examine_path(scanner, root->path, false);
     }
     list_each(path, scanner->links)
@@ -284,6 +287,11 @@ static void report_suspects(struct scanner *scanner)
 {
     list_each(suspect, scanner->suspects) {
         if (suspect->is_source) {
+            struct journal_record record = {JOURNAL_SOURCE,
+                                            .changed_ns = timespec_ns(suspect->status.st_ctim),
+                                            .length = strlen(suspect->path) + 1};
+            if (scanner->request->is_monitored)
+                add_to_journal(scanner, record, suspect->path);
             if (suspect->kind == SECRET_NAME)
                 report(scanner, &(struct finding){.kind = FINDING_COMMITTED, suspect->path});
             continue;

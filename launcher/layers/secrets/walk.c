@@ -72,19 +72,26 @@ static bool ends_like(const char *path, const char *end, const char *pattern, si
 }
 
 /* npm unpacks a package in place, and its package.json need not come first. */
-static bool is_dependency(const char *path, bool is_late)
+static bool is_listed(const char *path, const char *const *policy, bool is_late)
 {
     const char *end = path + strlen(path);
-    policy_each(line, policy_dependencies) {
+    policy_each(line, policy) {
         const char *space = strchr(*line, ' ');
         if (!ends_like(path, end, *line, (size_t)(space - *line)))
             continue;
         char marker[PATH_MAX + NAME_MAX];
         (void)snprintf(marker, sizeof marker, "%s/%s", path, space + 1);
-        if ((is_late && starts_with(*line, "node_modules/")) || access(marker, F_OK) == 0)
+        if ((is_late && streq(space + 1, "package.json") && path_name(path)[0] != '.') ||
+            access(marker, F_OK) == 0)
             return true;
     }
     return false;
+}
+
+static bool is_dependency(const struct scan_root *root, const char *path, bool is_late)
+{
+    return is_listed(path, policy_dependencies, is_late) ||
+           (!root->is_requested && is_listed(path, policy_installed_software, false));
 }
 
 bool walk_is_in_dependency(const struct scan_root *root, const char *path)
@@ -92,7 +99,7 @@ bool walk_is_in_dependency(const struct scan_root *root, const char *path)
     SCOPED(pool_free) struct pool pool = {0};
     for (path = path_parent(&pool, path); strlen(path) > strlen(root->path);
          path = path_parent(&pool, path)) {
-        if (is_dependency(path, false))
+        if (is_dependency(root, path, false))
             return true;
     }
     return false;
@@ -110,23 +117,29 @@ static bool is_left_out(const struct scan_request *request, const char *path)
 
 bool walk_enters(const struct walk *walk, const char *path)
 {
-    return !is_left_out(walk->request, path) && strlen(path) <= SCAN_MAX_PATH_BYTES &&
-           !is_dependency(path, walk->is_late);
+    const struct scan_root *root = scan_root_of(walk->request, path);
+    return root && !is_left_out(walk->request, path) && strlen(path) <= SCAN_MAX_PATH_BYTES &&
+           !is_dependency(root, path, walk->is_late);
 }
 
 /* Git names its own files in capitals, as in COMMIT_EDITMSG, and must be able to write them. */
 bool walk_is_git_data(const char *path, const char *name)
 {
-    static const char *const data[] = {
-        "annex", "index",        "lfs",          "logs",     "modules",  "objects",   "packed-refs",
-        "refs",  "rebase-apply", "rebase-merge", "reftable", "rr-cache", "sequencer", "worktrees"};
-    if (!ends_with(path, "/.git"))
+    static const char *const data[] = {"annex",       "index",    "lfs",          "objects",
+                                       "packed-refs", "refs",     "rebase-apply", "rebase-merge",
+                                       "reftable",    "rr-cache", "sequencer"};
+    const char *gitdir = strstr(path, "/.git");
+    while (gitdir && !strchr("/", gitdir[strlen("/.git")]))
+        gitdir = strstr(gitdir + 1, "/.git");
+    if (!gitdir || strstr(gitdir, "/logs") || strstr(gitdir, "/hooks"))
         return false;
     array_each(each, data) {
         if (streq(name, *each))
             return true;
     }
-    return isupper((unsigned char)name[0]) || ends_with(name, ".lock");
+    return (isupper((unsigned char)name[0]) && isupper((unsigned char)name[1]) &&
+            !ends_with(path, "/modules")) ||
+           ends_with(name, ".lock");
 }
 
 static struct pending *pending_new(const char *path, const char *name, const struct scan_root *root,
@@ -190,7 +203,7 @@ static void consider_child(const struct walk *walk, const struct pending *parent
         /* nothing to search */
     } else if (strlen(child->path) > SCAN_MAX_PATH_BYTES) {
         miss(walk, FINDING_TOO_DEEP, child->path, ENAMETOOLONG);
-    } else if (is_dependency(child->path, walk->is_late)) {
+    } else if (is_dependency(child->root, child->path, walk->is_late)) {
         listing->summary.skipped_dependencies = true;
     } else if (child->root->max_depth && child->depth > child->root->max_depth) {
         listing->summary.hit_max_depth = true;
@@ -313,7 +326,7 @@ struct scan_summary walk_run(const struct walk *walk, const char *top)
     if (holder)
         push(&walker.stack, pending_new(top, "", holder, depth_beneath(top, holder->path)));
     list_each(root, walk->request->roots) {
-        if (!top && (root->is_requested || !is_dependency(root->path, false)))
+        if (!top && (root->is_requested || !is_dependency(root, root->path, false)))
             push(&walker.stack, pending_new(root->path, "", root, 0));
     }
     (void)work(&walker);

@@ -7,19 +7,34 @@
 #include "launcher/layers/secrets/walk.h"
 
 enum {
-    WATCHED_EVENTS = IN_CREATE | IN_MODIFY | IN_CLOSE_WRITE | IN_CLOSE_NOWRITE | IN_MOVED_FROM |
-                     IN_MOVED_TO | IN_DONT_FOLLOW | IN_EXCL_UNLINK,
-    EVENT_BUFFER_BYTES = 64 * 1024,
+    EVENT_BUFFER_BYTES = 64 * 1024
 };
 
-/* A record in the journal. `length` bytes follow: a path, or an event that came during the scan. */
+enum journal_kind {
+    JOURNAL_DIRECTORY,
+    JOURNAL_EVENT,  /* one that came during the scan */
+    JOURNAL_SOURCE, /* a file whose secrets are no secret */
+};
+
+/* A record in the journal. `length` bytes follow: a path, or the event. */
 struct journal_record {
-    int32_t watch; /* -1 for an event, or for a directory that could not be watched */
-    uint32_t is_event;
+    uint32_t kind;
+    int32_t watch; /* -1 for a directory that could not be watched */
     uint64_t device;
     uint64_t inode;
+    int64_t changed_ns;
     uint64_t length;
 };
+
+/* Where the sandbox cannot change a mode, a change by the host may open a file to it. */
+static inline int watch_add(const struct scan_request *request, const struct scan_root *root,
+                            const char *path)
+{
+    return inotify_add_watch(request->inotify, path,
+                             IN_CREATE | IN_DELETE | IN_MODIFY | IN_CLOSE_WRITE | IN_CLOSE_NOWRITE |
+                                 IN_MOVED_FROM | IN_MOVED_TO | IN_DONT_FOLLOW | IN_EXCL_UNLINK |
+                                 (root->is_writable ? 0 : IN_ATTRIB));
+}
 
 /* Reads one buffer of events, and calls TAKE for each. Returns how many bytes it read. */
 static inline size_t watches_read(int inotify, void (*take)(void *, const struct inotify_event *),

@@ -219,7 +219,8 @@ static const char *index_hazard(const struct subject *subject)
         if (!streq(mask[0], gitdir))
             continue;
         if (index.count == 0 && !alters_shared && S_ISREG(change->after))
-            index = git_index_read(pool, staged, strtoul(mask[2], NULL, 10));
+            index =
+                git_index_read(pool, path_join(pool, staged, "index"), strtoul(mask[2], NULL, 10));
         if (index.count == 0 && (alters_shared || !is_empty_index(subject)))
             return "it is a git index that cannot be checked";
         if (index_lists(&index, mask[1]))

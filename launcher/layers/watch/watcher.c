@@ -101,7 +101,7 @@ void watcher_serve(struct watcher *watcher, short readiness)
         answer.flags = answer.error ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE;
     } else if (call_writes_a_name(call.data.nr)) {
         if (watcher->claims)
-            claim_call(watcher->claims, watcher->root, &call);
+            claim_call(watcher, &call);
         answer = (struct seccomp_notif_resp){call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
     } else if (channel_send_fds(watcher->init, &call, sizeof call, &watcher->listener, 1) == 0) {
         return;

@@ -4,6 +4,7 @@
  * too, only to be noted: see writes.h. */
 #pragma once
 
+#include "launcher/layers/secrets/claims.h"
 #include "launcher/plan/plan.h"
 #include "launcher/supervise/event.h"
 
@@ -16,6 +17,8 @@ struct watcher {
     int init;                  /* for the calls that are init's to answer; or -1 */
     struct claim_ring *claims; /* NULL until the monitor of secrets has started */
     int root;                  /* the sandbox's, for the claims; not the watcher's to close */
+    /* Called while a rename to the name "index" waits. */
+    void (*before_new_index)(void *context, struct directory_id directory);
 };
 
 #define WATCHER_UNSET              \

@@ -10,7 +10,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "common/clock.h"
 #include "common/fd.h"
 #include "common/path.h"
 #include "launcher/layers/watch/caller.h"
@@ -36,15 +35,13 @@ static const struct writing_call {
     int flags;
 } calls[] = {
     {SYS_openat, OPENS, 0, 1, 2},         {SYS_openat2, OPENS, 0, 1, 2},
-    {SYS_mkdirat, MAKES, 0, 1, NONE},     {SYS_mknodat, MAKES, 0, 1, NONE},
-    {SYS_linkat, MAKES, 2, 3, NONE},      {SYS_symlinkat, MAKES, 1, 2, NONE},
-    {SYS_renameat, RENAMES, 2, 3, NONE},  {SYS_renameat2, RENAMES, 2, 3, NONE},
-    {SYS_bind, BINDS, NONE, 1, NONE},
+    {SYS_mknodat, MAKES, 0, 1, NONE},     {SYS_linkat, MAKES, 2, 3, NONE},
+    {SYS_symlinkat, MAKES, 1, 2, NONE},   {SYS_renameat, RENAMES, 2, 3, NONE},
+    {SYS_renameat2, RENAMES, 2, 3, NONE}, {SYS_bind, BINDS, NONE, 1, NONE},
 #ifdef SYS_open
     {SYS_open, OPENS, NONE, 0, 1},        {SYS_creat, OPENS, NONE, 0, NONE},
-    {SYS_mkdir, MAKES, NONE, 0, NONE},    {SYS_mknod, MAKES, NONE, 0, NONE},
-    {SYS_link, MAKES, NONE, 1, NONE},     {SYS_symlink, MAKES, NONE, 1, NONE},
-    {SYS_rename, RENAMES, NONE, 1, NONE},
+    {SYS_mknod, MAKES, NONE, 0, NONE},    {SYS_link, MAKES, NONE, 1, NONE},
+    {SYS_symlink, MAKES, NONE, 1, NONE},  {SYS_rename, RENAMES, NONE, 1, NONE},
 #endif
 };
 
@@ -121,10 +118,10 @@ static bool would_fail(enum effect effect, uint64_t flags, bool exists)
 }
 
 /* Returns the path to claim in its place, if an open is to follow a link there. */
-static const char *claim_path(struct pool *pool, struct claim_ring *ring, int root,
-                              enum effect effect, uint64_t flags, const char *path)
+static const char *claim_path(struct pool *pool, const struct watcher *watcher, enum effect effect,
+                              uint64_t flags, const char *path)
 {
-    SCOPED_FD directory = open_parent(pool, root, path);
+    SCOPED_FD directory = open_parent(pool, watcher->root, path);
     const char *name = path_name(path);
     struct stat parent;
     struct stat file;
@@ -141,15 +138,15 @@ static const char *claim_path(struct pool *pool, struct claim_ring *ring, int ro
         return NULL;
     struct directory_id id = {parent.st_dev, parent.st_ino};
     /* Any other open has an event at once, which tells the monitor that the file is open. */
-    claim_post(ring, claim_key(effect == OPENS ? CLAIM_WRITE : CLAIM_ENTRY, id, name),
+    claim_post(watcher->claims, claim_key(effect == OPENS ? CLAIM_WRITE : CLAIM_ENTRY, id, name),
                effect == OPENS && exists && S_ISREG(file.st_mode) && (file.st_mode & S_IWUSR) &&
                    !(flags & O_TRUNC));
     if (effect == RENAMES && streq(name, "index"))
-        atomic_store(&ring->index_written_ms, clock_ms(CLOCK_MONOTONIC));
+        watcher->before_new_index(watcher->context, id);
     return NULL;
 }
 
-void claim_call(struct claim_ring *ring, int root, const struct seccomp_notif *call)
+void claim_call(const struct watcher *watcher, const struct seccomp_notif *call)
 {
     SCOPED(pool_free) struct pool pool = {0};
     const struct writing_call *how = find_call(call->data.nr);
@@ -158,6 +155,6 @@ void claim_call(struct claim_ring *ring, int root, const struct seccomp_notif *c
     if ((flags & O_ACCMODE) == O_RDONLY && !(flags & O_CREAT))
         return;
     const char *path = path_of(&pool, &caller, how, call->data.args);
-    for (int links = 0; path && links <= MAX_LINKS_FOLLOWED; links++)
-        path = claim_path(&pool, ring, root, how->effect, flags, path);
+    for (int hops = 0; path && hops <= MAX_LINKS_FOLLOWED; hops++)
+        path = claim_path(&pool, watcher, how->effect, flags, path);
 }

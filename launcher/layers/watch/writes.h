@@ -4,9 +4,9 @@
 
 #include <linux/seccomp.h>
 
-#include "launcher/layers/secrets/claims.h"
+#include "launcher/layers/watch/watcher.h"
 
 bool call_writes_a_name(int number);
 
-/* ROOT is the sandbox's. A call that is bound to fail gets no claim. */
-void claim_call(struct claim_ring *ring, int root, const struct seccomp_notif *call);
+/* A call that is bound to fail gets no claim. */
+void claim_call(const struct watcher *watcher, const struct seccomp_notif *call);

@@ -171,7 +171,7 @@ def test_one_run_cannot_unmask_a_secret_for_the_next(repository):
     box = repository
     box.write("api/.env")
     said = box.attempt("git add -f api/.env; ! mv api node_modules").stderr
-    assert "was taken out of git's index" in said
+    assert "was kept out of git's index" in said
     box.outside("git update-index --add --cacheinfo 100644,$(git rev-parse HEAD:file),api/.env")
     box.assert_stopped(f"grep {CANARY} {box.workspace}/api/.env", "--workspace", "api")
     box.assert_stopped(f"grep {CANARY} api/.env")

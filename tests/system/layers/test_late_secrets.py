@@ -160,19 +160,32 @@ def test_the_commands_own_secrets_are_left_alone(repository):
         f"cp .env.example .env; mkdir -p k/l; echo {TOKEN} > k/l/t; mv k/l k/m; "
         f"echo x > t; mv t a.env; ln -s .env.example b.env; ln .env.example c.env; mkfifo f; "
         "python3 -c 'import socket as s; s.socket(s.AF_UNIX).bind(\"s\")'; "
+        "exec 3>open; echo x >&3; mv open d.env; echo x >&3; "
         f"mkdir n; exec 3>n/slow 4>>log; sleep 2; echo {TOKEN} >&3; echo {TOKEN} >&4"
     )
     with shell_in(box) as shell:
         assert shell.run(script) == ""
         shell.catch_up()
-        own = [".env", ".env.example", "k/m/t", "a.env", "c.env", "f", "s", "n/slow", "log"]
+        own = [
+            ".env",
+            ".env.example",
+            "k/m/t",
+            "a.env",
+            "c.env",
+            "d.env",
+            "f",
+            "s",
+            "n/slow",
+            "log",
+        ]
         assert [name for name in own if shell.mounts_at(name)] == []
         assert shell.finish() == 4
 
 
-def test_the_host_can_put_a_secret_in_a_file_that_the_command_wrote(box):
+@pytest.mark.parametrize("line", ["echo A= > .env", "exec 3>.env; rm .env"])
+def test_the_host_can_put_a_secret_in_a_file_that_the_command_wrote(box, line):
     with shell_in(box) as shell:
-        shell.run("echo A= > .env")
+        shell.run(line)
         shell.catch_up()
         box.write(".env")
         shell.await_mask(".env")
@@ -201,6 +214,51 @@ def test_a_token_that_is_added_to_gits_configuration_is_masked(repository):
         shell.catch_up()
         assert CANARY not in shell.run("cat .git/config")
         assert shell.run("git log --format=%s") == "first\n"
+
+
+def test_an_editors_save_lowers_nothing(box):
+    box.write(".env")
+    with shell_in(box) as shell:
+        box.outside(f"for i in $(seq 20); do echo {TOKEN} > .env.tmp; mv .env.tmp .env; done")
+        shell.catch_up()
+        assert shell.run("cat .env") == ""
+        assert shell.finish() == 4
+
+
+def test_a_builds_copy_of_committed_source_is_not_masked(box):
+    box.write("key.js", TOKEN)
+    box.make_repository()
+    with shell_in(box) as shell:
+        box.write("dist/bundle.js", f"use('{TOKEN}')")
+        shell.catch_up()
+        assert shell.mounts_at("dist/bundle.js") == 0
+
+
+def test_a_masked_file_that_the_host_commits_stays_as_committed(repository):
+    box = repository
+    with shell_in(box) as shell:
+        box.write("test_auth.py", TOKEN)
+        shell.await_mask("test_auth.py")
+        box.outside("git add -A; git commit -qm tests; echo more >> test_auth.py")
+        assert shell.run("echo two > file; git commit -qam second") == ""
+        shell.finish()
+    assert box.outside("git show HEAD:test_auth.py; git status -s") == f"{TOKEN} M test_auth.py\n"
+
+
+def test_what_a_link_leads_to_is_masked_once_it_is_filled_in(box):
+    box.write("config/dev", "")
+    box.outside("ln -s config/dev .env")
+    with shell_in(box) as shell:
+        box.write("config/dev")
+        shell.await_mask("config/dev")
+
+
+def test_a_workspace_that_is_moved_lowers_the_report(box):
+    with shell_in(box) as shell:
+        moved = box.workspace.rename(box.home / "moved")
+        box.write(moved / ".env")
+        assert shell.finish() == 1
+    assert "was moved during the run" in shell.said
 
 
 def test_a_new_fifo_is_masked(box):

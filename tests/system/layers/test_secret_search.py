@@ -114,15 +114,21 @@ def test_a_search_that_cannot_finish_blocks_the_level(user_box):
 @pytest.mark.parametrize(
     "content",
     [
-        b"x" * (3 << 20) + f"\n{TOKEN}\n".encode(),
         f"token {TOKEN}\r\n".encode("utf-16"),
         f"\ufeff{KEY}".replace("\n", "\r\n").encode(),
     ],
-    ids=["far in", "utf-16", "bom and crlf"],
+    ids=["utf-16", "bom and crlf"],
 )
 def test_a_secret_is_found_however_the_file_was_saved(user_box, content):
     user_box.write("notes", content)
     assert masked_in(user_box) == ["notes"]
+
+
+def test_a_file_is_searched_to_its_end(user_box):
+    with open(user_box.write("app.log", b"plain\n" * (12 << 20)), "r+b") as log:
+        log.seek(1 << 40)
+        log.write(f"\n{TOKEN}\n".encode())
+    assert masked_in(user_box) == ["app.log"]
 
 
 def test_the_cache_never_hides_a_change(box):
@@ -185,7 +191,7 @@ def test_an_unpacked_archives_fixtures_stay_usable(user_box):
     for name in ["tests/id_rsa", "tests/data.json", "tests/.env", "src/data.json"]:
         box.write(box.home / "source" / name, planted.token(RNG))
     box.outside("tar -C ~/source --mtime 2020-01-01 -c . | tar -x")
-    box.write("tests/mine.json", TOKEN)
+    os.utime(box.write("tests/mine.json", TOKEN), (1e9, 1e9 + 0.5))  # as cp -a leaves one
     assert masked_in(box) == ["src/data.json", "tests/.env", "tests/mine.json"]
     said = box.astbox("run", "true").stderr
     assert "masked for holding a secret: src/data.json, tests/mine.json\n" in said
@@ -239,17 +245,52 @@ def test_a_mask_that_is_forced_into_the_index_is_taken_out(repository, script):
     box = repository
     box.write(".env")
     box.write("new")
-    assert ".env was taken out of git's index" in box.attempt(script).stderr
-    assert box.outside("git commit -qam mine; git ls-files") == "file\nnew\n"
+    assert ".env was kept out of git's index" in box.attempt(script).stderr
+    assert box.outside("git commit --allow-empty -qam mine; git ls-files") == "file\nnew\n"
+    assert box.outside("git log --oneline -- .env") == ""
     assert (box.workspace / ".git/index").stat().st_uid == box.uid
     box.assert_stopped(f"grep {CANARY} .env")
 
 
-def test_it_is_taken_out_while_the_run_goes_on(repository):
+def test_so_is_one_that_is_written_into_the_index_directly(repository):
     box = repository
     box.write(".env")
-    with box.running("git add -f . && echo ready; read _"):
-        wait_until(lambda: box.outside("git ls-files") == "file\n", "it is out")
+    box.inside(
+        "cp .git/index /tmp/i; GIT_INDEX_FILE=/tmp/i git add -f .env; cat /tmp/i >.git/index"
+    )
+    assert box.outside("git ls-files") == "file\n"
+
+
+def test_a_mask_reverts_nothing_when_the_branch_moves(box):
+    box.write("conf.py", "a=1\nkey=\n")
+    box.make_repository()
+    box.outside("git switch -qc next; sed -i s/1/2/ conf.py; git commit -qam a; git switch -q main")
+    box.write("conf.py", f"a=1\nkey={TOKEN}\n")
+    box.inside("git switch -q next; echo two > file; git commit -qam second")
+    assert box.outside("git show --format= --name-only next") == "file\n"
+
+
+def test_a_commit_that_is_undone_no_longer_counts(repository):
+    box = repository
+    box.write(".env")
+    box.outside("git add .env; git commit -qm mistake")
+    wait_until(lambda: masked_in(box) == [] and len(list(box.state.glob("scans/*"))) > 1, "cached")
+    box.outside("git reset -q HEAD~")
+    assert masked_in(box) == [".env"]
+
+
+def test_a_large_committed_file_stays_usable(user_box):
+    user_box.write("data.txt", "plain\n" * 1_500_000 + TOKEN)
+    user_box.make_repository()
+    assert masked_in(user_box) == []
+
+
+def test_a_login_in_the_reflog_is_masked(repository):
+    box = repository
+    commit = box.outside("git commit-tree -m two HEAD^{tree}")
+    box.outside(f"git update-ref -m 'pull https://me:{CANARY}@example.com/r' HEAD {commit}")
+    box.assert_stopped(f"git reflog --all | grep {CANARY}")
+    box.inside("echo two > file; git commit -qam second; git reflog | grep first")
 
 
 def test_grants_and_toolchains_are_searched(box):
