@@ -11,6 +11,7 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "launcher/layers/secrets/classify.h"
+#include "launcher/layers/secrets/walk.h"
 #include "launcher/layers/secrets/watches.h"
 
 enum {
@@ -106,16 +107,11 @@ struct catch_up {
     struct directory_id id;
 };
 
-static bool enter(void *context, struct walk_directory *directory)
+static void enter(void *context, const struct walk_directory *directory)
 {
     struct catch_up *walk = context;
-    struct changes *changes = walk->changes;
-    int watch = watch_add(changes->request, directory->root, directory->path);
-    if (watch < 0 && (errno == ENOENT || errno == EACCES))
-        return false;
     walk->id = (struct directory_id){directory->status.st_dev, directory->status.st_ino};
-    walk->is_new = note_directory(changes, walk->id, watch, directory->path);
-    return true;
+    walk->is_new = note_directory(walk->changes, walk->id, directory->watch, directory->path);
 }
 
 static bool has_changed(const struct walk_directory *directory, const char *name, int64_t since_ns)
@@ -159,7 +155,8 @@ static void miss(void *context, const struct finding *finding)
 
 static void catch_up(struct catch_up state, const char *top)
 {
-    struct walk walk = {state.changes->request, 1, &state, enter, visit, miss, .is_late = true};
+    struct walk walk = {state.changes->request, 1, &state, enter, visit, miss, .adds_watches = true,
+                        .is_late = true};
     if (!top || walk_enters(&walk, top))
         (void)walk_run(&walk, top);
 }

@@ -13,6 +13,7 @@
 #include "launcher/layers/secrets/classify.h"
 #include "launcher/layers/secrets/history.h"
 #include "launcher/layers/secrets/protocol.h"
+#include "launcher/layers/secrets/walk.h"
 #include "launcher/layers/secrets/watches.h"
 
 enum {
@@ -91,28 +92,22 @@ static void count_close(struct scanner *scanner)
     pthread_mutex_unlock(&scanner->lock);
 }
 
-static void watch(struct scanner *scanner, const struct scan_root *root, const char *path,
-                  const struct stat *status)
+static void enter(void *context, const struct walk_directory *directory)
 {
+    struct scanner *scanner = context;
     if (!scanner->request->is_monitored)
         return;
     struct journal_record record = {
         .kind = JOURNAL_DIRECTORY,
-        .watch = watch_add(scanner->request, root, path),
-        .device = status->st_dev,
-        .inode = status->st_ino,
-        .length = strlen(path) + 1,
+        .watch = directory->watch,
+        .device = directory->status.st_dev,
+        .inode = directory->status.st_ino,
+        .length = strlen(directory->path) + 1,
     };
     pthread_mutex_lock(&scanner->lock);
-    add_to_journal(scanner, record, path);
+    add_to_journal(scanner, record, directory->path);
     pthread_mutex_unlock(&scanner->lock);
     count_close(scanner);
-}
-
-static bool enter(void *scanner, struct walk_directory *directory)
-{
-    watch(scanner, directory->root, directory->path, &directory->status);
-    return true;
 }
 
 static void add_suspect(struct scanner *scanner, const struct walk_directory *directory,
@@ -224,7 +219,8 @@ static void examine_path(struct scanner *scanner, const char *path, bool is_name
     if ((known && (!is_named || known->kind == SECRET_NAME)) ||
         resolve_path(&scanner->pool, path, &file) < 0)
         return;
-    struct walk_directory top = {"/", scan_root_of(scanner->request, file.path), 0, AT_FDCWD, {0}};
+    struct walk_directory top = {"/", scan_root_of(scanner->request, file.path), 0, -1, AT_FDCWD,
+                                 {0}};
     if (!top.root)
         return;
     known = find_suspect(scanner, file.path);
@@ -251,7 +247,8 @@ static void examine_listed(struct scanner *scanner)
         struct stat status;
         if (lstat(root->path, &status) < 0 || S_ISDIR(status.st_mode))
             continue;
-        watch(scanner, root, root->path, &status);
+        int watch = request->is_monitored ? watch_add(request, root, root->path) : -1;
+        enter(scanner, &(struct walk_directory){root->path, root, 0, watch, -1, status});
         examine_path(scanner, root->path, false);
     }
     list_each(path, scanner->links)
@@ -262,11 +259,10 @@ static void examine_listed(struct scanner *scanner)
         examine_path(scanner, *path, false);
 }
 
-static bool enter_again(void *scanner, struct walk_directory *directory)
+static void enter_again(void *scanner, const struct walk_directory *directory)
 {
     (void)directory;
     count_close(scanner);
-    return true;
 }
 
 static void report_if_linked(void *context, const struct walk_directory *directory,
@@ -329,7 +325,9 @@ void scanner_main(const struct scan_request *request, int channel)
     for (size_t i = 0; i < request->roots.count; i++)
         cache_open(&scanner.caches[i], request->cache, request->roots.items[i].path);
 
-    struct walk walk = {request, count_cpus(), &scanner, enter, visit, report, .is_late = false};
+    struct walk walk = {request,         count_cpus(), &scanner,       enter,
+                        visit,           report,       scanner.caches, request->is_monitored,
+                        .is_late = false};
     struct scan_summary summary = walk_run(&walk, NULL);
     examine_listed(&scanner);
     history_judge(&(struct history){&scanner.pool, request, .caches = scanner.caches},
@@ -337,6 +335,8 @@ void scanner_main(const struct scan_request *request, int channel)
     report_suspects(&scanner);
     add_hidden_multilinks(&scanner);
     if (scanner.multilinks.count > 0) {
+        walk.caches = NULL;
+        walk.adds_watches = false;
         walk.enter = enter_again;
         walk.visit = report_if_linked;
         (void)walk_run(&walk, NULL);

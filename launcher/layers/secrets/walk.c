@@ -4,21 +4,23 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "common/fd.h"
 #include "common/look.h"
 #include "common/path.h"
 #include "common/policies.h"
+#include "launcher/layers/secrets/watches.h"
 
 enum {
     MAX_THREADS = 8,
-    LISTING_BYTES = 32 * 1024,
-    ENTRIES_WORTH_A_THREAD = 1000,
+    DIRECTORIES_WORTH_A_THREAD = 32,
 };
 
 struct pending {
@@ -34,7 +36,7 @@ struct walker {
     pthread_cond_t changed;
     struct pending *stack;
     unsigned busy;
-    uint64_t entries;
+    size_t directories; /* found so far */
     pthread_t threads[MAX_THREADS];
     unsigned thread_count;
     struct scan_summary summary;
@@ -175,28 +177,49 @@ static void note_closed(const struct walk *walk, const struct pending *pending)
         miss(walk, FINDING_CLOSED, pending->path, EACCES);
 }
 
-static int open_directory(const struct walk *walk, const struct pending *pending,
-                          struct stat *status)
+static void note_failure(const struct walk *walk, const struct pending *pending)
 {
-    /* The dot makes the kernel ask for the right to enter it, as well as to list it. */
-    SCOPED_FD fd = open(pending->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd >= 0 && fstatat(fd, ".", status, 0) == 0)
-        return pending->root->is_public && !(status->st_mode & S_IXOTH) ? -1 : fd_take(&fd);
     if (errno == EACCES)
         note_closed(walk, pending);
     else if (!look_is_answer(errno))
         miss(walk, FINDING_UNREAD, pending->path, errno);
-    return -1;
+}
+
+/* Elsewhere a directory's change time may not move with its entries. */
+static bool has_reliable_times(int fd)
+{
+    static const uint32_t types[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                     F2FS_SUPER_MAGIC, TMPFS_MAGIC};
+    struct statfs filesystem;
+    bool is_known = fstatfs(fd, &filesystem) == 0;
+    array_each(type, types) {
+        if (is_known && (uint32_t)filesystem.f_type == *type)
+            return true;
+    }
+    return false;
+}
+
+/* A listing is a run of entries, each its type as a byte and its name with a NUL. */
+static int read_listing(int directory, struct buf *listing)
+{
+    SCOPED_DIR dir = dir_from_fd(openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    for (const struct dirent *entry = NULL; dir && (entry = dir_next(dir));) {
+        if (entry->d_type == DT_UNKNOWN && !look_is_answer(errno))
+            return -1;
+        buf_add_char(listing, (char)entry->d_type);
+        buf_add_n(listing, entry->d_name, strlen(entry->d_name) + 1);
+    }
+    return dir && errno == 0 ? 0 : -1;
 }
 
 /* What one directory adds to the walk. */
-struct listing {
+struct progress {
     struct pending *children;
     struct scan_summary summary;
 };
 
 static void consider_child(const struct walk *walk, const struct pending *parent, const char *name,
-                           struct listing *listing)
+                           struct progress *progress)
 {
     struct pending *child = pending_new(parent->path, name, parent->root, parent->depth + 1);
     if (is_left_out(walk->request, child->path)) {
@@ -204,80 +227,98 @@ static void consider_child(const struct walk *walk, const struct pending *parent
     } else if (strlen(child->path) > SCAN_MAX_PATH_BYTES) {
         miss(walk, FINDING_TOO_DEEP, child->path, ENAMETOOLONG);
     } else if (is_dependency(child->root, child->path, walk->is_late)) {
-        listing->summary.skipped_dependencies = true;
+        progress->summary.skipped_dependencies = true;
     } else if (child->root->max_depth && child->depth > child->root->max_depth) {
-        listing->summary.hit_max_depth = true;
+        progress->summary.hit_max_depth = true;
     } else {
-        push(&listing->children, child);
+        push(&progress->children, child);
         return;
     }
     free(child);
 }
 
 static void take_entry(const struct walk *walk, const struct pending *pending,
-                       const struct walk_directory *directory, const struct dirent64 *entry,
-                       struct listing *listing)
+                       const struct walk_directory *directory, const char *entry,
+                       struct progress *progress)
 {
-    const char *name = entry->d_name;
-    unsigned char type = entry->d_type;
-    if (streq(name, ".") || streq(name, ".."))
-        return;
-    listing->summary.entries++;
+    unsigned char type = (unsigned char)entry[0];
+    const char *name = entry + 1;
+    progress->summary.entries++;
     if (walk_is_git_data(pending->path, name))
         return;
-    struct stat status;
-    if (type == DT_UNKNOWN && fstatat(directory->fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-        type = IFTODT(status.st_mode);
-    else if (type == DT_UNKNOWN && !look_is_answer(errno))
-        miss(walk, FINDING_UNREAD, pending->path, errno);
     walk->visit(walk->context, directory, name, type);
     if (type == DT_DIR)
-        consider_child(walk, pending, name, listing);
+        consider_child(walk, pending, name, progress);
 }
 
-/* Not through readdir, whose set-up is three more system calls for each directory. */
-static struct listing read_directory(const struct walk *walk, const struct pending *pending)
+/* The watch comes before the change time, and that before the listing, so that no change falls
+ * between them. The dot makes the kernel ask for the right to enter the directory. */
+static int open_directory(const struct walk *walk, const struct pending *pending,
+                          struct walk_directory *directory)
 {
-    struct listing listing = {0};
-    struct walk_directory directory = {pending->path, pending->root, pending->depth, -1, {0}};
-    SCOPED_FD fd = open_directory(walk, pending, &directory.status);
-    directory.fd = fd;
-    if (fd < 0 || !walk->enter(walk->context, &directory))
-        return listing;
-    listing.summary.depth = pending->depth;
-    _Alignas(struct dirent64) char bytes[LISTING_BYTES];
-    ssize_t length = 0;
-    while ((length = getdents64(fd, bytes, sizeof bytes)) > 0) {
-        for (ssize_t at = 0; at < length;) {
-            const struct dirent64 *entry = (const void *)(bytes + at);
-            at += entry->d_reclen;
-            take_entry(walk, pending, &directory, entry, &listing);
-        }
+    *directory = (struct walk_directory){pending->path, pending->root, pending->depth, -1, -1, {0}};
+    SCOPED_FD fd = open(pending->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd >= 0 && walk->adds_watches &&
+        (directory->watch = watch_add(walk->request, pending->root, pending->path)) < 0 &&
+        errno == ENOENT)
+        return -1;
+    if (fd < 0 || fstatat(fd, ".", &directory->status, 0) < 0) {
+        note_failure(walk, pending);
+        return -1;
     }
-    if (length < 0 && errno != ENOENT)
-        miss(walk, FINDING_UNREAD, pending->path, errno);
-    return listing;
+    if (pending->root->is_public && !(directory->status.st_mode & S_IXOTH))
+        return -1;
+    return directory->fd = fd_take(&fd);
+}
+
+static struct progress read_directory(const struct walk *walk, const struct pending *pending)
+{
+    struct progress progress = {.summary.depth = pending->depth};
+    struct walk_directory directory;
+    SCOPED_FD fd = open_directory(walk, pending, &directory);
+    if (fd < 0)
+        return (struct progress){0};
+    struct cache *cache =
+        walk->caches ? &walk->caches[pending->root - walk->request->roots.items] : NULL;
+    SCOPED(buf_free) struct buf fresh = {0};
+    size_t length = 0;
+    const char *listing = cache ? cache_find_listing(cache, &directory.status, &length) : NULL;
+    if (!listing) {
+        if (read_listing(fd, &fresh) < 0) {
+            note_failure(walk, pending);
+            return (struct progress){0};
+        }
+        listing = buf_text(&fresh);
+        length = fresh.length;
+        if (cache && has_reliable_times(fd))
+            cache_add_listing(cache, &directory.status, listing, length);
+    }
+    walk->enter(walk->context, &directory);
+    for (size_t at = 0; at < length; at += strlen(listing + at + 1) + 2)
+        take_entry(walk, pending, &directory, listing + at, &progress);
+    return progress;
 }
 
 static void *work(void *context);
 
-static void add_listing(struct walker *walker, const struct scan_root *root, struct listing listing)
+static void add_progress(struct walker *walker, const struct scan_root *root,
+                         struct progress progress)
 {
     struct scan_summary *summary = &walker->summary;
     if (root == walker->walk->request->roots.items) {
-        summary->entries += listing.summary.entries;
-        summary->depth = MAX(summary->depth, listing.summary.depth);
-        summary->hit_max_depth |= listing.summary.hit_max_depth;
-        summary->skipped_dependencies |= listing.summary.skipped_dependencies;
+        summary->entries += progress.summary.entries;
+        summary->depth = MAX(summary->depth, progress.summary.depth);
+        summary->hit_max_depth |= progress.summary.hit_max_depth;
+        summary->skipped_dependencies |= progress.summary.skipped_dependencies;
     }
-    for (struct pending *child = listing.children; child; child = listing.children) {
-        listing.children = child->next;
+    for (struct pending *child = progress.children; child; child = progress.children) {
+        progress.children = child->next;
         push(&walker->stack, child);
+        walker->directories++;
     }
-    walker->entries += listing.summary.entries;
     unsigned count = walker->thread_count;
     if (walker->stack && count + 1 < MIN(walker->walk->max_threads, MAX_THREADS) &&
-        walker->entries > (uint64_t)(count + 1) * ENTRIES_WORTH_A_THREAD &&
+        walker->directories > (size_t)(count + 1) * (count + 1) * DIRECTORIES_WORTH_A_THREAD &&
         pthread_create(&walker->threads[count], NULL, work, walker) == 0)
         walker->thread_count++;
 }
@@ -295,10 +336,10 @@ static void *work(void *context)
         walker->stack = pending->next;
         walker->busy++;
         pthread_mutex_unlock(&walker->lock);
-        struct listing listing = read_directory(walker->walk, pending);
+        struct progress progress = read_directory(walker->walk, pending);
         pthread_mutex_lock(&walker->lock);
         walker->busy--;
-        add_listing(walker, pending->root, listing);
+        add_progress(walker, pending->root, progress);
         free(pending);
         pthread_cond_broadcast(&walker->changed);
     }

@@ -2,13 +2,14 @@
  * dependencies, git's own data and what the sandbox is not shown. */
 #pragma once
 
-#include "launcher/layers/secrets/scan.h"
+#include "launcher/layers/secrets/cache.h"
 
 struct walk_directory {
     const char *path;
     const struct scan_root *root;
     int depth;
-    int fd;
+    int watch; /* or -1 */
+    int fd;    /* O_PATH */
     struct stat status;
 };
 
@@ -17,13 +18,15 @@ struct walk {
     const struct scan_request *request;
     unsigned max_threads;
     void *context;
-    /* Before a directory is read. Returning false leaves it out. */
-    bool (*enter)(void *context, struct walk_directory *directory);
+    /* Before a directory's entries. */
+    void (*enter)(void *context, const struct walk_directory *directory);
     /* For each entry, directories too. TYPE is as in a dirent. */
     void (*visit)(void *context, const struct walk_directory *directory, const char *name,
                   unsigned char type);
     /* For FINDING_CLOSED, FINDING_TOO_DEEP and FINDING_UNREAD. */
     void (*miss)(void *context, const struct finding *finding);
+    struct cache *caches; /* one for each root, in which listings are kept; or NULL */
+    bool adds_watches;
     bool is_late; /* during a run, when a package may be only half unpacked */
 };
 

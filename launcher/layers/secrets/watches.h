@@ -4,7 +4,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#include "launcher/layers/secrets/walk.h"
+#include "launcher/layers/secrets/scan.h"
 
 enum {
     EVENT_BUFFER_BYTES = 64 * 1024
