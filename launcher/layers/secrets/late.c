@@ -107,6 +107,10 @@ int late_secrets_prove(struct run *run, struct error *err)
         untried(outcome_of(run, "l5.search"), "%s", survey->search.problem);
     else if (survey->scan.roots.count > 0)
         evidence_attest(&run->evidence, "l5.search", "all that is shown was searched");
+    /* At L3:0, any FIFO or new socket of the host's is a way out of the private network. */
+    if (survey->scan.roots.count == 0 && run->plan.builds[MECHANISM_NETWORK_NAMESPACE])
+        untried(outcome_of(run, "l4.host-fifo"),
+                "the host's files are in view, and were not searched");
     return run->late_secrets.monitor > 0 ? await_monitor(run, err) : 0;
 }
 

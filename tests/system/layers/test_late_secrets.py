@@ -13,6 +13,17 @@ from box import CANARY, await_descendant, read_about, results_of, state_of, wait
 TOKEN = planted.token(random.Random(2))
 KEY = planted.block("PRIVATE KEY", planted.word(random.Random(3), 64))
 
+# Loads a filter that allows everything and has a listener, which the waiting parent keeps.
+LISTEN = """
+import ctypes, platform, struct, subprocess, sys
+libc = ctypes.CDLL(None)
+allow = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000))
+program = struct.pack("HP", 1, ctypes.addressof(allow))
+assert libc.prctl(38, 1, 0, 0, 0) == 0
+assert libc.syscall({"x86_64": 317, "aarch64": 277}[platform.machine()], 1, 8, program) > 0
+sys.exit(subprocess.call(sys.argv[1:]))
+"""
+
 
 class Shell:
     """A shell in a sandbox, which runs one line at a time."""
@@ -276,6 +287,29 @@ def test_without_mounts_a_read_is_still_reported(user_box):
             shell.run(line)
             assert shell.finish() == level
         path.unlink()
+
+
+@pytest.mark.parametrize("limit", ["max_inotify_instances", "max_inotify_watches"])
+def test_without_inotify_the_monitor_searches_again(user_box, limit):
+    """The limit is that of a user namespace of the test's own."""
+    box = user_box
+    script = f'echo 0 > /proc/sys/user/{limit}; exec unshare --map-user=7 --map-group=7 "$@"'
+    box.wrapper = ["unshare", "-Ur", "sh", "-ec", script, "-"]
+    with shell_in(box) as shell:
+        shell.run("echo mine > own.env")
+        box.write(".env")
+        shell.await_mask(".env")
+        assert shell.run("cat .env own.env") == "mine\n"
+        assert shell.finish() == 1
+    assert results_of(shell.report)["l5.new-secret"] == "inconclusive"
+
+
+def test_under_another_seccomp_listener_every_write_is_the_hosts(user_box):
+    box = user_box
+    box.wrapper = ["python3", box.write(box.top / "listen.py", LISTEN)]
+    with shell_in(box) as shell:
+        shell.run("echo mine > own.env")
+        shell.await_mask("own.env")
 
 
 def test_the_run_ends_if_the_monitor_dies(box):

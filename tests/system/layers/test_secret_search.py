@@ -373,6 +373,12 @@ def test_a_fifo_is_no_way_out(box, flags):
     assert results_of(box.json("verify", *flags))["l4.host-fifo"] == "held"
 
 
+def test_with_the_hosts_files_in_view_the_network_is_not_sealed(box):
+    report = box.json("verify", "-t", "L3:0")
+    assert report["layers"]["L4"]["strength"] == 3
+    assert results_of(report)["l4.host-fifo"] == "inconclusive"
+
+
 def test_a_granted_fifo_is_an_exit(box):
     box.outside("mkfifo ../pipe")
     box.assert_refused("--write", "../pipe", says=["L4:4 is not met", "l4.host-fifo"])
