@@ -82,7 +82,7 @@ static void try_as_brief(struct input input)
     SCOPED(pool_free) struct pool pool = {0};
     SCOPED(buf_free) struct buf text = {0};
     SCOPED(buf_free) struct buf again = {0};
-    struct brief brief = {0};
+    struct brief brief = {.host_files = {.home = "", .mounts = ""}};
     brief_write(&brief, &text);
     buf_add_n(&text, input.data, input.size);
     if (brief_read(&pool, &text, &brief, &(struct error){0}) < 0)
