@@ -22,6 +22,7 @@ extern const char *const policy_signs_of_a_home[];
 extern const char *const policy_harmless_files[];
 extern const char *const policy_agent_sockets[];
 extern const char *const policy_searched_system_paths[];
+extern const char *const policy_public_files[];
 extern const char *const policy_secret_files[];
 extern const char *const policy_key_files[];
 extern const char *const policy_login_files[];

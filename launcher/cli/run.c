@@ -53,8 +53,9 @@ static int prove(struct invocation *invocation, struct run *run)
 {
     if (run_prove(run, &invocation->error) == 0)
         return 0;
-    /* In a pid namespace that is only half entered, it is the scanner that first fails to start. */
-    bool has_tried = run->planned || invocation->error.code == ENOMEM;
+    /* In a pid namespace that is only half entered, the scanner is the first to fail. */
+    bool has_tried = run->planned ||
+                     (run->survey.scan.roots.count > 0 && invocation->error.kind == ERROR_FAILED);
     if (!has_tried || run->control.ender || !run->plan.builds[MECHANISM_USER_NAMESPACE])
         return -1;
     run_finish(run);

@@ -117,7 +117,8 @@ static void add_suspect(struct scanner *scanner, const struct walk_directory *di
     suspect.path = path_join(&scanner->pool, directory->path, name);
     suspect.root = directory->root;
     suspect.fd = -1;
-    if (scan_root_of(scanner->request, suspect.path))
+    if (scan_root_of(scanner->request, suspect.path) &&
+        !text_matches(suspect.path, policy_public_files))
         list_add(&scanner->pool, scanner->suspects, suspect);
     pthread_mutex_unlock(&scanner->lock);
 }

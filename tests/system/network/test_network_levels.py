@@ -2,6 +2,7 @@
 listener of the test's."""
 
 import base64
+import gzip
 import os
 import pwd
 import shutil
@@ -104,8 +105,9 @@ def test_real_ssh_works(sandbox, upstream):
     for name in ("host", "client"):
         keygen = ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / name]
         subprocess.run(keygen, check=True, timeout=TIMEOUT)
-    for name in ("host.pub", "client"):
-        os.chown(shutil.copy(folder / name, sandbox.workspace), sandbox.box.uid, -1)
+    sandbox.box.write("host.pub", (folder / "host.pub").read_bytes())
+    # As it is, the key would be masked.
+    sandbox.box.write("client.gz", gzip.compress((folder / "client").read_bytes()))
     os.chown(folder / "host", account.pw_uid, -1)
     settings = ["StrictModes=no", f"AuthorizedKeysFile={folder}/client.pub", "LogLevel=VERBOSE"]
     command = [SSHD, "-ief", "/dev/null", "-h", folder / "host", *(f"-o{it}" for it in settings)]
@@ -119,6 +121,7 @@ def test_real_ssh_works(sandbox, upstream):
 
     script = f"""
         echo "git.example.com $(cat host.pub)" > known
+        gunzip client.gz && chmod 600 client
         ssh -F /dev/null -o BatchMode=yes -o UserKnownHostsFile=known -i client \\
             -W {web.address} {account.pw_name}@git.example.com
     """

@@ -190,7 +190,9 @@ def test_no_setting_is_stored_with_its_secret(host, upstream):
         "GOPROXY": f"me:{CANARY}@go.example.com|direct",
     }
     fetch = 'curl -fsS "$PIP_FIND_LINKS"'
-    create(host, fetch, *pin(upstream(tls=True)), env=settings)
+    flags = pin(upstream(tls=True))
+    assert "l5.live-variable" in create(host, fetch, *flags, env=settings, status=125).stderr
+    create(host, fetch, *flags, "--target", "L5:1", env=settings)
     assert CANARY not in (host.state / "snapshots/s/manifest").read_text()
     assert host.inside(f'{fetch}; echo " $UV_INDEX_URL $GOPROXY"', "--snapshot", "s") == (
         "hello https://uv.example.com/simple https://go.example.com|direct\n"
