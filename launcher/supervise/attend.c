@@ -31,6 +31,8 @@ static void note_ending(struct run *run)
         run->reason = run->enforcer.out_of_time ? REASON_TIME : REASON_MEMORY;
         run->exit_code = run->enforcer.out_of_time ? EXIT_OUT_OF_TIME : EXIT_KILLED;
         sandbox_stop(&run->sandbox);
+        late_secrets_conclude(run);
+        late_secrets_close(run); /* the monitor may be in a cgroup that is about to be removed */
         enforcer_finish(&run->enforcer, &run->sandbox);
     } else if (!command_ended) {
         end_in_failure(run, "the sandbox's init was killed");

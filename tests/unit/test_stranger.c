@@ -68,8 +68,9 @@ static void a_brief_comes_back_whole_or_not_at_all(void **state)
 {
     (void)state;
     SCOPED(pool_free) struct pool pool = {0};
-    struct brief sent = {.canaries.token = TOKEN,
-                         .host_files = {{.tv_sec = 7}, "/home/ada", "1 2\n"}};
+    struct brief sent = {
+        .canaries.token = TOKEN,
+        .host_files = {.started.tv_sec = 7, .home = "/home/ada", .mounts = "1 2\n"}};
     list_add(&pool, sent.host_files.installed, "/usr");
     list_add(&pool, sent.landmarks, (struct landmark){.path = "/home/ada", .inode = 12});
     SCOPED(buf_free) struct buf text = {0};

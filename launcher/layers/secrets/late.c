@@ -267,8 +267,9 @@ static void hear_out(struct run *run)
 void late_secrets_conclude(struct run *run)
 {
     struct late_secrets *late = &run->late_secrets;
-    if (late->channel >= 0)
-        hear_out(run);
+    if (late->channel < 0)
+        return;
+    hear_out(run);
     if (late->has_lowered_score) {
         run->verdict = verdict_reach(run->pool, run->profile, &run->plan, &run->evidence);
         list_add(run->pool, late->news,

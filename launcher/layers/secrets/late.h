@@ -41,7 +41,8 @@ int late_secrets_prove(struct run *run, struct error *err);
 /* Fails if the monitor has died, and the run must then end. */
 int late_secrets_serve(struct run *run, struct error *err);
 
-/* When the command has ended: hears the monitor out, and amends the verdict. */
+/* When the command has ended: hears the monitor out, and amends the verdict. This and
+ * late_secrets_close do nothing a second time. */
 void late_secrets_conclude(struct run *run);
 
 /* Says what happened, even under -q, and adds it to the report. */

@@ -191,7 +191,7 @@ def test_no_setting_is_stored_with_its_secret(host, upstream):
     }
     fetch = 'curl -fsS "$PIP_FIND_LINKS"'
     flags = pin(upstream(tls=True))
-    assert "l5.live-variable" in create(host, fetch, *flags, env=settings, status=125).stderr
+    assert "l5.live-variable" in create(host, fetch, *flags, env=settings, status=1).stderr
     create(host, fetch, *flags, "--target", "L5:1", env=settings)
     assert CANARY not in (host.state / "snapshots/s/manifest").read_text()
     assert host.inside(f'{fetch}; echo " $UV_INDEX_URL $GOPROXY"', "--snapshot", "s") == (
