@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <stdarg.h>
 
 #include "common/look.h"
@@ -214,7 +215,7 @@ static int take_steps(struct surveyor *surveyor)
 int survey_take(struct pool *pool, const struct host *host, const struct profile *profile,
                 struct survey_scope scope, struct survey *survey, struct error *err)
 {
-    SCOPED(pool_free) struct pool scratch = {0};
+    struct pool scratch = {0};
     *survey = (struct survey){.scan = {.inotify = -1}};
     struct surveyor surveyor = {
         .pool = pool,
@@ -225,5 +226,10 @@ int survey_take(struct pool *pool, const struct host *host, const struct profile
         .survey = survey,
         .err = err,
     };
-    return take_steps(&surveyor);
+    int result = take_steps(&surveyor);
+    pool_free(&scratch);
+    /* Or init and the monitor would each keep a copy of the room that git's index took. */
+    if (survey->search.is_large)
+        (void)malloc_trim(0);
+    return result;
 }

@@ -18,6 +18,7 @@ from harness import (
     medians,
     milliseconds,
     option_parser,
+    output_of,
     take_turns,
     weigh_run,
 )
@@ -67,6 +68,18 @@ def measure(options, workspace, env):
     return {**ms, "first": first, "mb": peak}
 
 
+def write_cost(astbox, env, rounds):
+    """Microseconds to open a file for writing, write to it and close it: inside, and outside."""
+    script = "import timeit; print(timeit.timeit(lambda: open('f', 'a').write('x'), number=2000))"
+    words = ["/usr/bin/python3", "-c", script]
+    sandboxed = [astbox, "run", "-q", "--", *words]
+    turns = {
+        "inside": lambda: 500 * float(output_of(sandboxed, env=env)),
+        "outside": lambda: 500 * float(output_of(words, env=env)),
+    }
+    return medians(take_turns(rounds, turns))
+
+
 def main():
     parser = option_parser(__doc__, rounds=24)
     parser.add_argument("--files", type=int, default=100_000, help="in the larger repository")
@@ -81,6 +94,8 @@ def main():
             rows[f"{size:,} files"] = measure(options, workspace, env)
         if options.repository:
             rows[options.repository.name] = measure(options, options.repository, env)
+        os.chdir(top / str(options.files // 10))
+        write = write_cost(options.astbox, env, options.rounds)
 
     print(f"{machine()}, medians of {options.rounds} launches, in ms and as times git status")
     for name, row in rows.items():
@@ -92,6 +107,7 @@ def main():
     small, large, *_ = rows.values()
     growth = large["run"] / small["run"]
     print(f"ten times the files take {growth:.1f} times as long")
+    print(f"appending to a file takes {write['inside']:.0f} us, and {write['outside']:.0f} outside")
     is_quick = large["launch"] <= MOST_TIMES_STATUS * large["status"]
     return int(not is_quick or growth > MOST_GROWTH or large["mb"] > MOST_MB)
 

@@ -17,6 +17,7 @@
 #include "launcher/layers/secrets/history.h"
 #include "launcher/layers/secrets/protocol.h"
 #include "launcher/layers/secrets/walk.h"
+#include "launcher/layers/secrets/watches.h"
 
 enum {
     TICK_MS = 500,
@@ -76,6 +77,7 @@ static int classify(struct suspect *suspect, const struct change *change)
 static void judge_file(struct monitor *monitor, struct change *change, struct pool *pool,
                        struct suspect suspect)
 {
+    change->was_unwatched |= !reads_are_watched(suspect.root);
     int kind = classify(&suspect, change);
     if (kind < 0 && !look_is_answer(errno))
         finding_send(monitor->channel,

@@ -26,13 +26,20 @@ struct journal_record {
     uint64_t length;
 };
 
+/* Every program reads /etc and its toolchain, and would wake the monitor of every sandbox. */
+static inline bool reads_are_watched(const struct scan_root *root)
+{
+    return root->is_requested;
+}
+
 /* Where the sandbox cannot change a mode, a change by the host may open a file to it. */
 static inline int watch_add(const struct scan_request *request, const struct scan_root *root,
                             const char *path)
 {
     return inotify_add_watch(request->inotify, path,
-                             IN_CREATE | IN_DELETE | IN_MODIFY | IN_CLOSE_WRITE | IN_CLOSE_NOWRITE |
-                                 IN_MOVED_FROM | IN_MOVED_TO | IN_DONT_FOLLOW | IN_EXCL_UNLINK |
+                             IN_CREATE | IN_DELETE | IN_MODIFY | IN_CLOSE_WRITE | IN_MOVED_FROM |
+                                 IN_MOVED_TO | IN_DONT_FOLLOW | IN_EXCL_UNLINK |
+                                 (reads_are_watched(root) ? IN_CLOSE_NOWRITE : 0) |
                                  (root->is_writable ? 0 : IN_ATTRIB));
 }
 

@@ -148,6 +148,15 @@ def test_a_secret_in_a_new_directory_is_masked(box):
         assert shell.finish() == 1
 
 
+def test_a_new_secret_in_a_toolchain_is_masked(box):
+    box.env["PATH"] += f":{box.mkdir(box.home / 'scripts')}"
+    with shell_in(box) as shell:
+        shell.await_mask(box.write(box.home / "scripts/.env"))
+        assert shell.run("cat ~/scripts/.env") == ""
+        assert shell.finish() == 1
+    assert results_of(shell.report)["l5.new-secret"] == "inconclusive"
+
+
 def test_a_flood_of_events_hides_no_secret(user_box):
     box = user_box
     box.outside("touch a b")

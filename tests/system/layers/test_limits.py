@@ -2,6 +2,7 @@
 
 import json
 import signal
+from pathlib import Path
 
 import pytest
 from box import DEFAULT_TARGET, only, results_of, sandbox_of, state_of, wait_until
@@ -220,7 +221,13 @@ def test_with_no_namespaces_a_limit_holds_or_is_refused(capped):
 
 
 def test_a_granted_temporary_folder_is_not_passed_off_as_capped(box):
-    box.assert_refused("--disk", "8M", "--write", "/var/tmp", says="/var/tmp has no size")
+    # What the machine keeps there is none of the test's business, and would be searched.
+    hidden = [
+        f"--hide={path}"
+        for path in Path("/var/tmp").iterdir()
+        if path.is_dir() and not path.is_symlink()
+    ]
+    box.assert_refused("--disk", "8M", "--write", "/var/tmp", *hidden, says="/var/tmp has no size")
 
 
 @pytest.mark.parametrize(
