@@ -1,7 +1,6 @@
 /* Enforces the planned mounts by inode, at the best ABI that the kernel has: a second time where
  * they are really mounted, and alone where they cannot be. */
 #include <fcntl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/fd.h"
@@ -10,19 +9,9 @@
 #include "launcher/sandbox/steps.h"
 
 enum {
-    ON_FILES = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEV | RESOLVE_UNIX,
     READING = EXECUTE | READ_FILE | READ_DIR,
     WRITING = (ALL_OF_ABI_1 | REFER | TRUNCATE) & ~(MAKE_CHAR | MAKE_BLOCK),
     USING = READ_FILE | READ_DIR | WRITE_FILE | TRUNCATE | IOCTL_DEV,
-};
-
-enum {
-    RULE_PATH_BENEATH = 1
-};
-
-struct __attribute__((packed)) path_rule {
-    uint64_t allowed;
-    int32_t fd;
 };
 
 struct ruleset {
@@ -40,13 +29,7 @@ static uint64_t handled_by(int abi, const struct plan *plan)
 
 static int allow(const struct ruleset *ruleset, int fd, uint64_t access)
 {
-    struct stat status;
-    if (fstat(fd, &status) < 0)
-        return -1;
-    struct path_rule rule = {access & ruleset->handled, fd};
-    if (!S_ISDIR(status.st_mode))
-        rule.allowed &= ON_FILES;
-    return (int)syscall(SYS_landlock_add_rule, ruleset->fd, RULE_PATH_BENEATH, &rule, 0);
+    return landlock_allow(ruleset->fd, fd, access & ruleset->handled);
 }
 
 /* Returns 0 for what the mount beneath it already allows. */
