@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # The packages that astbox needs, and how to get them. The other scripts source this.
 
-build_packages=(build-essential git meson pkg-config libjansson-dev libseccomp-dev libyaml-dev
-    libmnl-dev libnftnl-dev libnl-route-3-dev libsodium-dev libssl-dev zlib1g-dev)
+build_packages=(build-essential git meson pkg-config libcap-dev libjansson-dev libseccomp-dev
+    libyaml-dev libmnl-dev libnftnl-dev libnl-route-3-dev libsodium-dev libssl-dev zlib1g-dev)
 test_packages=(ca-certificates curl libcmocka-dev openssh-client openssl python3-pip python3-pytest
     python3-pytest-timeout python3-pytest-xdist python3-venv python3-jsonschema python3-yaml strace cmark-gfm
     bubblewrap iproute2 jq less tmux vim xxd)
@@ -14,9 +14,9 @@ as_root() {
 name_packages_elsewhere() {
     cat >&2 <<'TEXT'
 This is not Debian or Ubuntu, so nothing is installed for you. astbox needs:
-  Fedora    gcc make git meson jansson-devel libseccomp-devel libyaml-devel
+  Fedora    gcc make git meson jansson-devel libcap-devel libseccomp-devel libyaml-devel
             libmnl-devel libnftnl-devel libnl3-devel libsodium-devel llhttp-devel openssl-devel zlib-devel
-  Arch      base-devel git meson jansson libseccomp libyaml libmnl libnftnl libnl llhttp
+  Arch      base-devel git meson jansson libcap libseccomp libyaml libmnl libnftnl libnl llhttp
             libsodium openssl zlib
 and, for the tests:
   Fedora    libcmocka-devel python3-pytest python3-pytest-timeout python3-pytest-xdist strace
