@@ -6,6 +6,7 @@ import signal
 
 import pytest
 from box import BUILD, Box, make_folder, remove
+from quick import is_quick
 
 PROGRAMS = [
     "astbox",
@@ -33,7 +34,11 @@ signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 LONGEST = ["test_the_page"]
 
 
+@pytest.hookimpl(tryfirst=True)  # The marks must be there before -m reads them.
 def pytest_collection_modifyitems(items):
+    for item in items:
+        if is_quick(item.nodeid):
+            item.add_marker("quick")
     items.sort(key=lambda item: item.originalname not in LONGEST)
 
 
