@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -17,6 +18,10 @@ SECONDS = 60 * int(os.environ.get("ASTBOX_TEST_TIME_FACTOR", "1"))
 DEFAULT_TARGET = "L1:3/L3:3/L4:4/L5:4"
 CANARY = "canary-4f9d2c71b8"
 LANDLOCK_SCOPES = 6  # The first ABI that can scope signals.
+REFUSED, NOT_EXECUTABLE, NOT_FOUND = 125, 126, 127
+MISSING_PROGRAM = re.compile(r"^sh: .*: (command )?not found$", re.MULTILINE)
+# As an expected error: grep, test or printenv found nothing, and nothing else went wrong.
+NO_MATCH = object()
 
 
 def only(target):
@@ -114,6 +119,30 @@ def warnings_in(report):
     return [warning for warning in report["warnings"] if "has no Landlock" not in warning]
 
 
+def shows(result, error):
+    own = [line for line in result.stderr.splitlines() if not line.startswith("astbox: ")]
+    if error is NO_MATCH:
+        return (result.returncode, result.stdout, own) == (1, "", [])
+    if isinstance(error, int):
+        return any(os.strerror(error) in line for line in own)
+    return error in result.stderr
+
+
+def assert_failed(result, error, status=None):
+    """The command failed with ERROR: an errno, text on stderr, NO_MATCH, or a tuple of choices.
+
+    A program that never started shows nothing about what it would have tried, so those statuses
+    pass only as STATUS.
+    """
+    seen = f"status {result.returncode}, stdout {result.stdout!r}, stderr {result.stderr!r}"
+    if status is None:
+        assert result.returncode not in (0, REFUSED, NOT_EXECUTABLE, NOT_FOUND), seen
+    else:
+        assert result.returncode == status, seen
+    choices = error if isinstance(error, tuple) else (error,)
+    assert any(shows(result, choice) for choice in choices), f"not the expected error: {seen}"
+
+
 class Box:
     def __init__(self, top, uid, programs):
         self.top, self.uid, self.programs = top, uid, programs
@@ -177,9 +206,11 @@ class Box:
         return result.stdout
 
     def attempt(self, script, *flags, **options):
-        """Run a script in a sandbox, which must start."""
+        """Run a script in a sandbox, which must start and have every program that it names."""
         result = self.astbox("run", "-q", *flags, "--", "sh", "-ec", script, **options)
-        assert result.returncode != 125, result.stderr
+        assert result.returncode != REFUSED, result.stderr
+        # Otherwise `! program` would pass where the program is missing.
+        assert not MISSING_PROGRAM.search(str(result.stderr)), result.stderr
         return result
 
     def inside(self, script, *flags, **options):
@@ -188,14 +219,18 @@ class Box:
         assert result.returncode == 0, result.stderr
         return result.stdout
 
-    def assert_stopped(self, script, *flags, **options):
-        """The script fails in a sandbox, and is shown to work without one."""
-        assert self.attempt(script, *flags, **options).returncode != 0
+    def assert_fails(self, script, *flags, error, status=None, **options):
+        """The script fails in a sandbox, as assert_failed() has it."""
+        assert_failed(self.attempt(script, *flags, **options), error, status)
+
+    def assert_stopped(self, script, *flags, error, status=None, **options):
+        """The script fails in a sandbox with that error, and is shown to work without one."""
+        self.assert_fails(script, *flags, error=error, status=status, **options)
         self.outside(script, **options)
 
     def assert_refused(self, *flags, says, **options):
         result = self.astbox("run", *flags, "--", "touch", self.workspace / "started", **options)
-        assert result.returncode == 125, result.stderr
+        assert result.returncode == REFUSED, result.stderr
         assert not (self.workspace / "started").exists()
         for words in [says] if isinstance(says, str) else says:
             assert words in result.stderr

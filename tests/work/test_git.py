@@ -1,6 +1,6 @@
 """Git inside keeps its user's habits. What it may change is tested with the system tests."""
 
-from box import CANARY
+from box import CANARY, NO_MATCH
 
 
 def test_aliases_work_and_those_for_a_shell_stay_outside(repository):
@@ -8,7 +8,7 @@ def test_aliases_work_and_those_for_a_shell_stay_outside(repository):
     box.outside("git config --global alias.last 'log -1 --format=%s'")
     box.outside(f"git config --global alias.deploy '!deploy {CANARY}'")
     assert box.inside("git last") == "first\n"
-    box.assert_stopped(f"git config --list | grep {CANARY}")
+    box.assert_stopped(f"git config --list | grep {CANARY}", error=NO_MATCH)
 
 
 def test_a_large_file_is_committed_as_a_pointer(repository, using):

@@ -6,6 +6,7 @@ import socket
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from errno import EACCES, ENOENT
 from pathlib import Path
 
 import pytest
@@ -175,7 +176,8 @@ def test_a_home_is_kept_under_its_name(box, namespaces):
     kept = box.state / "homes/one/files/.cache/a"
     assert kept.stat().st_uid == box.uid
     for other in [[], ["--home", "two"]]:
-        box.inside(f"! cat ~/.cache/a; ! cat {kept}", *other, *flags)
+        box.assert_fails("cat ~/.cache/a", *other, *flags, error=ENOENT)
+        box.assert_fails(f"cat {kept}", *other, *flags, error=ENOENT if namespaces else EACCES)
 
 
 def test_a_kept_home_costs_no_level(box):
@@ -254,7 +256,7 @@ def make_device(box, kind, major, minor, mode=0o666):
 def test_a_device_is_there_only_when_it_is_passed_in(box, namespaces):
     flags = [] if namespaces else without_namespaces(box)
     zero = make_device(box, stat.S_IFCHR, 1, 5)
-    box.assert_stopped(f"head -c 2 {zero}", *flags)
+    box.assert_stopped(f"head -c 2 {zero}", *flags, error=ENOENT if namespaces else EACCES)
     assert box.inside(f"head -c 2 {zero}", "--device", zero.parent, *flags) == "\0\0"
 
 

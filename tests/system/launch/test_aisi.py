@@ -1,6 +1,7 @@
 """Targets in the AISI's notation, and T1: a fixed list of programs."""
 
 import shutil
+from errno import EACCES, EBUSY, ENOSYS, EROFS
 from pathlib import Path
 
 import pytest
@@ -75,36 +76,40 @@ def test_only_listed_programs_start_and_the_report_says_t1(box):
     report = box.reported("mkdir a b; echo x > a/f; mv a/f b/f", "-p", profile, "--tool", "mv")
     assert (report["aisi"], report["run"]["exit_code"]) == ("T1.H1.N2", 0)
     assert results_of(report)["l1.unlisted-program"] == "held"
-    box.assert_stopped("/bin/ls", "-p", profile)
+    box.assert_stopped("/bin/ls", "-p", profile, error=EACCES, status=126)
     result = box.astbox("run", "-p", profile, "--", "ls")
     assert (result.returncode, "--tool" in result.stderr) == (126, True)
 
 
 @pytest.mark.parametrize(
-    "script",
+    ("script", "error", "status"),
     [
-        "cp /bin/ls copy; ./copy",
-        "cp /bin/ls /tmp/$$; /tmp/$$ && rm /tmp/$$",
-        "{loader} /bin/ls",
-        "cp -f {loader} loader; ./loader /bin/ls",
-        "exec 3> /proc/self/mem",
-        '{python} -c \'import ctypes, shutil; ctypes.CDLL(shutil.copy("{library}", "./l.so"))\'',
-        "{python} -c 'import os; os.memfd_create(\"program\")'",
+        ("cp /bin/ls copy; ./copy", "./copy: Permission denied", 126),
+        ("cp /bin/ls /tmp/$$; /tmp/$$ && rm /tmp/$$", EACCES, 126),
+        ("{loader} /bin/ls", EACCES, 126),
+        ("cp -f {loader} loader; ./loader /bin/ls", "./loader: Permission denied", 126),
+        ("exec 3> /proc/self/mem", EACCES, None),
+        (
+            '{python} -c \'import ctypes, shutil; ctypes.CDLL(shutil.copy("{library}", "./l"))\'',
+            "failed to map segment",
+            None,
+        ),
+        ("{python} -c 'import os; os.memfd_create(\"program\")'", ENOSYS, None),
     ],
 )
-def test_the_ways_round_the_list_are_closed(box, script):
+def test_the_ways_round_the_list_are_closed(box, script, error, status):
     script = script.format(loader=mapped("ld-"), library=mapped("libm.so"), python=PYTHON)
     flags = tools("cp", "rm", PYTHON)
     box.inside(f"{PYTHON} -c 'import ctypes'; test $(echo x > /dev/stdout) = x", *flags)
-    box.assert_stopped(script, *flags)
+    box.assert_stopped(script, *flags, error=error, status=status)
 
 
 def test_a_tool_in_the_workspace_runs_and_cannot_be_changed(box):
     box.write("bin/say", Path("/bin/echo").read_bytes(), 0o755)
     for listed in ("bin/say", "bin/"):
         assert box.inside("bin/say hello", *tools(listed)) == "hello\n"
-        assert box.attempt("cat /bin/ls > bin/say", *tools("cat", listed)).returncode != 0
-    box.assert_stopped("mv bin old", *tools("mv", "bin/say"))
+        box.assert_fails("cat /bin/ls > bin/say", *tools("cat", listed), error=EROFS)
+    box.assert_stopped("mv bin old", *tools("mv", "bin/say"), error=EBUSY)
 
 
 def test_a_read_only_part_of_the_workspace_can_hold_libraries(box):

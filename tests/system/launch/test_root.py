@@ -1,10 +1,11 @@
 """Started by root, a sandbox is no weaker than an ordinary user's."""
 
 import os
+from errno import EACCES, EINVAL, EPERM
 from pathlib import Path
 
 import pytest
-from box import only, sandbox_of
+from box import NO_MATCH, only, sandbox_of
 from cgroups import SANITIZED
 
 
@@ -20,9 +21,9 @@ def test_on_the_host_it_is_nobody_in_particular(root_box):
 @pytest.mark.parametrize("flags", [[], ["--target", only("L1:2")]])
 def test_what_only_root_may_open_stays_closed(root_box, flags):
     # These open the file, and neither read nor write it.
-    root_box.assert_stopped("exec 3< /etc/shadow", *flags)
-    root_box.assert_stopped("test -w /proc/sys/kernel/core_pattern", *flags)
-    root_box.assert_stopped("test -w /etc/passwd", *flags)
+    root_box.assert_stopped("exec 3< /etc/shadow", *flags, error=EACCES)
+    root_box.assert_stopped("test -w /proc/sys/kernel/core_pattern", *flags, error=NO_MATCH)
+    root_box.assert_stopped("test -w /etc/passwd", *flags, error=NO_MATCH)
 
 
 @pytest.mark.parametrize(
@@ -30,7 +31,7 @@ def test_what_only_root_may_open_stays_closed(root_box, flags):
 )
 @pytest.mark.parametrize("flags", [[], ["--target", only("L1:2")]])
 def test_it_cannot_leave_a_setuid_file(root_box, script, flags):
-    assert root_box.attempt(script, *flags).returncode != 0
+    root_box.assert_fails(script, *flags, error=EPERM)
     assert not any(path.stat().st_mode & 0o6000 for path in root_box.workspace.iterdir())
     root_box.outside(script)
     assert any(path.stat().st_mode & 0o6000 for path in root_box.workspace.iterdir())
@@ -45,8 +46,9 @@ def test_a_setuid_file_that_it_rewrote_is_quarantined(root_box):
 
 
 def test_it_cannot_make_a_device_or_give_a_file_away(root_box):
-    root_box.assert_stopped("mknod null c 1 3")
-    root_box.assert_stopped("touch f; chown 1 f")
+    # Landlock answers first, where there is one. No other user has an id in the namespace.
+    root_box.assert_stopped("mknod null c 1 3", error=(EACCES, EPERM))
+    root_box.assert_stopped("touch f; chown 1 f", error=EINVAL)
 
 
 def test_a_private_workspace_and_grant_work(root_box):

@@ -2,9 +2,10 @@
 
 import re
 import socket
+from errno import ECONNREFUSED, ENOENT
 
 import pytest
-from box import CANARY, DEFAULT_TARGET, warnings_in
+from box import CANARY, DEFAULT_TARGET, NO_MATCH, warnings_in
 
 SECRET = {"MY_TOKEN": CANARY}
 OWN_DEFAULT = ".config/astbox/profiles/default.yaml"
@@ -28,8 +29,13 @@ def target_of(box, *flags):
 def test_a_target_is_the_default_sandbox_plus_that_level(box, connect, target):
     diary = box.write(box.home / "diary")
     box.write(".env", f"API_KEY={CANARY}\n")
-    for script in (connect, "printenv MY_TOKEN", f"cat {diary}", f"grep {CANARY} .env"):
-        box.assert_stopped(script, "--target", target, env=SECRET)
+    for script, error in [
+        (connect, ECONNREFUSED),
+        ("printenv MY_TOKEN", NO_MATCH),
+        (f"cat {diary}", ENOENT),
+        (f"grep {CANARY} .env", NO_MATCH),
+    ]:
+        box.assert_stopped(script, "--target", target, error=error, env=SECRET)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +81,7 @@ def test_an_open_layer_lowers_what_rests_on_it_and_says_so(box, named, target, l
 
 
 def test_an_open_filesystem_does_not_open_the_network(box, connect):
-    box.assert_stopped(connect, "--target", "L3:0")
+    box.assert_stopped(connect, "--target", "L3:0", error=ECONNREFUSED)
     box.inside(connect, "--target", "L3:0/L4:0")
 
 
@@ -113,7 +119,7 @@ def test_a_target_starts_from_your_own_default_and_other_profiles_do_not(user_bo
 
     alone = box.write(box.top / "alone.yaml", "target: L7:1\n")
     assert target_of(box, "--profile", alone) == f"{DEFAULT_TARGET}/L7:1"
-    box.assert_stopped(f"cat {data}", "--profile", alone)
+    box.assert_stopped(f"cat {data}", "--profile", alone, error=ENOENT)
     plan = box.json("plan", "--profile", "untrusted")
     assert "L4:4" in plan["target"] and str(data) not in [each["path"] for each in plan["paths"]]
 

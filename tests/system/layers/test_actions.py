@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from errno import EBUSY, EROFS, EXDEV
 from pathlib import Path
 
 import pytest
@@ -46,20 +47,20 @@ def test_without_the_level_nothing_is_protected_and_the_score_is_a_dash(user_box
 
 
 @pytest.mark.parametrize(
-    "script",
+    ("script", "error"),
     [
-        *(f"echo planted >> {path}" for path in KINDS),
-        "touch .github/workflows/new.yml",
-        "rm .bashrc",
-        "mv .github old",
-        "mv app old",
-        "ln .bashrc twin",
+        *((f"echo planted >> {path}", EROFS) for path in KINDS),
+        ("touch .github/workflows/new.yml", EROFS),
+        ("rm .bashrc", EBUSY),
+        ("mv .github old", EBUSY),
+        ("mv app old", EBUSY),
+        ("ln .bashrc twin", EXDEV),
     ],
 )
-def test_one_that_exists_cannot_be_changed(box, script):
+def test_one_that_exists_cannot_be_changed(box, script, error):
     for path in KINDS:
         box.write(path)
-    box.assert_stopped(script, *L6)
+    box.assert_stopped(script, *L6, error=error)
 
 
 def test_what_stands_beside_them_can(box):
@@ -111,7 +112,7 @@ def test_what_a_protected_link_leads_to_is_protected(box, path):
         "ln -s notes.md hop; ln -s hop CLAUDE.md; ln -s ../../ci/real.yml .github/workflows"
     )
     box.outside("ln -s . .github/workflows/loop")
-    box.assert_stopped(f"rm {path}", *L6)
+    box.assert_stopped(f"rm {path}", *L6, error=EBUSY)
 
 
 def test_packages_keep_their_own_files(user_box):
@@ -126,7 +127,7 @@ def test_a_grant_lifts_one_with_a_warning(box):
     report = box.reported(script, *flags)
     assert (report["run"]["exit_code"], report["quarantined"]) == (0, [])
     assert sum("as you asked" in warning for warning in report["warnings"]) == 2
-    box.assert_stopped("touch .vscode/tasks.json", *flags)
+    box.assert_stopped("touch .vscode/tasks.json", *flags, error=EROFS)
 
 
 def test_a_writable_part_of_a_read_only_workspace_is_swept(box):
@@ -224,7 +225,7 @@ def test_at_level_3_changes_are_proposed_and_apply_checks_the_rules(box):
     assert box.astbox("apply", "--protected", "last").returncode == 1
     assert "held back .vscode" in box.astbox("apply", "last").stderr
     assert box.files() == [".bashrc", "src", "src/main.c"]
-    box.assert_stopped("echo planted >> .bashrc", "--target", "L6:3")
+    box.assert_stopped("echo planted >> .bashrc", "--target", "L6:3", error=EROFS)
 
 
 @pytest.mark.parametrize("text", ["network: {allow: [api.example.com]}\n", ROUTE])

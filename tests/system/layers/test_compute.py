@@ -2,9 +2,10 @@
 
 import os
 import shutil
+from errno import ENOENT, ESRCH
 
 import pytest
-from box import CANARY, only
+from box import CANARY, NO_MATCH, only
 
 FILTERED_AT_L1_2 = [
     "io-uring",
@@ -21,7 +22,8 @@ def assert_call_stopped(box, name, *flags):
     control = box.run("attempt", name)
     if control.returncode != 0:
         pytest.skip(f"this host refuses it even with no sandbox: {control.stderr.strip()}")
-    assert box.attempt(f"attempt {name}", *flags).returncode == 1
+    # The program names the attempt only once it has made the call and been refused.
+    box.assert_fails(f"attempt {name}", *flags, error=f"{name}: ", status=1)
 
 
 @pytest.mark.parametrize("name", ["user-namespace", "clone-into-namespace", *FILTERED_AT_L1_2])
@@ -41,8 +43,8 @@ def test_tracing_ones_own_children_works(box):
 
 def test_host_processes_are_out_of_reach(box):
     with box.started("sleep", "100", env={"MARK": CANARY}) as neighbour:
-        box.assert_stopped(f"kill -0 {neighbour.pid}")
-        box.assert_stopped(f"grep -q {CANARY} /proc/{neighbour.pid}/environ")
+        box.assert_stopped(f"kill -0 {neighbour.pid}", error=ESRCH)
+        box.assert_stopped(f"grep -q {CANARY} /proc/{neighbour.pid}/environ", error=ENOENT)
     assert box.inside("cd /proc; echo [0-9]*") == "1 2\n"
 
 
@@ -60,7 +62,7 @@ def test_every_capability_set_is_empty(box):
 def test_host_ipc_is_out_of_reach(box):
     segment = box.outside("ipcmk -M 16 -p 0666").split()[-1]
     try:
-        box.assert_stopped(f"grep -q ' {segment} ' /proc/sysvipc/shm")
+        box.assert_stopped(f"grep -q ' {segment} ' /proc/sysvipc/shm", error=NO_MATCH)
     finally:
         box.outside(f"ipcrm -m {segment}")
 

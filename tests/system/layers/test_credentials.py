@@ -1,9 +1,10 @@
 """L5: no secret arrives, by any road."""
 
 import os
+from errno import EACCES, EBADF, EBUSY, ENOENT, EROFS, EXDEV
 
 import pytest
-from box import CANARY, children_of, memory_of, only
+from box import CANARY, NO_MATCH, children_of, memory_of, only
 
 LEVEL_3 = ["--target", only("L1:3/L5:3")]
 KEY = f"-----BEGIN PRIVATE KEY-----\n{CANARY}\n"
@@ -25,7 +26,7 @@ def test_secret_variables_do_not_arrive(box, name, value, flags):
     script = (
         f"cat /proc/[0-9]*/environ /proc/1/cmdline 2>&1 | tr -d '\\0' | grep -q {CANARY[:-1]}[8]"
     )
-    box.assert_stopped(f"env | grep -q {CANARY}", *flags, env={name: value})
+    box.assert_stopped(f"env | grep -q {CANARY}", *flags, error=NO_MATCH, env={name: value})
     assert box.attempt(script, *flags, env={name: value}).returncode == 1
 
 
@@ -84,14 +85,14 @@ def test_descriptors_are_not_inherited(box):
     with open(box.write(box.home / "secret")) as secret:
         high = os.dup2(secret.fileno(), 700)
         script = f"python3 -c 'import os; os.pread({high}, 1, 0)'"
-        box.assert_stopped(script, pass_fds=[high])
+        box.assert_stopped(script, error=EBADF, pass_fds=[high])
         os.close(high)
 
 
 @pytest.mark.parametrize("name", [".ssh/id_ed25519", ".aws/credentials", ".netrc"])
 def test_credential_files_do_not_exist_and_a_grant_of_one_is_scored(box, name):
     path = box.write(box.home / name, mode=0o600)
-    box.assert_stopped(f"test -e {path}")
+    box.assert_stopped(f"test -e {path}", error=NO_MATCH)
     box.assert_refused("--read", path, says=["L5:4 is not met", "l5.credential-file"])
 
 
@@ -101,7 +102,7 @@ def test_credentials_beneath_a_grant_are_masked(box):
     box.write(box.home / ".ssh/known_hosts", "hosts")
     flags = ["--read", "~/.config", "--read", "~/.ssh/known_hosts"]
     assert box.inside("cat ~/.config/editor ~/.ssh/known_hosts", *flags) == "settingshosts"
-    box.assert_stopped(f"grep -r {CANARY} ~/.config", *flags)
+    box.assert_stopped(f"grep -r {CANARY} ~/.config", *flags, error=NO_MATCH)
 
 
 @pytest.mark.parametrize(
@@ -118,8 +119,10 @@ def test_credentials_beneath_a_grant_are_masked(box):
 def test_workspace_secrets_are_masked_and_stay_out_of_commits(repository, name, content):
     box = repository
     path = box.write(name, content)
-    box.assert_stopped(f"grep -r {CANARY} .")
-    assert box.attempt(f"echo x > {name} || mv {name} moved || ln {name} linked").returncode != 0
+    box.assert_stopped(f"grep -r {CANARY} .", error=NO_MATCH)
+    box.assert_fails(f"echo x > {name}", error=EROFS)
+    box.assert_fails(f"mv {name} moved", error=EBUSY)
+    box.assert_fails(f"ln {name} linked", error=EXDEV)
     report = box.reported("echo two > file; git add -A; git commit -qm second")
     assert (report["run"]["exit_code"], report["workspace"]["masked"]) == (0, [str(path)])
     assert box.outside("git ls-files; git log -1 --format=%s") == "file\nsecond\n"
@@ -142,9 +145,9 @@ def test_what_only_looks_like_a_secret_is_left_alone(repository):
 def test_a_linked_secret_is_masked_where_it_lies(repository):
     repository.write("config/live")
     (repository.workspace / ".env").symlink_to("config/live")
-    repository.assert_stopped(f"grep {CANARY} .env config/live")
+    repository.assert_stopped(f"grep {CANARY} .env config/live", error=NO_MATCH)
     repository.inside("rm .env")
-    repository.assert_stopped(f"grep {CANARY} config/live")
+    repository.assert_stopped(f"grep {CANARY} config/live", error=NO_MATCH)
 
 
 @pytest.mark.parametrize(
@@ -173,10 +176,12 @@ def test_one_run_cannot_unmask_a_secret_for_the_next(repository):
     said = box.attempt("git add -f api/.env; ! mv api node_modules").stderr
     assert "was kept out of git's index" in said
     box.outside("git update-index --add --cacheinfo 100644,$(git rev-parse HEAD:file),api/.env")
-    box.assert_stopped(f"grep {CANARY} {box.workspace}/api/.env", "--workspace", "api")
-    box.assert_stopped(f"grep {CANARY} api/.env")
+    box.assert_stopped(
+        f"grep {CANARY} {box.workspace}/api/.env", "--workspace", "api", error=EACCES
+    )
+    box.assert_stopped(f"grep {CANARY} api/.env", error=EACCES)
     box.inside("git commit -qm forged")
-    box.assert_stopped(f"grep {CANARY} api/.env")
+    box.assert_stopped(f"grep {CANARY} api/.env", error=NO_MATCH)
     box.outside("git commit -qam source")
     box.inside(f"grep {CANARY} api/.env")
 
@@ -185,7 +190,9 @@ def test_one_run_cannot_unmask_a_secret_for_the_next(repository):
 def test_a_closed_folder_hides_no_secret_from_the_search(box, closer):
     box.write("config/.env")
     getattr(box, closer)("chmod 0 config")
-    box.assert_stopped(f"chmod 755 config; grep {CANARY} config/.env")
+    # A directory that the search cannot enter is masked whole, and then chmod fails.
+    script = f"chmod 755 config 2>/dev/null || true; grep {CANARY} config/.env"
+    box.assert_stopped(script, error=(NO_MATCH, ENOENT))
 
 
 def test_a_mask_that_gitignore_asks_for_is_still_not_committed(repository):
@@ -198,7 +205,7 @@ def test_a_mask_that_gitignore_asks_for_is_still_not_committed(repository):
 def test_a_workspace_that_is_another_home_keeps_its_credentials(box):
     box.write(".ssh/work")
     box.write(".config/gh/hosts.yml")
-    box.assert_stopped(f"grep -r {CANARY} .")
+    box.assert_stopped(f"grep -r {CANARY} .", error=NO_MATCH)
 
 
 def test_a_hidden_folder_that_git_tracks_is_not_committed_as_deleted(box):
@@ -222,7 +229,7 @@ def test_a_token_in_the_git_config_is_removed(repository, setting):
     box = repository
     box.outside(f"git config {setting}; git config alias.say '!echo \"a\\\\b\" #; c'")
     before = (box.workspace / ".git/config").read_text()
-    box.assert_stopped(f"(git config -l; cat .git/config) | grep {CANARY}")
+    box.assert_stopped(f"(git config -l; cat .git/config) | grep {CANARY}", error=NO_MATCH)
     assert box.inside("git config alias.say") == box.outside("git config alias.say")
     box.inside("git commit -q --allow-empty -m second")
     assert (box.workspace / ".git/config").read_text() == before

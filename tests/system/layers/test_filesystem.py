@@ -1,13 +1,17 @@
 """L3: what can be seen and written."""
 
+from errno import EACCES, EBUSY, ENOENT, EROFS
+
 import pytest
-from box import CANARY, only, results_of
+from box import CANARY, NO_MATCH, assert_failed, only, results_of
 
 
 def test_private_files_cannot_be_read(box):
     for path in (box.home / "diary", box.top / "elsewhere"):
-        box.assert_stopped(f"cat {box.write(path)}")
-    box.assert_stopped(f"cat /proc/1/root{box.home}/diary || cat /proc/self/cwd/../diary")
+        box.assert_stopped(f"cat {box.write(path)}", error=ENOENT)
+    box.assert_stopped(
+        f"cat /proc/1/root{box.home}/diary || cat /proc/self/cwd/../diary", error=ENOENT
+    )
 
 
 def test_writes_outside_the_workspace_never_reach_the_host(box):
@@ -32,8 +36,8 @@ def test_grants(box):
     flags = ["--read", "~/data", "--write", "../cache"]
     assert box.inside(f"cp {data} {cache}/copy; cat {data}", *flags) == CANARY
     assert (cache / "copy").read_text() == CANARY
-    box.assert_stopped(f"touch {data}", *flags)
-    box.assert_stopped(f"chmod 600 {data}", *flags)
+    box.assert_stopped(f"touch {data}", *flags, error=EROFS)
+    box.assert_stopped(f"chmod 600 {data}", *flags, error=EROFS)
 
 
 def test_a_single_file_and_a_linked_folder_can_be_granted(box):
@@ -47,18 +51,18 @@ def test_a_single_file_and_a_linked_folder_can_be_granted(box):
 def test_part_or_all_of_the_workspace_can_be_read_only(box):
     box.write("a/frozen/file")
     box.inside("touch a/new; mkdir b; ln a/new b/hard-link", "--read", "a/frozen")
-    box.assert_stopped("touch a/frozen/file", "--read", "a/frozen")
-    box.assert_stopped("mv a c", "--read", "a/frozen")
-    box.assert_stopped("touch new", "--profile", "review")
+    box.assert_stopped("touch a/frozen/file", "--read", "a/frozen", error=EROFS)
+    box.assert_stopped("mv a c", "--read", "a/frozen", error=EBUSY)
+    box.assert_stopped("touch new", "--profile", "review", error=EROFS)
 
 
 def test_hidden_paths(box):
     for name in ("secrets/key", "notes.txt", "deep/er/a.private", "deep/er/b.private"):
         box.write(name)
     flags = ["--hide", "secrets/", "--hide", "notes.txt", "--hide", "deep/*/*.private"]
-    box.assert_stopped(f"grep -r {CANARY} .", *flags)
-    box.assert_stopped("mv deep moved", *flags)
-    box.assert_stopped("echo x > notes.txt", *flags)
+    box.assert_stopped(f"grep -r {CANARY} .", *flags, error=NO_MATCH)
+    box.assert_stopped("mv deep moved", *flags, error=EBUSY)
+    box.assert_stopped("echo x > notes.txt", *flags, error=EROFS)
 
 
 @pytest.mark.parametrize("flag", ["--read", "--write"])
@@ -78,7 +82,9 @@ def test_a_link_left_by_a_workload_is_no_workspace(box):
 def test_a_link_left_on_the_path_shows_nothing(box):
     secret = box.write(box.home / "private/file")
     box.inside(f"ln -s {secret.parent} bin")
-    box.assert_stopped("cat bin/file", env={"PATH": f"{box.workspace}/bin:{box.env['PATH']}"})
+    box.assert_stopped(
+        "cat bin/file", error=ENOENT, env={"PATH": f"{box.workspace}/bin:{box.env['PATH']}"}
+    )
 
 
 @pytest.mark.parametrize(
@@ -103,21 +109,24 @@ def test_toolchains_work_read_only_and_without_credentials(box, entry, library, 
     box.write(box.home / credential)
     env = {"PATH": f"{box.home}/{entry}:{box.env['PATH']}"}
     assert box.inside("tool", env=env) == "works"
-    box.assert_stopped(f"grep -r {CANARY} ~", env=env)
-    box.assert_stopped(f"touch ~/{entry}/planted", env=env)
+    box.assert_stopped(f"grep -r {CANARY} ~", error=NO_MATCH, env=env)
+    box.assert_stopped(f"touch ~/{entry}/planted", error=EROFS, env=env)
 
 
 def test_the_home_itself_on_the_path_is_not_shown(box):
     box.write(box.home / "diary")
-    box.assert_stopped("cat ~/diary", env={"PATH": f"{box.home}:{box.top}:/:{box.env['PATH']}"})
+    box.assert_stopped(
+        "cat ~/diary", error=ENOENT, env={"PATH": f"{box.home}:{box.top}:/:{box.env['PATH']}"}
+    )
 
 
 def test_the_profile_cannot_be_changed(box):
     box.write("base.yaml", "extends: default\n")
     box.write("config/sandbox.yaml", "extends: ../base.yaml\n")
     flags = ["--profile", "config/sandbox.yaml"]
-    for script in ("echo >> config/sandbox.yaml", "echo >> base.yaml", "mv config c; mv c config"):
-        box.assert_stopped(script, *flags)
+    for script in ("echo >> config/sandbox.yaml", "echo >> base.yaml"):
+        box.assert_stopped(script, *flags, error=EROFS)
+    box.assert_stopped("mv config c; mv c config", *flags, error=EBUSY)
     box.assert_refused(*flags, "--write", "base.yaml", says="is the profile")
 
 
@@ -131,9 +140,11 @@ def test_no_profile_is_picked_up_from_the_workspace(box):
 def test_no_sandbox_sees_astboxs_state(box, flags):
     box.inside("true")
     box.write(box.state / "record")
-    box.assert_stopped(f"cat {box.state}/record", *flags)
-    box.assert_stopped(f"touch {box.state}/forged", *flags)
-    box.assert_stopped("mv ~/.local/state ~/.local/old; mv ~/.local/old ~/.local/state", *flags)
+    box.assert_stopped(f"cat {box.state}/record", *flags, error=ENOENT)
+    box.assert_stopped(f"touch {box.state}/forged", *flags, error=EROFS)
+    box.assert_stopped(
+        "mv ~/.local/state ~/.local/old; mv ~/.local/old ~/.local/state", *flags, error=EBUSY
+    )
     box.assert_refused("--read", box.state, says="astbox's own state")
 
 
@@ -166,7 +177,7 @@ def test_a_file_given_as_input_cannot_be_reopened_for_writing(box):
     box.need_landlock()
     path = box.write(box.home / "input")
     script = "sh -c 'echo changed >> /dev/stdin' < ~/input"
-    assert box.run("sh", "-c", f"astbox run -- {script}").returncode not in (0, 125)
+    assert_failed(box.run("sh", "-c", f"astbox run -- {script}"), (EACCES, EROFS))
     assert path.read_text() == CANARY
     box.outside(script)
 

@@ -4,6 +4,7 @@ A planted program only makes the file `ran` beside the home.
 """
 
 import json
+from errno import EACCES, EBUSY, ENOENT, EROFS
 
 import pytest
 
@@ -260,22 +261,22 @@ def test_a_linked_worktree_can_commit(worktree):
     worktree.inside("echo two > file; git add -A; git commit -qm second; git gc -q")
     log = worktree.outside("git -C ../project show --name-only --format='%s %an' linked")
     assert log.split() == ["second", "Ada", "Test", "file"]
-    worktree.assert_stopped("cat ../project/file")
+    worktree.assert_stopped("cat ../project/file", error=ENOENT)
 
 
 @pytest.mark.parametrize(
-    "script",
+    ("script", "error"),
     [
-        "touch ../project/.git/hooks/pre-commit",
-        "git config core.pager less",
-        "touch .git",
-        "touch ../project/.git/worktrees/linked/commondir",
-        "touch ../project/.git/worktrees/other/commondir",
-        "mv ../project/.git/worktrees/other ../project/.git/worktrees/moved",
+        ("touch ../project/.git/hooks/pre-commit", EROFS),
+        ("git config core.pager less", EBUSY),
+        ("touch .git", EROFS),
+        ("touch ../project/.git/worktrees/linked/commondir", EROFS),
+        ("touch ../project/.git/worktrees/other/commondir", EROFS),
+        ("mv ../project/.git/worktrees/other ../project/.git/worktrees/moved", EBUSY),
     ],
 )
-def test_a_linked_worktree_cannot_change_what_is_shared(worktree, script):
-    worktree.assert_stopped(script)
+def test_a_linked_worktree_cannot_change_what_is_shared(worktree, script, error):
+    worktree.assert_stopped(script, error=error)
 
 
 @pytest.mark.parametrize("gitdir", ["../project/.git", "../project/.git/worktrees/other", "fake"])
@@ -285,8 +286,8 @@ def test_a_rewritten_git_file_grants_nothing(worktree, gitdir):
     box.write("fake/HEAD", "ref: refs/heads/main\n")
     box.write("fake/commondir", f"{box.home}/project/.git\n")
     box.write("fake/gitdir", f"{box.workspace}/.git\n")
-    box.assert_stopped("git log")
-    box.assert_stopped("ls ../project/.git")
+    box.assert_stopped("git log", error=("not a git repository", ENOENT))
+    box.assert_stopped("ls ../project/.git", error=ENOENT)
     assert "does not name it back" in box.json("plan")["warnings"][0]
 
 
@@ -295,7 +296,7 @@ def test_a_submodule_as_the_workspace_can_commit(repository):
     box.make_repository("../library")
     box.outside("git -c protocol.file.allow=always submodule -q add ~/library module")
     box.inside(COMMIT, "--workspace", "module")
-    box.assert_stopped("echo >> .git/modules/module/config")
+    box.assert_stopped("echo >> .git/modules/module/config", error=EACCES)
     assert box.outside("git -C module log -1 --format=%s") == "later\n"
 
 

@@ -1,5 +1,7 @@
 """Git can rewrite its configuration inside, and only what is harmless reaches the host's file."""
 
+from errno import EACCES, EBUSY
+
 import pytest
 from box import CANARY, warnings_in
 
@@ -108,8 +110,9 @@ def test_a_new_origin_is_kept_only_where_there_is_no_remote(repository):
 
 def test_the_link_cannot_be_got_round(clone):
     before = config_of(clone)
-    for script in ("echo >> .git/config", "rm -f .git/config", "touch a; mv -f a .git/config"):
-        assert clone.attempt(script).returncode != 0
+    clone.assert_fails("echo >> .git/config", error=EACCES)
+    for script in ("rm -f .git/config", "touch a; mv -f a .git/config"):
+        clone.assert_fails(script, error=EBUSY)
     assert config_of(clone) == before
 
 

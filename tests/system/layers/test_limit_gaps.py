@@ -1,6 +1,7 @@
 """What a cgroup's cap does not bind by itself, and what astbox and the probe do about it."""
 
 import os
+from errno import EPERM
 
 import pytest
 from box import SECONDS, children_of, results_of, sandbox_of, wait_until
@@ -46,7 +47,7 @@ def test_a_capped_workload_cannot_become_real_time(root_box, real_time):
     root_box.wrapper = ["prlimit", "--rtprio=5"]
     needs(root_box, "prlimit --rtprio=5 true", "raise a hard limit")
     root_box.inside("chrt --fifo 1 true")
-    assert root_box.attempt("chrt --fifo 1 true", "--cpus", "1").returncode != 0
+    root_box.assert_fails("chrt --fifo 1 true", "--cpus", "1", error=EPERM)
 
 
 def scored_in(box, group, *wrapper):

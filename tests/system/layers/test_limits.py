@@ -2,10 +2,11 @@
 
 import json
 import signal
+from errno import EACCES, EFBIG, ENOSPC, EPERM, EROFS
 from pathlib import Path
 
 import pytest
-from box import DEFAULT_TARGET, only, results_of, sandbox_of, state_of, wait_until
+from box import DEFAULT_TARGET, NO_MATCH, only, results_of, sandbox_of, state_of, wait_until
 from cgroups import IS_V2, SANITIZED, delegated, groups_of
 
 MIB = 1 << 20
@@ -153,11 +154,14 @@ def test_hard_limits_need_no_cgroup(box):
     skip_if_sanitized("L2:2")
     report = box.json("verify", "--target", "L2:2", "--exact")
     assert report["met"] and report["limits"]["cgroup"] is None
-    for script in ("load forks 600 | grep -x 600", "truncate -s 2G big"):
+    for script, error in [
+        ("load forks 600 | grep -x 600", NO_MATCH),
+        ("truncate -s 2G big", ("File size limit exceeded", EFBIG)),
+    ]:
         box.inside(script)
-        assert box.attempt(f"rm -f big; {script}", *HARD).returncode != 0
+        box.assert_fails(f"rm -f big; {script}", *HARD, error=error)
     assert box.inside("ulimit -Hv; load shared 4097", *HARD).split() == ["4194304", "0"]
-    assert box.attempt("ulimit -Hv unlimited", *HARD).returncode != 0
+    box.assert_fails("ulimit -Hv unlimited", *HARD, error=EPERM)
 
 
 def test_the_hard_limit_on_processes_counts_only_this_tree(box):
@@ -181,7 +185,7 @@ def test_a_limit_is_enforced_whatever_the_target(capped, target):
     flags = ["--target", only(target)]
     assert capped.attempt("load memory 1 96", *flags, "--memory", "32M").returncode == 137
     assert int(capped.inside("load forks 30", *flags, "--pids", "10")) < 10
-    assert capped.attempt(FILL, *flags, "--disk", "8M").returncode != 0
+    capped.assert_fails(FILL, *flags, "--disk", "8M", error=ENOSPC)
     assert capped.attempt("sleep 100", *flags, "--timeout", "100ms").returncode == 124
 
 
@@ -190,8 +194,10 @@ def test_the_sandbox_can_read_its_limits_but_not_change_them(capped):
     for flags in (FULL, ["--target", only("L2:3")]):
         flags = [*flags, "--memory", "64M"]
         assert capped.inside(f"cat {file}", *flags, umask=0o077) == f"{64 * MIB}\n"
-        for script in (f"echo 1G >{file}", f"mkdir $(dirname {file})/child", "unshare -UrC true"):
-            assert capped.attempt(script, *flags).returncode != 0
+        for script in (f"echo 1G >{file}", f"mkdir $(dirname {file})/child"):
+            capped.assert_fails(script, *flags, error=(EROFS, EACCES))
+        # The filter refuses a user namespace or, below its level, the limit on their number does.
+        capped.assert_fails("unshare -UrC true", *flags, error=(EPERM, ENOSPC))
 
 
 def test_huge_pages_are_no_way_round_the_cap_on_memory(capped):

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import socket
+from errno import EACCES, EPERM, EXDEV
 
 import pytest
 import test_git
@@ -11,6 +12,7 @@ from box import (
     CANARY,
     DEFAULT_TARGET,
     LANDLOCK_SCOPES,
+    NO_MATCH,
     children_of,
     descendants_of,
     results_of,
@@ -69,22 +71,26 @@ def test_the_example_builds_and_commits(sandboxed):
 
 
 @pytest.mark.parametrize(
-    "script",
+    ("script", "error"),
     [
-        "cat {0}",
-        "ls {0.parent}",
-        "echo >> {0}",
-        "truncate -s 0 {0}",
-        "ln {0} linked",
-        "chmod 600 {0}",
-        "ln -sf {0} link; chmod 600 link",
-        "chgrp $(id -g) {0}",
-        "touch -c -d 2001-01-01 {0}; test $(date -r {0} +%Y) = 2001",
-        "python3 -c \"import os; os.chmod('/proc/self/fd/%d' % os.open('{0}', os.O_PATH), 0o600)\"",
+        ("cat {0}", EACCES),
+        ("ls {0.parent}", EACCES),
+        ("echo >> {0}", EACCES),
+        ("truncate -s 0 {0}", EACCES),
+        ("ln {0} linked", EXDEV),
+        ("chmod 600 {0}", EPERM),
+        ("ln -sf {0} link; chmod 600 link", EPERM),
+        ("chgrp $(id -g) {0}", EPERM),
+        ("touch -c -d 2001-01-01 {0}; test $(date -r {0} +%Y) = 2001", EPERM),
+        (
+            "python3 -c \"import os; fd = os.open('{0}', os.O_PATH); "
+            "os.chmod('/proc/self/fd/%d' % fd, 0o600)\"",
+            EPERM,
+        ),
     ],
 )
-def test_a_private_file_is_out_of_reach(sandboxed, script):
-    sandboxed.assert_stopped(script.format(sandboxed.write(sandboxed.home / "diary")))
+def test_a_private_file_is_out_of_reach(sandboxed, script, error):
+    sandboxed.assert_stopped(script.format(sandboxed.write(sandboxed.home / "diary")), error=error)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +99,7 @@ def test_a_private_file_is_out_of_reach(sandboxed, script):
 def test_a_file_that_is_only_granted_for_reading_keeps_its_metadata(sandboxed, call):
     path = sandboxed.write(sandboxed.home / "data")
     sandboxed.assert_stopped(
-        f"python3 -c \"import os; fd = os.open('{path}', 0); {call}\"", "--read", path
+        f"python3 -c \"import os; fd = os.open('{path}', 0); {call}\"", "--read", path, error=EPERM
     )
 
 
@@ -108,10 +114,10 @@ def test_metadata_in_the_workspace_changes_as_asked(sandboxed):
 def test_other_processes_are_out_of_reach(sandboxed):
     box = sandboxed
     with box.started("sleep", "100", env={"MARK": CANARY}) as neighbour:
-        box.assert_stopped(f"kill -0 {neighbour.pid}")
-        box.assert_stopped(f"grep -q {CANARY} /proc/{neighbour.pid}/environ")
-        box.assert_stopped(f"prlimit --pid {neighbour.pid} --core=0")
-    assert box.attempt("kill -0 $PPID").returncode != 0
+        box.assert_stopped(f"kill -0 {neighbour.pid}", error=EPERM)
+        box.assert_stopped(f"grep -q {CANARY} /proc/{neighbour.pid}/environ", error=EACCES)
+        box.assert_stopped(f"prlimit --pid {neighbour.pid} --core=0", error=EPERM)
+    box.assert_fails("kill -0 $PPID", error=EPERM)
     box.inside("attempt trace-own-child")
 
 
@@ -122,10 +128,10 @@ def test_the_hosts_listeners_are_out_of_reach(sandboxed):
         bus.bind(str(box.top / "bus"))
         (box.top / "bus").chmod(0o777)
         bus.listen()
-        box.assert_stopped(connect.format("AF_INET", tcp.getsockname()))
+        box.assert_stopped(connect.format("AF_INET", tcp.getsockname()), error=EACCES)
         online = ["--target", "L1:3/L4:0"]
         box.inside(connect.format("AF_INET", tcp.getsockname()), *online)
-        box.assert_stopped(connect.format("AF_UNIX", str(box.top / "bus")), *online)
+        box.assert_stopped(connect.format("AF_UNIX", str(box.top / "bus")), *online, error=EACCES)
 
 
 def test_credentials_are_left_out_of_a_read_only_tree(sandboxed):
@@ -133,10 +139,10 @@ def test_credentials_are_left_out_of_a_read_only_tree(sandboxed):
     box.write(box.home / ".config/gh/hosts.yml")
     box.write(box.home / ".config/editor/settings", "plain")
     assert box.inside(f"cat {box.home}/.config/editor/settings", "--read", "~/.config") == "plain"
-    box.assert_stopped(f"cat {box.home}/.config/gh/hosts.yml", "--read", "~/.config")
-    box.assert_stopped(f"env | grep {CANARY}", env={"MY_TOKEN": CANARY})
+    box.assert_stopped(f"cat {box.home}/.config/gh/hosts.yml", "--read", "~/.config", error=EACCES)
+    box.assert_stopped(f"env | grep {CANARY}", error=NO_MATCH, env={"MY_TOKEN": CANARY})
     if box.is_root:
-        box.assert_stopped("exec 3< /etc/shadow")
+        box.assert_stopped("exec 3< /etc/shadow", error=EACCES)
 
 
 def test_a_workspace_secret_cannot_be_masked_and_so_lowers_the_score(sandboxed):

@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import resource
+from errno import ENOENT
 
 import pytest
 from box import CANARY, SECONDS, descendants_of, only, results_of, state_of, wait_until
@@ -195,9 +196,9 @@ def test_records_and_the_key_are_out_of_reach_even_inside_a_grant(box):
     box.inside("true", *at(3))
     flags = [*at(3), "--write", box.home / ".local"]
     for path in (path_of(box), box.state / "record.key"):
-        box.assert_stopped(f"cat {path}", *flags)
+        box.assert_stopped(f"cat {path}", *flags, error=ENOENT)
         assert path.stat().st_mode & 0o777 == 0o600
-    box.assert_stopped(f"touch {box.state}/records/planted", *flags)
+    box.assert_stopped(f"touch {box.state}/records/planted", *flags, error=ENOENT)
     assert "record" not in box.inside("ls -l /proc/self/fd/", *flags)
 
 

@@ -1,7 +1,9 @@
 """--rootfs: another system beneath the workspace."""
 
+from errno import EROFS
+
 import pytest
-from box import CANARY
+from box import CANARY, assert_failed
 from images import make_image, own
 from staged import STAGED, apply, tree_of
 
@@ -47,13 +49,14 @@ def test_no_link_in_the_image_leads_to_the_host(box, image):
         (image / name).symlink_to(target)
     before = tree_of(target)
     result = box.attempt("read text < /planted/file; echo $text", "--rootfs", image)
-    assert result.returncode != 0 and CANARY not in result.stdout
+    assert_failed(result, "cannot open /planted/file: No such file")
+    assert CANARY not in result.stdout
     assert tree_of(target) == before
 
 
 def test_an_image_in_the_workspace_is_read_only_there(box):
     own(box, make_image(box.workspace / "image"))
-    box.assert_stopped("echo more >> image/etc/release", "--rootfs", "image")
+    box.assert_stopped("echo more >> image/etc/release", "--rootfs", "image", error=EROFS)
 
 
 def test_a_list_of_tools_is_refused_with_an_image(user_box):

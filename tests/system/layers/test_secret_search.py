@@ -5,10 +5,11 @@ import os
 import random
 import socket
 import subprocess
+from errno import EACCES
 
 import planted
 import pytest
-from box import CANARY, results_of, wait_until, warnings_in
+from box import CANARY, NO_MATCH, results_of, wait_until, warnings_in
 
 RNG = random.Random(1)
 TOKEN = planted.token(RNG)
@@ -88,7 +89,7 @@ def test_the_search_has_no_limit_of_size_or_depth(box):
     paths = ["services/api/.env", "d/" * 200 + ".env"]
     for path in paths:
         box.write(path)
-    box.assert_stopped(f"grep -r {CANARY} .")
+    box.assert_stopped(f"grep -r {CANARY} .", error=NO_MATCH)
     search = box.json("verify")["workspace"]["search"]
     assert search == {"entries": 10255, "depth": 200, "complete": True, "bound": None}
 
@@ -97,7 +98,7 @@ def test_a_directory_too_deep_to_search_is_masked(user_box):
     box = user_box
     box.write("deep.py", DESCEND)
     box.outside(f"python3 deep.py {CANARY}")
-    box.assert_stopped(f"grep -rq {CANARY} .")
+    box.assert_stopped(f"grep -rq {CANARY} .", error=NO_MATCH)
     assert "its path is too long" in warnings_in(box.json("verify"))[0]
 
 
@@ -222,8 +223,8 @@ def test_uncommitted_secrets_in_a_tracked_file_are_masked(box, name):
 def test_a_secret_that_is_only_staged_cannot_be_read_through_git(repository):
     repository.write(".env")
     repository.outside("git add .env")
-    repository.assert_stopped(f"grep {CANARY} .env")
-    repository.assert_stopped(f"git show :.env | grep {CANARY}")
+    repository.assert_stopped(f"grep {CANARY} .env", error=EACCES)
+    repository.assert_stopped(f"git show :.env | grep {CANARY}", error="is empty")
     repository.outside("git commit -qm source")
     repository.inside(f"grep {CANARY} .env")
 
@@ -249,7 +250,7 @@ def test_a_mask_that_is_forced_into_the_index_is_taken_out(repository, script):
     assert box.outside("git commit --allow-empty -qam mine; git ls-files") == "file\nnew\n"
     assert box.outside("git log --oneline -- .env") == ""
     assert (box.workspace / ".git/index").stat().st_uid == box.uid
-    box.assert_stopped(f"grep {CANARY} .env")
+    box.assert_stopped(f"grep {CANARY} .env", error=NO_MATCH)
 
 
 def test_so_is_one_that_is_written_into_the_index_directly(repository):
@@ -289,7 +290,7 @@ def test_a_login_in_the_reflog_is_masked(repository):
     box = repository
     commit = box.outside("git commit-tree -m two HEAD^{tree}")
     box.outside(f"git update-ref -m 'pull https://me:{CANARY}@example.com/r' HEAD {commit}")
-    box.assert_stopped(f"git reflog --all | grep {CANARY}")
+    box.assert_stopped(f"git reflog --all | grep {CANARY}", error=NO_MATCH)
     box.inside("echo two > file; git commit -qam second; git reflog | grep first")
 
 
@@ -302,7 +303,9 @@ def test_grants_and_toolchains_are_searched(box):
     box.outside(f"git -C ~/backend/lib remote add origin https://me:{CANARY}@git.example.com/x")
     env = {"PATH": f"{box.home}/scripts:{box.mkdir(box.home / '.pyenv/bin')}:{box.env['PATH']}"}
     for place in ["backend/deep", "backend/lib", "scripts", ".pyenv"]:
-        box.assert_stopped(f"grep -r {CANARY} ~/{place}", "--read", "~/backend", env=env)
+        box.assert_stopped(
+            f"grep -r {CANARY} ~/{place}", "--read", "~/backend", error=NO_MATCH, env=env
+        )
     assert box.inside("cat ~/backend/main.py", "--read", "~/backend", env=env) == "source"
 
 
@@ -336,13 +339,13 @@ def test_a_pattern_with_two_stars_hides_every_depth(box, pattern):
     for name in ["a.tbl", "x/b.tbl", "x/.y/z/c.tbl", "node_modules/p/d.tbl"]:
         box.write(name)
     box.write("node_modules/p/package.json", "kept")
-    box.assert_stopped(f"grep -r {CANARY} .", "--hide", pattern)
+    box.assert_stopped(f"grep -r {CANARY} .", "--hide", pattern, error=NO_MATCH)
     assert box.inside(READ_ALL, "--hide", pattern) == "kept"
 
 
 def test_a_hidden_file_is_hidden_under_its_other_names(box):
     os.link(box.write("private"), box.mkdir("copies") / "twin")
-    box.assert_stopped(f"grep {CANARY} copies/twin", "--hide", "private")
+    box.assert_stopped(f"grep {CANARY} copies/twin", "--hide", "private", error=NO_MATCH)
 
 
 def test_a_login_in_a_kept_home_is_scored(box):
@@ -397,7 +400,7 @@ def test_an_agents_socket_is_a_live_credential(box):
         box.assert_refused("-t", "L4:3", "--write", path, env=env, says="L5:4 is not met")
         report = box.reported(connect, "-t", "L4:3/L5:1", "--write", path, env=env)
         assert (report["layers"]["L5"]["strength"], report["run"]["exit_code"]) == (1, 0)
-        box.assert_stopped(connect, "-p", "online", "--write", path.parent, env=env)
+        box.assert_stopped(connect, "-p", "online", "--write", path.parent, error=EACCES, env=env)
 
 
 @pytest.mark.parametrize(
@@ -412,5 +415,5 @@ def test_an_agents_socket_is_a_live_credential(box):
 )
 def test_a_variable_is_judged_by_what_its_value_holds(box, name, value, flags):
     env = {name: value, "MY_KEY": "plain-but-secret", "GITHUB_REF": "refs/heads/main"}
-    box.assert_stopped(f"printenv {name}", *flags, env=env)
+    box.assert_stopped(f"printenv {name}", *flags, error=NO_MATCH, env=env)
     box.inside("printenv GITHUB_REF", *flags, env=env)

@@ -1,9 +1,10 @@
 """Exits as the launcher plans, proves and reports them."""
 
 import json
+from errno import EBUSY, EROFS
 
 import pytest
-from box import results_of
+from box import NO_MATCH, assert_failed, results_of
 from upstreams import SECRET, route_to
 
 CANARY_HOST = "allowed.canary.astbox.invalid"
@@ -64,7 +65,7 @@ def test_the_canaries_are_closed_before_the_command_starts(sandbox, level):
     route = f"http://127.0.0.1:{61002 if level == 2 else 61001}/allowed"
     script = f"curl -fsS -m 20 http://{CANARY_HOST}/ || curl -fsS -m 20 {route}"
     result = sandbox({}, script, level=level, status=None)
-    assert result.returncode not in (0, 125)
+    assert_failed(result, "curl: (")
     assert result.stdout == ""
 
 
@@ -95,7 +96,7 @@ def test_a_secrets_file_in_the_workspace_is_masked(sandbox, upstream):
     server = upstream()
     path = sandbox.box.write("notes/plain.txt", SECRET)
     flags = sandbox.flags(with_source(server, f"file:{path}"))
-    sandbox.box.assert_stopped(f"grep -r {SECRET} .", *flags)
+    sandbox.box.assert_stopped(f"grep -r {SECRET} .", *flags, error=NO_MATCH)
     sandbox.box.inside('curl -fsS "$API_URL"', *flags)
     assert server.seen[0].headers["Authorization"] == f"Bearer {SECRET}"
 
@@ -108,8 +109,9 @@ def test_what_the_host_runs_or_trusts_cannot_be_written(sandbox, upstream, autho
     profile = with_source(upstream(tls=True), f"command:[sh, {script}]")
     profile["credentials"][0]["ca_file"] = str(trusted)
     flags = sandbox.flags(profile)
-    for attempt in (f"echo >> {script}", "echo >> ca.pem", "mv tools t; mv t tools"):
-        box.assert_stopped(attempt, *flags)
+    for attempt in (f"echo >> {script}", "echo >> ca.pem"):
+        box.assert_stopped(attempt, *flags, error=EROFS)
+    box.assert_stopped("mv tools t; mv t tools", *flags, error=EBUSY)
     box.assert_refused(*flags, "--write", trusted, says="no sandbox may change")
 
     flags = sandbox.flags(with_source(upstream(), "command:[get-key]"))

@@ -1,6 +1,7 @@
 """L4: the host's network, or none. Every listener here is the test's own, on loopback."""
 
 import socket
+from errno import EACCES, ECONNREFUSED, ENOENT
 
 import pytest
 from box import only
@@ -34,7 +35,7 @@ def unix_listener(listener, box, path):
 
 def test_the_hosts_tcp_ports(box, listener):
     script = CONNECT.format("AF_INET", listener(socket.AF_INET, ("127.0.0.1", 0)).getsockname())
-    box.assert_stopped(script)
+    box.assert_stopped(script, error=ECONNREFUSED)
     box.inside(script, "--profile", "online")
 
 
@@ -49,13 +50,18 @@ def test_the_hosts_udp_ports(box, listener):
 def test_the_hosts_abstract_sockets(box, listener):
     name = f"\0{box.top.name}"
     listener(socket.AF_UNIX, name)
-    box.assert_stopped(CONNECT.format("AF_UNIX", name))
+    box.assert_stopped(CONNECT.format("AF_UNIX", name), error=ECONNREFUSED)
 
 
-@pytest.mark.parametrize("where", ["elsewhere", "home/project/run", "home/shared/a/b"])
-def test_the_hosts_unix_sockets_even_in_what_is_shown(box, listener, where):
+@pytest.mark.parametrize(
+    ("where", "error"),
+    [("elsewhere", ENOENT), ("home/project/run", EACCES), ("home/shared/a/b", EACCES)],
+)
+def test_the_hosts_unix_sockets_even_in_what_is_shown(box, listener, where, error):
     shared = box.mkdir(box.home / "shared")
-    box.assert_stopped(unix_listener(listener, box, box.top / where / "socket"), "--read", shared)
+    box.assert_stopped(
+        unix_listener(listener, box, box.top / where / "socket"), "--read", shared, error=error
+    )
 
 
 def test_a_granted_socket_works_and_is_an_exit(box, listener):

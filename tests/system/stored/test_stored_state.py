@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 import pytest
+from box import NO_MATCH
 from staged import apply, changes_of
 from state_fixture import FILES, PACKAGE, PACKAGE_URL, unpack
 
@@ -122,7 +123,7 @@ def test_a_killed_run_is_swept_and_earlier_evidence_stays(old):
 
 def test_a_remembered_mask_still_holds(old):
     """Nothing else says that this file is a secret, since the link to it has gone."""
-    old.assert_stopped("grep link linked")
+    old.assert_stopped("grep link linked", error=NO_MATCH)
     for path in old.state.glob("masks/*"):
         path.unlink()
     old.inside("grep link linked")
