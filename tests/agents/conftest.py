@@ -16,7 +16,7 @@ def project(repository):
     """A repository, with the agents on PATH as a global npm install leaves them."""
     prefix = os.environ.get("ASTBOX_TEST_AGENTS")
     if not prefix:
-        pytest.skip("ASTBOX_TEST_AGENTS names no folder of agents; scripts/test-agents needs npm")
+        pytest.skip("ASTBOX_TEST_AGENTS names no agents; scripts/test-agents installs them")
     repository.env["PATH"] += f":{prefix}/bin:{Path(shutil.which('node')).parent}"
     return repository
 

@@ -11,8 +11,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from kernel import Unavailable
-from machine import TIME_FACTOR, Guest, Job, Lost, finished
+from machine import SOURCE, TIME_FACTOR, Guest, Job, Lost, finished
 from selection import Boot
+
+sys.path.append(str(SOURCE / "scripts"))
+from check_skips import complaints, host_conditions, skip_reasons
 
 MOST_GUESTS = 4
 BOOT_SECONDS = 300
@@ -29,6 +32,16 @@ def count(results: Path) -> Counter[str]:
     return counts
 
 
+def count_excess_skips(reasons: Counter[str]) -> int:
+    """In CI, a reason to skip that tests/skips.list does not allow counts as a failure."""
+    if os.environ.get("CI") != "true":
+        return 0
+    found = complaints(reasons, [*host_conditions(), "guest", "old-landlock"])
+    for complaint in found:
+        print(complaint)
+    return len(found)
+
+
 def run_tests(guest: Guest, as_user: bool, tests: list[str], cpus: int) -> Counter[str]:
     pytest = ["/usr/bin/python3", "-m", "pytest", "-q", "--tb=short", f"--timeout={TEST_TIME_OUT}"]
     job = Job(
@@ -41,9 +54,11 @@ def run_tests(guest: Guest, as_user: bool, tests: list[str], cpus: int) -> Count
     try:
         with finished(guest, job, sys.stdout.buffer) as (status, kept):
             counts = count(kept) if kept.exists() else Counter()
+            reasons = skip_reasons(kept) if kept.exists() else Counter()
     except Unavailable as error:
         print(f"guest {guest.name} cannot run: {error}")
-        return Counter(skipped=len(tests))
+        failed = count_excess_skips(Counter({str(error): len(tests)}))
+        return Counter(skipped=len(tests), failed=failed)
     except Lost as error:
         print(f"guest {guest.name} {error}")
         return Counter(failed=len(tests))
@@ -51,6 +66,7 @@ def run_tests(guest: Guest, as_user: bool, tests: list[str], cpus: int) -> Count
     counts["failed"] += max(0, len(tests) - counts.total())
     if status != 0 and not counts["failed"]:
         counts["failed"] = 1
+    counts["failed"] += count_excess_skips(reasons)
     return counts
 
 
