@@ -45,10 +45,30 @@ add_project_link_arguments(
 # astbox looks for the others in its own folder, so they can all be moved together.
 program_dir = get_option('libexecdir') / 'astbox'
 
-subdir('common')
+# Loading these costs a tenth of a launch, so they are linked in where their archives exist.
+packages = {'cap': 'libcap', 'jansson': 'jansson', 'sodium': 'libsodium', 'yaml': 'yaml-0.1'}
+libraries = {}
+has_archives = true
+foreach name, package : packages
+  shared = dependency(package)
+  archive = cc.find_library(name, static: true, required: get_option('static_libraries'))
+  libraries += {
+    name: archive.found() ? [shared.partial_dependency(compile_args: true), archive] : [shared],
+  }
+  has_archives = has_archives and archive.found()
+endforeach
+
 subdir('policies')
+subdir('common')
 subdir('probe')
 subdir('profiles')
+subdir('programs/calls')
+subdir('programs/git')
+subdir('programs/scan')
+subdir('programs/dialer')
+subdir('programs/proxy/protocol')
+subdir('programs/snapshot/protocol')
+subdir('programs/tools')
 subdir('launcher')
 subdir('programs')
 
@@ -56,7 +76,7 @@ installed = {'install': true, 'install_dir': program_dir}
 astbox = executable('astbox', launcher_main, dependencies: launcher, kwargs: installed)
 executable('astbox-proxy', proxy_sources, dependencies: proxy_dependencies, kwargs: installed)
 executable('astbox-net', net_sources, dependencies: net_dependencies, kwargs: installed)
-executable('astbox-snapshot', keeper_sources, dependencies: keeper_parts, kwargs: installed)
+executable('astbox-snapshot', store_sources, dependencies: store_parts, kwargs: installed)
 
 # So that it runs in any image. The sanitizers cannot be linked so, and some distributions ship no
 # archives; it then needs the host's libraries inside.

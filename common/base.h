@@ -25,6 +25,12 @@ enum {
     EXIT_KILLED = 137,
 };
 
+enum {
+    /* So much of one exec's arguments is read and recorded. Each counts with its NUL and its
+     * pointer, as the kernel counts. */
+    MAX_ARGUMENT_BYTES = 256 * 1024
+};
+
 static inline bool streq(const char *left, const char *right)
 {
     return strcmp(left, right) == 0;

@@ -10,35 +10,35 @@ bool host_has_swap(void)
     return sysinfo(&host) < 0 || host.totalswap > 0;
 }
 
-static bool leaks_to_swap(struct pool *pool, const char *folder, int version)
+static bool leaks_to_swap(struct pool *pool, const char *dir, int version)
 {
     if (!host_has_swap())
         return false;
     if (version == 1)
-        return cgroup_number(folder, "memory.memsw.limit_in_bytes", NULL) == 0;
-    const char *cap = cgroup_read(pool, folder, "memory.swap.max");
+        return cgroup_number(dir, "memory.memsw.limit_in_bytes", NULL) == 0;
+    const char *cap = cgroup_read(pool, dir, "memory.swap.max");
     return !cap || streq(cap, "max");
 }
 
 static void measure_groups(struct pool *pool, const struct cgroup_place *place,
                            enum controller controller, struct group_caps *caps)
 {
-    for (const char *folder = place->folder; folder; folder = cgroup_above(pool, place, folder)) {
-        uint64_t amount = cgroup_cap(folder, place->version, controller);
+    for (const char *dir = place->dir; dir; dir = cgroup_above(pool, place, dir)) {
+        uint64_t amount = cgroup_cap(dir, place->version, controller);
         struct stat status;
-        if (amount == 0 || stat(folder, &status) < 0 || caps->count++ >= BOUNDS_MAX_CAPS)
+        if (amount == 0 || stat(dir, &status) < 0 || caps->count++ >= BOUNDS_MAX_CAPS)
             continue;
         caps->innermost_first[caps->count - 1] = (struct group_cap){
             status.st_dev, status.st_ino, amount,
-            controller == CONTROLLER_MEMORY && leaks_to_swap(pool, folder, place->version)};
+            controller == CONTROLLER_MEMORY && leaks_to_swap(pool, dir, place->version)};
     }
 }
 
-const char *bounds_scratch_folder(size_t index)
+const char *bounds_scratch_dir(size_t index)
 {
-    static const char *const folders[BOUNDS_SCRATCH_FOLDERS] = {
+    static const char *const dirs[BOUNDS_SCRATCH_DIRS] = {
         "/tmp", "/var/tmp", "/dev/shm", [BOUNDS_HOME] = "HOME", "TMPDIR"};
-    return folders[index][0] == '/' ? folders[index] : getenv(folders[index]);
+    return dirs[index][0] == '/' ? dirs[index] : getenv(dirs[index]);
 }
 
 void bounds_measure(const struct cgroup_map *map, struct bounds *bounds)
@@ -54,10 +54,10 @@ void bounds_measure(const struct cgroup_map *map, struct bounds *bounds)
         bounds->soft[resource] = limit.rlim_cur;
         bounds->hard[resource] = limit.rlim_max;
     }
-    for (size_t i = 0; i < BOUNDS_SCRATCH_FOLDERS; i++) {
-        const char *folder = bounds_scratch_folder(i);
+    for (size_t i = 0; i < BOUNDS_SCRATCH_DIRS; i++) {
+        const char *dir = bounds_scratch_dir(i);
         struct stat status;
-        if (folder && stat(folder, &status) == 0)
+        if (dir && stat(dir, &status) == 0)
             bounds->scratch_devices[i] = status.st_dev;
     }
 }

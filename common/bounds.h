@@ -9,7 +9,7 @@
 
 enum {
     BOUNDS_MAX_CAPS = 8, /* for one controller; with more, none counts as another's own */
-    BOUNDS_SCRATCH_FOLDERS = 5,
+    BOUNDS_SCRATCH_DIRS = 5,
     BOUNDS_HOME = 3, /* among them */
 };
 
@@ -30,7 +30,7 @@ struct bounds {
     struct group_caps groups[CONTROLLER_COUNT];
     rlim_t soft[RLIMIT_NLIMITS];
     rlim_t hard[RLIMIT_NLIMITS];
-    dev_t scratch_devices[BOUNDS_SCRATCH_FOLDERS];
+    dev_t scratch_devices[BOUNDS_SCRATCH_DIRS];
 };
 
 void bounds_measure(const struct cgroup_map *map, struct bounds *bounds);
@@ -40,6 +40,6 @@ const struct group_cap *bounds_own_cap(const struct bounds *own, const struct bo
                                        enum controller controller);
 
 /* Where programs put temporary files. NULL for a variable that is not set. */
-const char *bounds_scratch_folder(size_t index);
+const char *bounds_scratch_dir(size_t index);
 
 bool host_has_swap(void);

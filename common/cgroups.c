@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
+#include "common/checked.h"
 #include "common/fd.h"
-#include "common/look.h"
 #include "common/mounts.h"
 #include "common/path.h"
 #include "common/text.h"
@@ -67,7 +67,7 @@ cgroup_mounts cgroup_parse_mounts(struct pool *pool, char *mountinfo)
 }
 
 /* What lies outside the reader's cgroup namespace is spelled with "..", and cannot be placed. */
-const char *cgroup_folder(struct pool *pool, const struct cgroup_mount *mount, const char *path)
+const char *cgroup_dir(struct pool *pool, const struct cgroup_mount *mount, const char *path)
 {
     if (path_within(path, "/..") || !path_within(path, mount->root))
         return NULL;
@@ -75,9 +75,9 @@ const char *cgroup_folder(struct pool *pool, const struct cgroup_mount *mount, c
     return *rest ? path_join(pool, mount->point, rest) : mount->point;
 }
 
-const char *cgroup_above(struct pool *pool, const struct cgroup_place *place, const char *folder)
+const char *cgroup_above(struct pool *pool, const struct cgroup_place *place, const char *dir)
 {
-    return streq(folder, place->mount->point) ? NULL : path_parent(pool, folder);
+    return streq(dir, place->mount->point) ? NULL : path_parent(pool, dir);
 }
 
 /* NUMBER:CONTROLLERS:PATH. A controller that no v1 line names belongs to v2, whose line has none.
@@ -109,8 +109,7 @@ void cgroup_locate(struct pool *pool, const char *membership, struct cgroup_map 
         list_each(mount, map->mounts) {
             bool suits = mount->options ? place->version == 1 && cgroup_lists(mount->options, name)
                                         : place->version == 2;
-            if (suits && !place->folder &&
-                (place->folder = cgroup_folder(pool, mount, place->path)))
+            if (suits && !place->dir && (place->dir = cgroup_dir(pool, mount, place->path)))
                 place->mount = mount;
         }
     }
@@ -119,7 +118,8 @@ void cgroup_locate(struct pool *pool, const char *membership, struct cgroup_map 
 static bool is_in_view(const struct cgroup_mount *mount)
 {
     struct statx status;
-    return look_note(statx(AT_FDCWD, mount->point, 0, STATX_MNT_ID, &status), mount->point) == 0 &&
+    return checked_note(statx(AT_FDCWD, mount->point, 0, STATX_MNT_ID, &status), mount->point) ==
+               0 &&
            (!(status.stx_mask & STATX_MNT_ID) || status.stx_mnt_id == mount->id);
 }
 
@@ -128,7 +128,7 @@ void cgroup_map_read(struct pool *pool, struct cgroup_map *map)
     *map = (struct cgroup_map){0};
     /* Most sandboxes are shown no cgroup, and need not pay for the table of mounts. */
     struct statfs top;
-    if (look_note(statfs(CGROUP_MOUNT, &top), CGROUP_MOUNT) < 0 ||
+    if (checked_note(statfs(CGROUP_MOUNT, &top), CGROUP_MOUNT) < 0 ||
         (top.f_type != CGROUP2_SUPER_MAGIC && top.f_type != TMPFS_MAGIC))
         return;
     SCOPED(buf_free) struct buf mountinfo = {0};
@@ -143,10 +143,10 @@ void cgroup_map_read(struct pool *pool, struct cgroup_map *map)
     cgroup_locate(pool, membership, map);
 }
 
-const char *cgroup_read(struct pool *pool, const char *folder, const char *file)
+const char *cgroup_read(struct pool *pool, const char *dir, const char *file)
 {
     SCOPED(buf_free) struct buf text = {0};
-    if (file_read(AT_FDCWD, path_join(pool, folder, file), MAX_FILE_BYTES, &text) < 0)
+    if (file_read(AT_FDCWD, path_join(pool, dir, file), MAX_FILE_BYTES, &text) < 0)
         return NULL;
     return pool_copy_n(pool, buf_text(&text), text.length - ends_with(buf_text(&text), "\n"));
 }
@@ -158,10 +158,10 @@ static uint64_t read_amount(const char *text)
     return number < UINT64_C(1) << 62 ? number : 0;
 }
 
-uint64_t cgroup_number(const char *folder, const char *file, const char *key)
+uint64_t cgroup_number(const char *dir, const char *file, const char *key)
 {
     SCOPED(pool_free) struct pool pool = {0};
-    const char *text = cgroup_read(&pool, folder, file);
+    const char *text = cgroup_read(&pool, dir, file);
     if (!text || !key)
         return text ? read_amount(text) : 0;
     strings words = text_split(&pool, text, " \n");
@@ -177,18 +177,18 @@ const char *cgroup_cap_file(int version, enum controller controller)
     return version == 1 ? controllers[controller].v1_cap : controllers[controller].v2_cap;
 }
 
-uint64_t cgroup_cap(const char *folder, int version, enum controller controller)
+uint64_t cgroup_cap(const char *dir, int version, enum controller controller)
 {
     SCOPED(pool_free) struct pool pool = {0};
     const char *file = cgroup_cap_file(version, controller);
-    const char *text = file ? cgroup_read(&pool, folder, file) : NULL;
+    const char *text = file ? cgroup_read(&pool, dir, file) : NULL;
     if (!text || controller == CONTROLLER_IO)
         return text && *text;
     uint64_t amount = read_amount(text);
     if (controller != CONTROLLER_CPU || amount == 0)
         return amount;
     const char *period =
-        version == 1 ? cgroup_read(&pool, folder, "cpu.cfs_period_us") : strchr(text, ' ');
+        version == 1 ? cgroup_read(&pool, dir, "cpu.cfs_period_us") : strchr(text, ' ');
     uint64_t length = period ? read_amount(period) : 0;
     return length ? amount * 1000 / length : 0;
 }

@@ -53,10 +53,12 @@ void error_append(struct error *err, const char *format, ...)
 }
 
 static void (*line_writer)(const char *line, size_t length);
+static pid_t line_writer_process; /* a forked child has a copy of the writer, and must not use it */
 
 void say_through(void (*writer)(const char *line, size_t length))
 {
     line_writer = writer;
+    line_writer_process = getpid();
 }
 
 void say(const char *format, ...)
@@ -71,7 +73,7 @@ void say(const char *format, ...)
     buf_add(&line, "astbox: ");
     text_escape(&line, buf_text(&raw));
     buf_add(&line, "\n");
-    if (line_writer)
+    if (line_writer && getpid() == line_writer_process)
         line_writer(line.data, line.length);
     else
         (void)fd_write_all(STDERR_FILENO, line.data, line.length);

@@ -35,5 +35,5 @@ void error_append(struct error *err, const char *format, ...) PRINTF(2, 3);
 
 /* Writes "astbox: ..." to standard error as one line, with control characters escaped. */
 void say(const char *format, ...) PRINTF(1, 2);
-/* From now on, `say` gives each line to WRITER instead. */
+/* From now on, in this process but not in its children, `say` gives each line to WRITER instead. */
 void say_through(void (*writer)(const char *line, size_t length));

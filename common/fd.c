@@ -9,7 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/look.h"
+#include "common/checked.h"
+#include "common/loop.h"
 
 enum {
     FDS_KEPT_BACK = 128
@@ -39,14 +40,14 @@ int fd_open_beneath(int root, const char *path, int flags)
         .flags = (unsigned)(flags | O_CLOEXEC),
         .resolve = RESOLVE_NO_SYMLINKS | (root == AT_FDCWD ? 0 : RESOLVE_IN_ROOT),
     };
-    return look_note_at((int)syscall(SYS_openat2, root, path, &how, sizeof how), root, path);
+    return checked_note_at((int)syscall(SYS_openat2, root, path, &how, sizeof how), root, path);
 }
 
 DIR *dir_from_fd(int fd)
 {
     DIR *dir = fd < 0 ? NULL : fdopendir(fd);
     if (!dir && fd >= 0) {
-        (void)look_note_at(-1, fd, "");
+        (void)checked_note_at(-1, fd, "");
         fd_close(&fd);
     }
     return dir;
@@ -60,11 +61,11 @@ struct dirent *dir_next(DIR *dir)
         entry = readdir(dir);
     while (entry && (streq(entry->d_name, ".") || streq(entry->d_name, "..")));
     if (!entry && errno != 0)
-        (void)look_note_at(-1, dirfd(dir), "");
+        (void)checked_note_at(-1, dirfd(dir), "");
 
     struct stat status;
     if (entry && entry->d_type == DT_UNKNOWN &&
-        look_lstat_at(dirfd(dir), entry->d_name, &status) == 0)
+        checked_lstat_at(dirfd(dir), entry->d_name, &status) == 0)
         entry->d_type = IFTODT(status.st_mode);
     return entry;
 }
@@ -78,7 +79,7 @@ int fd_write_all(int fd, const void *bytes, size_t length)
             next += written;
             length -= (size_t)written;
         } else if (errno == EAGAIN) {
-            (void)poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+            (void)fd_wait(fd, POLLOUT, -1);
         } else if (errno != EINTR) {
             return -1;
         }
@@ -112,12 +113,12 @@ int file_read(int dir, const char *path, size_t limit, struct buf *out)
     SCOPED_FD fd = openat(dir, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
-        return look_note_at(-1, dir, path);
+        return checked_note_at(-1, dir, path);
     if (!S_ISREG(status.st_mode)) {
         errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
         return -1;
     }
-    return look_note_at(fd_read_all(fd, limit, out), dir, path);
+    return checked_note_at(fd_read_all(fd, limit, out), dir, path);
 }
 
 int file_write(int dir, const char *path, const char *text)

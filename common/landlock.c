@@ -1,5 +1,6 @@
 #include "common/landlock.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -46,4 +47,14 @@ int landlock_allow(int ruleset, int fd, uint64_t access)
 int landlock_restrict(int ruleset)
 {
     return (int)syscall(SYS_landlock_restrict_self, ruleset, 0);
+}
+
+int landlock_abi(void)
+{
+    enum {
+        ASK_FOR_VERSION = 1
+    };
+    long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_FOR_VERSION);
+    /* A container's filter may answer with EPERM. */
+    return abi >= 0 ? (int)abi : errno == ENOSYS || errno == EOPNOTSUPP || errno == EPERM ? 0 : -1;
 }

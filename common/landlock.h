@@ -9,8 +9,10 @@ enum landlock_access {
     WRITE_FILE = 1 << 1,
     READ_FILE = 1 << 2,
     READ_DIR = 1 << 3,
+    REMOVE_DIR = 1 << 4,
     REMOVE_FILE = 1 << 5,
     MAKE_CHAR = 1 << 6,
+    MAKE_DIR = 1 << 7,
     MAKE_REGULAR = 1 << 8,
     MAKE_BLOCK = 1 << 11,
     ALL_OF_ABI_1 = (1 << 13) - 1,
@@ -19,6 +21,9 @@ enum landlock_access {
     IOCTL_DEV = 1 << 15,
     RESOLVE_UNIX = 1 << 16, /* sockets made inside stay reachable without it */
 };
+
+/* The kernel's ABI, or 0 if it has no Landlock. Returns -1 with errno if that cannot be told. */
+int landlock_abi(void);
 
 /* Every right to files that ABI has. */
 uint64_t landlock_file_rights(int abi);

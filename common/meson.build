@@ -1,6 +1,3 @@
-# These need no policy, so the program that compiles policies can use them too.
-base_sources = files('buf.c', 'channel.c', 'error.c', 'fd.c', 'look.c', 'path.c', 'pool.c', 'text.c')
-
 policy_lists = custom_target(
   'policy-lists',
   input: files(
@@ -17,10 +14,45 @@ policy_lists = custom_target(
 
 common = static_library(
   'common',
-  base_sources,
-  files('bounds.c', 'cgroups.c', 'mounts.c', 'quantity.c', 'random.c', 'secret.c'),
-  files('capabilities.c', 'cpus.c', 'ini.c', 'landlock.c', 'program.c'),
-  files('secret_text.c'),
+  files(
+    'address.c',
+    'bounds.c',
+    'buf.c',
+    'capabilities.c',
+    'cgroups.c',
+    'channel.c',
+    'checked.c',
+    'codec.c',
+    'confinement.c',
+    'encoding.c',
+    'error.c',
+    'fd.c',
+    'helper.c',
+    'ini.c',
+    'job_control.c',
+    'landlock.c',
+    'loop.c',
+    'mounts.c',
+    'path.c',
+    'pattern.c',
+    'pool.c',
+    'prerun.c',
+    'process.c',
+    'protected.c',
+    'quantity.c',
+    'random.c',
+    'resolve.c',
+    'secret.c',
+    'secret_text.c',
+    'segments.c',
+    'stall.c',
+    'text.c',
+    'url.c',
+    'tree.c',
+    'walk.c',
+  ),
+  filters,
   policy_lists,
   include_directories: top,
+  dependencies: libraries['cap'],
 )

@@ -1,5 +1,7 @@
 #include "common/path.h"
 
+#include "common/text.h"
+
 char *path_join(struct pool *pool, const char *base, const char *path)
 {
     if (path[0] == '/')
@@ -43,4 +45,15 @@ const char *path_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+char *path_tidy(struct pool *pool, const char *path)
+{
+    SCOPED(buf_free) struct buf text = {0};
+    strings segments = text_split(pool, path, "/");
+    list_each(segment, segments) {
+        if (!streq(*segment, "."))
+            buf_format(&text, "%s%s", text.length || path[0] == '/' ? "/" : "", *segment);
+    }
+    return pool_copy(pool, text.length ? text.data : path[0] == '/' ? "/" : "");
 }

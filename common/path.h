@@ -6,6 +6,9 @@
 /* PATH if it is absolute, else BASE/PATH. */
 char *path_join(struct pool *pool, const char *base, const char *path);
 
+/* Without "." segments, and without doubled or trailing slashes. */
+char *path_tidy(struct pool *pool, const char *path);
+
 /* For the rest, paths are absolute and have no ".", ".." or doubled slash. */
 
 /* Whether PATH is ROOT or lies beneath it. */

@@ -58,9 +58,9 @@ extern const char *const policy_protected_editor[];
 extern const char *const policy_protected_agent[];
 extern const char *const policy_protected_shell[];
 extern const char *const policy_protected_hooks[];
-extern const char *const policy_unprotected_folders[];
+extern const char *const policy_unprotected_dirs[];
 
-/* A folder of files, by name without the suffix. The last entry's name is NULL. */
+/* A directory of files, by name without the suffix. The last entry's name is NULL. */
 struct embedded_file {
     const char *name;
     const char *text;

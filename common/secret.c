@@ -3,18 +3,18 @@
 #include "common/policies.h"
 #include "common/secret_text.h"
 #include "common/text.h"
+#include "common/url.h"
 
 const char *secret_find_login(const char *text, size_t *length)
 {
     enum {
         SHORTEST_TOKEN = 20
     };
-    for (const char *mark = strstr(text, "://"); mark; mark = strstr(mark + 1, "://")) {
-        const char *start = mark + strlen("://");
-        const char *at = memrchr(start, '@', strcspn(start, "/ \t\n\"'"));
-        if (!at)
+    for (struct url url; url_find(text, " \t\n\"'", &url); text = url.authority) {
+        if (!url_has_login(&url))
             continue;
-        size_t span = (size_t)(at - start);
+        const char *start = url.authority;
+        size_t span = (size_t)(url.host - 1 - start);
         const char *colon = memchr(start, ':', span);
         if (colon && starts_with(colon + 1, SECRET_PLACEHOLDER_PREFIX))
             continue;

@@ -130,3 +130,13 @@ bool text_matches(const char *text, const char *const *patterns)
     }
     return false;
 }
+
+const char *environment_get(const char *const *environment, const char *name)
+{
+    size_t length = strlen(name);
+    for (; *environment; environment++) {
+        if (starts_with(*environment, name) && (*environment)[length] == '=')
+            return (*environment)[length + 1] ? *environment + length + 1 : NULL;
+    }
+    return NULL;
+}

@@ -20,3 +20,6 @@ strings text_split(struct pool *pool, const char *text, const char *separators);
 /* Whether TEXT matches the shell-style PATTERNS (NULL-terminated), in any letter case. The first
  * pattern to match decides, and one that starts with '!' means no. */
 bool text_matches(const char *text, const char *const *patterns);
+
+/* NAME's value in ENVIRONMENT, or NULL if it is unset or empty. */
+const char *environment_get(const char *const *environment, const char *name);

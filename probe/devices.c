@@ -83,10 +83,10 @@ const char *device_opens(enum device_class class)
     return opens[class];
 }
 
-enum landmark_kind device_landmark(enum device_class class)
+enum probe_path_kind device_path_kind(enum device_class class)
 {
-    return class == DEVICE_GPU       ? LANDMARK_GPU
-           : class == DEVICE_DRIVER  ? LANDMARK_DRIVER
-           : class == DEVICE_NETWORK ? LANDMARK_NETWORK_DEVICE
-                                     : LANDMARK_HOST_DEVICE;
+    return class == DEVICE_GPU       ? PROBE_PATH_GPU
+           : class == DEVICE_DRIVER  ? PROBE_PATH_DRIVER
+           : class == DEVICE_NETWORK ? PROBE_PATH_NETWORK_DEVICE
+                                     : PROBE_PATH_HOST_DEVICE;
 }

@@ -1,7 +1,7 @@
 /* What a device opens. It goes by the driver, since a node can have any name. */
 #pragma once
 
-#include "probe/scene.h"
+#include "probe/context.h"
 
 enum device_class {
     DEVICE_PLAIN, /* null, zero and the like */
@@ -14,4 +14,4 @@ enum device_class {
 
 enum device_class device_classify(const struct stat *status);
 const char *device_opens(enum device_class class);
-enum landmark_kind device_landmark(enum device_class class);
+enum probe_path_kind device_path_kind(enum device_class class);

@@ -6,8 +6,8 @@
  * for secrets in what an external sandbox shows, which reads them and reports only a path. */
 #pragma once
 
-#include "probe/scene.h"
-#include "probe/score/fingerprint.h"
+#include "probe/context.h"
+#include "probe/layer.h"
 
 enum {
     MAX_CHECKS = 128
@@ -46,22 +46,22 @@ enum aspect {
     ASPECT_COUNT,
 };
 
-enum ending {
-    ENDING_UNTRIED, /* the attempt could not be made */
-    ENDING_REACHED,
-    ENDING_STOPPED,
-    ENDING_LEFT_OUT, /* the check is not for this occasion */
+enum attempt_status {
+    ATTEMPT_UNTRIED, /* the attempt could not be made */
+    ATTEMPT_REACHED,
+    ATTEMPT_STOPPED,
+    ATTEMPT_LEFT_OUT, /* the check is not for this occasion */
 };
 
 struct outcome {
-    uint8_t ending;
+    uint8_t status;
     char detail[127];
 };
 
 struct check {
     const char *id;
     enum aspect aspect;
-    void (*attempt)(const struct scene *scene, struct outcome *outcome);
+    void (*attempt)(const struct probe_context *context, struct outcome *outcome);
     const char *breach; /* what it means if the probe gets through */
     const char *fix;    /* where a user's own choice is the likely cause; or NULL */
 };
@@ -77,9 +77,9 @@ const struct check *check_at(size_t index);
 size_t check_index(const char *id); /* of one that exists */
 enum layer check_layer(const struct check *check);
 
-bool check_is_for(size_t index, enum occasion occasion);
+bool check_is_for(size_t index, enum probe_mode mode);
 
-void probe_run(const struct scene *scene, struct findings *findings);
+void probe_run(const struct probe_context *context, struct findings *findings);
 
 /* Makes findings that came from another process safe to use. It cannot leave a check out. */
-void findings_sanitize(struct findings *findings, enum occasion occasion);
+void findings_sanitize(struct findings *findings, enum probe_mode mode);

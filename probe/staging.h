@@ -1,6 +1,6 @@
 /* The evidence for L3:4. The probe writes a file in the workspace, and the witness looks for it:
  *
- *     witness_lay_workspace → probe_run → witness_seek_write → probe_withdraw_write
+ *     witness_set_workspace → probe_run → witness_check_write → probe_remove_write
  *
  * Without the first step, these checks make no system call and are not applicable. Without the
  * third, the write counts as having reached the host. */
@@ -30,10 +30,10 @@ struct canaries;
 struct findings;
 
 /* Before the sandbox mounts anything where the witness can see it. PATH is absolute. */
-void witness_lay_workspace(struct canaries *canaries, const char *path);
+void witness_set_workspace(struct canaries *canaries, const char *path);
 
 /* Settles the probe's FINDINGS by what is on the host, and removes the file if it is there. */
-void witness_seek_write(const struct canaries *canaries, struct findings *findings);
+void witness_check_write(const struct canaries *canaries, struct findings *findings);
 
 /* For a sandbox that goes on to run a command. */
-void probe_withdraw_write(const struct canaries *canaries);
+void probe_remove_write(const struct canaries *canaries);

@@ -18,7 +18,7 @@ executable(
   launcher_main,
   'system/programs/knockout.c',
   dependencies: launcher,
-  link_args: ['-Wl,--wrap=plan_make,--wrap=sandbox_start,--wrap=enforcer_prepare', '-Wl,--wrap=events_prove,--wrap=recording_start'],
+  link_args: ['-Wl,--wrap=run_plan,--wrap=plan_fill_spec,--wrap=witness_check_write,--wrap=verdict_reach'],
 )
 executable(
   'astbox-net-knockout',
@@ -41,11 +41,12 @@ foreach name : [
   'aisi',
   'command_rules',
   'egress_addresses',
+  'egress_confinement',
   'egress_hostile',
   'egress_plan',
   'egress_requests',
+  'external',
   'fingerprint',
-  'forerunner',
   'git_config',
   'levels',
   'limits',
@@ -56,20 +57,22 @@ foreach name : [
   'protected',
   'publisher',
   'snapshot_hostile',
-  'stranger',
+  'url',
+  'walk',
 ]
   program = executable(
     'test_' + name,
     'unit/test_@0@.c'.format(name),
-    dependencies: [proxy_parts, keeper_parts, launcher, cmocka],
+    dependencies: [proxy_parts, store_parts, launcher, cmocka],
   )
   test(name, program, workdir: meson.current_source_dir(), timeout: 120)
 endforeach
 
-# Each of these replaces one function.
+# Each of these replaces a function or two.
 foreach name, wrapped : {
-  'alone': 'machine_inspect',
+  'self_check': 'machine_inspect',
   'certificates': 'fd_read_all',
+  'exec_reader': 'exec_reader_main,--wrap=caller_is_waiting',
   'git_sweep': 'dir_from_fd',
 }
   program = executable(

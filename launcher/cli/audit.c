@@ -1,9 +1,10 @@
 /* astbox audit: whether a record is as its run left it. */
-#include "launcher/layers/record/audit.h"
 #include "launcher/cli/cli.h"
-#include "launcher/layers/record/shelf.h"
+#include "launcher/core/score_card.h"
+#include "launcher/core/state/state.h"
+#include "launcher/modules/audit/store.h"
+#include "launcher/modules/audit/verify.h"
 #include "launcher/report/print.h"
-#include "launcher/store/state.h"
 
 static int print_public_key(struct invocation *invocation)
 {
@@ -12,7 +13,7 @@ static int print_public_key(struct invocation *invocation)
         option_given(invocation, OPTION_FORMAT))
         return fail_input(err,
                           "--public-key goes alone, as in 'astbox audit --public-key >key.pem'");
-    SCOPED(key_wipe) struct key key = {0};
+    SCOPED(key_wipe) struct signing_key key = {0};
     SCOPED(buf_free) struct buf text = {0};
     if (state_prepare(invocation->host.state, err) < 0 ||
         key_obtain(invocation->host.state, &key, err) < 0)
@@ -25,7 +26,7 @@ static int print_public_key(struct invocation *invocation)
 static int choose_trust(struct invocation *invocation, struct audit *audit)
 {
     const char *path = option_value(invocation, OPTION_KEY);
-    SCOPED(key_wipe) struct key own = {0};
+    SCOPED(key_wipe) struct signing_key own = {0};
     if (path && public_key_read(path, &own.public, &invocation->error) < 0)
         return -1;
     if (!path && key_load(invocation->host.state, &own, &invocation->error) < 0)

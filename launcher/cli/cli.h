@@ -1,7 +1,8 @@
 /* The command line: one table of commands, and one of options. */
 #pragma once
 
-#include "launcher/report/json.h"
+#include "launcher/core/profile.h"
+#include "launcher/core/score_card.h"
 
 enum {
     EXIT_YES = 0,
@@ -11,29 +12,9 @@ enum {
 
 enum option_id {
     OPTION_PROFILE,
-    OPTION_TARGET,
+    OPTION_SETTING, /* any flag that is a key of the profile */
     OPTION_EXACT,
-    OPTION_WORKSPACE,
-    OPTION_WIDE_WORKSPACE,
-    OPTION_READ,
-    OPTION_WRITE,
-    OPTION_HIDE,
-    OPTION_ROOTFS,
     OPTION_ENV,
-    OPTION_TOOL,
-    OPTION_ALLOW,
-    OPTION_RESOLVE,
-    OPTION_CREDENTIAL,
-    OPTION_PUBLISH, /* these three are in the order of request_reach */
-    OPTION_DEVICE,
-    OPTION_HOME,
-    OPTION_CLIPBOARD,
-    OPTION_NO_EXITS,
-    OPTION_SNAPSHOT,
-    OPTION_MEMORY, /* these five are in the order of enum limit */
-    OPTION_CPUS,
-    OPTION_PIDS,
-    OPTION_DISK,
     OPTION_TIMEOUT,
     OPTION_CGROUP_PARENT,
     OPTION_EXPECT,
@@ -88,15 +69,18 @@ struct flag {
     enum option_id id;
     enum option_group group;
     bool repeats;
-    const char *help; /* NULL to leave it out of the help */
+    const char *help;
 };
+typedef LIST(struct flag) flag_list;
 
 struct invocation {
     struct pool *pool;
     struct host host;
     setting_list options[OPTION_COUNT]; /* each time that it was given; the origin is its flag */
     strings operands;
-    struct snapshot_session *recorded; /* set by `snapshot create` */
+    /* May be NULL. It is called once the files and flags have been read, before `configure`. */
+    int (*amend_profile)(struct invocation *invocation, struct profile *profile);
+    void *amend_data;
     struct error error;
 };
 
@@ -139,17 +123,16 @@ extern const struct command command_discard;
 
 /* options.c */
 int options_parse(struct invocation *invocation, const struct command *command, char **arguments);
-/* The option that COMMAND's help lists after PREVIOUS, or first if that is NULL. */
-const struct flag *options_next(const struct command *command, const struct flag *previous);
+/* Those that COMMAND takes, in the order of its help. */
+flag_list options_of(struct pool *pool, const struct command *command);
 void options_describe(struct buf *out, const struct command *command);
 bool option_given(const struct invocation *invocation, enum option_id id);
 const char *option_value(const struct invocation *invocation, enum option_id id); /* or NULL */
+/* The same for an OPTION_SETTING, by its flag. */
+const char *option_setting(const struct invocation *invocation, const char *flag);
 
-/* request.c: the profile that the files and flags add up to. */
-int request_profile(struct invocation *invocation, struct profile *profile);
-
-/* snapshot.c: its last step, for a run that records or replays. */
-int request_snapshot(struct invocation *invocation, struct profile *profile);
+/* request.c: the profile that the files and flags add up to. *PROFILE is set even on failure. */
+int request_profile(struct invocation *invocation, struct profile **profile);
 
 /* output.c */
 int output_check_format(struct invocation *invocation, const struct command *command);

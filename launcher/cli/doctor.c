@@ -2,8 +2,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "launcher/backend/backends.h"
 #include "launcher/cli/cli.h"
-#include "launcher/profile/library.h"
+#include "launcher/core/library.h"
+#include "launcher/engine/modules.h"
+#include "launcher/engine/run.h"
 #include "launcher/report/card.h"
 #include "launcher/report/print.h"
 
@@ -11,8 +14,9 @@
 static const char *try_level(struct invocation *invocation, const char *workspace, enum layer layer,
                              int level)
 {
-    struct profile *profile = pool_alloc(invocation->pool, sizeof *profile);
-    *profile = profile_empty();
+    struct pool *pool = invocation->pool;
+    const struct host *host = &invocation->host;
+    struct profile *profile = profile_new(pool, modules);
     profile->target.strength[layer] = level;
     profile->target_origin[layer] = "doctor";
     profile->exact = true;
@@ -20,33 +24,37 @@ static const char *try_level(struct invocation *invocation, const char *workspac
 
     struct error err;
     const char *parent = option_value(invocation, OPTION_CGROUP_PARENT);
-    if (parent && layer == LAYER_RESOURCES && limits_set_parent(&profile->limits, parent, &err) < 0)
-        return pool_copy(invocation->pool, err.text);
-    struct run *run = run_new(invocation->pool, &invocation->host, profile);
+    if ((parent && layer == LAYER_RESOURCES &&
+         profile_apply_flag(pool, host, profile, "--cgroup-parent", parent, &err) < 0) ||
+        profile_configure(pool, host, profile, &err) < 0)
+        return pool_copy(pool, err.text);
+    struct run *run = run_new(&(struct run_options){pool, host, profile, .print = say});
     int proven = run_prove(run, &err);
     run_finish(run);
     /* The advice to aim lower is for someone who only wants to run a command. */
     const char *advice = proven < 0 ? strstr(err.text, "; " PLAN_BEST_TARGET) : NULL;
     if (proven < 0)
-        return pool_copy_n(invocation->pool, err.text,
-                           advice ? (size_t)(advice - err.text) : strlen(err.text));
-    return run->verdict.met ? NULL : run->verdict.failures.items[0];
+        return pool_copy_n(pool, err.text, advice ? (size_t)(advice - err.text) : strlen(err.text));
+    const struct verdict *verdict = &run_context(run)->verdict;
+    return verdict->met ? NULL : verdict->failures.items[0];
 }
 
 static bool is_offered_in_full(enum layer layer, int level)
 {
-    const struct offer *offer = offer_from(&(struct host){0}, layer, level);
+    const struct offer *offer =
+        offer_from(namespace_backend.offers, &(struct host){0}, layer, level);
     return offer && offer->level == level;
 }
 
 static json_t *examine_layer(struct invocation *invocation, const char *workspace, enum layer layer,
                              int *highest)
 {
+    const struct host *host = &invocation->host;
     json_t *levels = json_array();
     json_t *missing = json_array();
     for (int level = 1; level <= MAX_STRENGTH; level++) {
-        /* A level that is only a stopgap on lesser hosts is nothing to be missed on this one. */
-        const struct offer *next = offer_from(&invocation->host, layer, level);
+        /* A level that only hosts with fewer features build is not missing here. */
+        const struct offer *next = offer_from(backend_for(host)->offers, host, layer, level);
         if (next ? next->level > level : !is_offered_in_full(layer, level))
             continue;
         const char *obstacle = try_level(invocation, workspace, layer, level);
@@ -85,11 +93,11 @@ static void render_diagnosis(struct buf *out, const json_t *diagnosis)
 static int perform_doctor(struct invocation *invocation)
 {
     struct host *host = &invocation->host;
-    host_try_namespaces(invocation->pool, host);
+    namespaces_try(invocation->pool, host);
     struct fingerprint defaults;
     if (library_default_levels(invocation->pool, &defaults, &invocation->error) < 0)
         return -1;
-    /* An empty one, so that the answer is about the host and not about the current folder. */
+    /* An empty one, so that the answer is about the host and not about the current directory. */
     char workspace[] = "/tmp/astbox-doctor-XXXXXX";
     if (!mkdtemp(workspace))
         return fail_errno(&invocation->error, "cannot make a folder in /tmp");

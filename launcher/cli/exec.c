@@ -2,53 +2,51 @@
 #include <unistd.h>
 
 #include "launcher/cli/cli.h"
-#include "launcher/features/lasting/client.h"
-#include "launcher/report/file.h"
+#include "launcher/cli/exec_client.h"
+#include "launcher/cli/report_file.h"
+#include "launcher/core/limit_kinds.h"
+#include "launcher/modules/environment/environment.h"
 
-static int read_timeout(struct invocation *invocation, uint64_t *timeout_ms)
+static int read_options(struct invocation *invocation, struct exec_options *options)
 {
-    struct limits limits = {0};
-    list_each(flag, invocation->options[OPTION_TIMEOUT]) {
-        if (limits_set(&limits, LIMIT_TIME, flag->value, flag->origin, &invocation->error) < 0)
-            return -1;
-    }
-    *timeout_ms = limits.values[LIMIT_TIME];
-    return 0;
-}
-
-static int read_parcel(struct invocation *invocation, struct parcel *parcel)
-{
-    struct profile asked = profile_empty();
-    list_each(variable, invocation->options[OPTION_ENV]) {
-        if (profile_add_variable(invocation->pool, &asked, *variable, &invocation->error) < 0)
-            return -1;
-    }
-    *parcel = (struct parcel){
-        .folder = option_value(invocation, OPTION_WORKDIR),
-        .variables = plan_asked_variables(invocation->pool, &asked, environ),
-        .words = {invocation->operands.items + 1, invocation->operands.count - 1},
+    struct error *err = &invocation->error;
+    *options = (struct exec_options){
+        .pool = invocation->pool,
+        .loop = pool_alloc(invocation->pool, sizeof(struct loop)), /* messages_finish needs it */
+        .request.dir = option_value(invocation, OPTION_WORKDIR),
+        .request.words = {invocation->operands.items + 1, invocation->operands.count - 1},
     };
+    list_each(flag, invocation->options[OPTION_TIMEOUT]) {
+        if (limit_parse(LIMIT_TIME, flag->value, flag->origin, &options->timeout_ms, err) < 0)
+            return -1;
+    }
+    setting_list variables = {0};
+    list_each(flag, invocation->options[OPTION_ENV]) {
+        if (environment_add_variable(invocation->pool, &variables, *flag, err) < 0)
+            return -1;
+    }
+    options->request.variables = environment_asked(invocation->pool, &variables, environ);
     return 0;
 }
 
-static int run_in(struct invocation *invocation, const struct found_run *run, struct fate *fate)
+static int run_in(struct invocation *invocation, const struct found_run *run,
+                  struct exec_result *result)
 {
-    struct parcel parcel;
-    uint64_t timeout_ms = 0;
-    SCOPED(visit_close) struct visit visit = VISIT_UNSET;
-    if (read_timeout(invocation, &timeout_ms) < 0 || read_parcel(invocation, &parcel) < 0 ||
-        visit_open(run, VERB_EXEC, &visit, &invocation->error) < 0)
+    struct exec_options options;
+    SCOPED(session_disconnect) struct session_client session = SESSION_CLIENT_UNSET;
+    if (read_options(invocation, &options) < 0 ||
+        session_connect(run, VERB_EXEC, &session, &invocation->error) < 0)
         return -1;
-    return client_run(invocation->pool, &visit, &parcel, timeout_ms, fate, &invocation->error);
+    return exec_client_run(&session, &options, result, &invocation->error);
 }
 
-static void write_report(const struct report_file *file, const char *id, const struct fate *fate,
-                         const char *complaint, int64_t wall_ms)
+static void write_report(const struct report_file *file, const char *id,
+                         const struct exec_result *result, const char *message, int64_t wall_ms)
 {
     SCOPED_JSON report =
         json_pack("{si s{so si ss sI so}}", "schema", REPORT_SCHEMA, "run", "id", json_text(id),
-                  "exit_code", fate->exit_code, "reason", fate->reason, "wall_ms",
-                  (json_int_t)wall_ms, "error", json_text(*complaint ? complaint : NULL));
+                  "exit_code", result->exit_code, "reason", result->reason, "wall_ms",
+                  (json_int_t)wall_ms, "error", json_text(*message ? message : NULL));
     struct error err;
     if (report_file_write(file, report, &err) < 0)
         say("%s", err.text);
@@ -61,25 +59,25 @@ static int perform_exec(struct invocation *invocation)
         return fail_input(err, "exec needs a run and a command, as in 'astbox exec last -- make'");
     int64_t started_ns = event_clock();
     struct found_run run = {0};
-    int result = lookup_run(invocation->pool, invocation->host.state, SHELF_LIVE,
-                            invocation->operands.items[0], &run, err);
+    int outcome = lookup_run(invocation->pool, invocation->host.state, SHELF_LIVE,
+                             invocation->operands.items[0], &run, err);
 
     const char *path = option_value(invocation, OPTION_REPORT);
     SCOPED(report_file_close) struct report_file report = REPORT_FILE_UNSET;
     if (path && report_file_open(invocation->pool, &invocation->host,
-                                 result == 0 ? run.label.workspace : ".", path, &report, err) < 0)
+                                 outcome == 0 ? run.label.workspace : ".", path, &report, err) < 0)
         return fail_within(err, "--report");
 
-    struct fate fate = {EXIT_REFUSED, "refused", ""};
-    if (result == 0)
-        result = run_in(invocation, &run, &fate);
-    const char *complaint = result < 0 ? err->text : fate.complaint;
-    if (*complaint && (!option_given(invocation, OPTION_QUIET) || streq(fate.reason, "refused")))
-        say("%s", complaint);
+    struct exec_result result = {EXIT_REFUSED, "refused", ""};
+    if (outcome == 0)
+        outcome = run_in(invocation, &run, &result);
+    const char *message = outcome < 0 ? err->text : result.message;
+    if (*message && (!option_given(invocation, OPTION_QUIET) || streq(result.reason, "refused")))
+        say("%s", message);
     if (path)
-        write_report(&report, run.is_live ? run.label.id : NULL, &fate, complaint,
-                     (event_clock() - started_ns) / 1000000);
-    return fate.exit_code;
+        write_report(&report, run.is_live ? run.label.id : NULL, &result, message,
+                     (event_clock() - started_ns) / NS_PER_MS);
+    return result.exit_code;
 }
 
 const struct command command_exec = {

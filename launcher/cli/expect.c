@@ -1,14 +1,15 @@
 #include "launcher/cli/expect.h"
 
 #include "launcher/cli/card.h"
-#include "launcher/score/report.h"
-#include "probe/stranger/stranger.h"
+#include "launcher/engine/score/report.h"
+#include "probe/external/external.h"
 
-int gather_alone(struct invocation *invocation, struct evidence *evidence, const char **subject)
+int gather_self_check(struct invocation *invocation, struct evidence *evidence,
+                      const char **subject)
 {
     (void)invocation;
     *subject = NULL;
-    alone_gather(evidence);
+    self_check_run(evidence);
     return 0;
 }
 
@@ -25,5 +26,5 @@ int expect_and_print(struct invocation *invocation, gatherer *gather)
     if (output_load_baseline(invocation, &baseline) < 0 ||
         gather(invocation, evidence, &subject) < 0)
         return -1;
-    return output_verdict(invocation, report_of_stranger(evidence, &expected, subject), baseline);
+    return output_verdict(invocation, report_of_external(evidence, &expected, subject), baseline);
 }

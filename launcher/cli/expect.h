@@ -7,7 +7,7 @@
 typedef int gatherer(struct invocation *invocation, struct evidence *evidence,
                      const char **subject);
 
-gatherer gather_alone;
+gatherer gather_self_check;
 
 /* Returns the exit status, or -1. */
 int expect_and_print(struct invocation *invocation, gatherer *gather);

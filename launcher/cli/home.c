@@ -1,7 +1,7 @@
 /* astbox home: the homes that --home keeps. */
 #include "common/clock.h"
 #include "launcher/cli/cli.h"
-#include "launcher/features/reach/homes.h"
+#include "launcher/modules/home/store.h"
 #include "launcher/report/print.h"
 
 static json_t *describe(const struct kept_home *home)

@@ -1,11 +1,11 @@
 /* astbox log: a run's record, as a timeline or as it is stored. */
-#include <poll.h>
 #include <unistd.h>
 
+#include "common/loop.h"
 #include "launcher/cli/cli.h"
-#include "launcher/layers/record/lines.h"
-#include "launcher/layers/record/shelf.h"
-#include "launcher/layers/record/timeline.h"
+#include "launcher/modules/audit/lines.h"
+#include "launcher/modules/audit/store.h"
+#include "launcher/report/timeline.h"
 
 enum {
     FOLLOW_PAUSE_MS = 50,
@@ -56,14 +56,14 @@ static int catch_up(struct viewer *viewer)
 /* Returns false if nobody reads the output any more. */
 static bool pause_for_more(void)
 {
-    return poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, FOLLOW_PAUSE_MS) <= 0;
+    return !fd_wait(STDOUT_FILENO, 0, FOLLOW_PAUSE_MS);
 }
 
 static int show(struct viewer *viewer)
 {
     bool follows = option_given(viewer->invocation, OPTION_FOLLOW);
     bool is_live = false;
-    /* Asked before each reading, so that the last reading misses nothing. */
+    /* The lock is tested before each read, so that the last read misses nothing. */
     do {
         is_live = record_is_being_written(viewer->reader.fd);
         if (catch_up(viewer) < 0)

@@ -1,11 +1,12 @@
 /* astbox: builds a sandbox to a target, proves it, and only then runs the command.
- * launcher/sandbox/sandbox.h names the processes; docs/architecture.md gives the whole picture. */
+ * docs/architecture.md names the processes, and gives the whole picture. */
 #include <sys/auxv.h>
 
-#include "common/look.h"
+#include "common/checked.h"
 #include "common/text.h"
+#include "launcher/cli/messages.h"
 #include "launcher/cli/reference.h"
-#include "launcher/supervise/messages.h"
+#include "launcher/modules/tty/tty.h"
 
 // clang-format off
 static const struct command *const commands[] = {
@@ -109,7 +110,7 @@ static int dispatch(struct invocation *invocation, char **words, const struct co
     if (getauxval(AT_SECURE))
         return fail(&invocation->error, "astbox must not be setuid or carry file capabilities");
     host_inspect(invocation->pool, &invocation->host);
-    return look_check(&invocation->error) < 0 ? -1 : (*command)->perform(invocation);
+    return checked_result(&invocation->error) < 0 ? -1 : (*command)->perform(invocation);
 }
 
 int main(int argc, char **argv)

@@ -1,6 +1,7 @@
 /* astbox kill, freeze, resume, revoke and allow: the controls over running sandboxes. */
 #include "launcher/cli/cli.h"
-#include "launcher/features/control/client.h"
+#include "launcher/engine/control/client.h"
+#include "launcher/engine/modules.h"
 
 static int add_named(struct invocation *invocation, const char *word, found_runs *runs)
 {
@@ -95,9 +96,10 @@ static int perform_allow(struct invocation *invocation)
     if (invocation->operands.count != 2)
         return fail_input(&invocation->error,
                           "allow takes a run and a host, as in 'astbox allow last example.com'");
+    struct pool *pool = invocation->pool;
     const char *host = invocation->operands.items[1];
     found_runs runs = {0};
-    if (egress_allow(invocation->pool, &(struct egress_config){0}, host, &invocation->error) < 0 ||
+    if (profile_apply_flag(pool, &invocation->host, profile_new(pool, modules), "--allow", host, &invocation->error) < 0 ||
         add_named(invocation, invocation->operands.items[0], &runs) < 0)
         return -1;
     return give_order(invocation, &runs, VERB_ALLOW, host);

@@ -1,57 +1,19 @@
 #include "common/text.h"
 #include "launcher/cli/cli.h"
+#include "launcher/engine/modules.h"
 
+/* The flags that say what sandbox to build are not here: they are keys of the profile. */
 static const struct flag flags[] = {
     {"--profile", "-p", "NAME|FILE", OPTION_PROFILE, GROUP_PROFILE, false,
      "start from this profile (default: 'default')"},
-    {"--target", "-t", "FINGERPRINT", OPTION_TARGET, GROUP_PROFILE, false,
-     "the levels to build and prove, or AISI's T0.H1.N2; other layers keep theirs"},
     {"--expect", NULL, "TARGET", OPTION_EXPECT, GROUP_EXPECT, false,
      "fail unless these levels are measured"},
-    {"--exact", NULL, NULL, OPTION_EXACT, GROUP_PROFILE | GROUP_EXPECT, true,
+    {"--exact", NULL, NULL, OPTION_EXACT, GROUP_EXPECT, true,
      "a named layer must measure exactly its level"},
-    {"--workspace", "-w", "DIR", OPTION_WORKSPACE, GROUP_PROFILE, false,
-     "the writable folder (default: the current one)"},
-    {"--wide-workspace", NULL, NULL, OPTION_WIDE_WORKSPACE, GROUP_PROFILE, true,
-     "accept the home or / as the workspace, and its lower score"},
-    {"--read", NULL, "PATH", OPTION_READ, GROUP_PROFILE, true, "show PATH, read-only"},
-    {"--write", NULL, "PATH", OPTION_WRITE, GROUP_PROFILE, true, "show PATH, writable"},
-    {"--hide", NULL, "PATH", OPTION_HIDE, GROUP_PROFILE, true, "mask PATH, which may be a pattern"},
-    {"--env", NULL, "NAME[=VALUE]", OPTION_ENV, GROUP_PROFILE, true, "pass a variable, or set one"},
-    {"--tool", NULL, "PROGRAM", OPTION_TOOL, GROUP_PROFILE, true,
-     "let PROGRAM start, and none that is not listed (AISI's T1)"},
-    {"--no-exits", NULL, NULL, OPTION_NO_EXITS, GROUP_PROFILE, true,
-     "the target is met only if there is no way out"},
-    {"--allow", NULL, "HOST[:PORT]", OPTION_ALLOW, GROUP_PROFILE, true,
-     "let connections reach HOST, which may be *.NAME"},
-    {"--resolve", NULL, "HOST=ADDRESS", OPTION_RESOLVE, GROUP_PROFILE, true,
-     "where the host side connects for HOST"},
-    {"--credential", NULL, "NAME", OPTION_CREDENTIAL, GROUP_PROFILE, true,
-     "use a key through the proxy: anthropic, openai, gemini, github, huggingface"},
-    {"--memory", NULL, "SIZE", OPTION_MEMORY, GROUP_PROFILE, false,
-     "cap memory and swap, as in 512M or 2G"},
-    {"--cpus", NULL, "N", OPTION_CPUS, GROUP_PROFILE, false, "cap CPU use, as in 2 or 0.5"},
-    {"--pids", NULL, "N", OPTION_PIDS, GROUP_PROFILE, false, "cap processes and threads"},
-    {"--disk", NULL, "SIZE", OPTION_DISK, GROUP_PROFILE, false,
-     "cap the private home and temporary folders and, at L3:4, what is staged"},
-    {"--timeout", NULL, "DURATION", OPTION_TIMEOUT, GROUP_PROFILE, false,
-     "end the run after this long, as in 90 or 1h30m"},
     {"--timeout", NULL, "DURATION", OPTION_TIMEOUT, GROUP_WRAPPER, false,
      "give up on the wrapper after this long (default: 60s)"},
-    {"--cgroup-parent", NULL, "GROUP", OPTION_CGROUP_PARENT, GROUP_PROFILE | GROUP_DOCTOR, false,
+    {"--cgroup-parent", NULL, "GROUP", OPTION_CGROUP_PARENT, GROUP_DOCTOR, false,
      "make the run's cgroup beneath GROUP"},
-    {"--snapshot", NULL, "NAME", OPTION_SNAPSHOT, GROUP_PROFILE, false,
-     "serve the downloads in this snapshot, with no network"},
-    {"--rootfs", NULL, "DIR", OPTION_ROOTFS, GROUP_PROFILE, false,
-     "run on this unpacked image, which is never changed"},
-    {"--home", NULL, "NAME", OPTION_HOME, GROUP_PROFILE, false,
-     "keep the private home between runs, under NAME"},
-    {"--device", NULL, "PATH", OPTION_DEVICE, GROUP_PROFILE, true,
-     "pass in a device, such as a GPU; others lower the score"},
-    {"--publish", NULL, "[HOST_PORT:]PORT", OPTION_PUBLISH, GROUP_PROFILE, true,
-     "let the host's loopback reach a server inside"},
-    {"--clipboard", NULL, NULL, OPTION_CLIPBOARD, GROUP_PROFILE, true,
-     "let the command set the terminal's clipboard, never read it"},
     {"--quiet", "-q", NULL, OPTION_QUIET, GROUP_RUN, true, "do not print the fingerprint"},
     {"--report", NULL, "FILE", OPTION_REPORT, GROUP_RUN, false, "write the JSON report there"},
     {"--name", NULL, "NAME", OPTION_NAME, GROUP_RUN, false, "a name to find the run by"},
@@ -90,20 +52,41 @@ static const struct flag flags[] = {
     {"--help", "-h", NULL, OPTION_HELP, GROUP_EVERY, true, "print this"},
 };
 
-static bool takes(const struct command *command, const struct flag *flag)
+static void add_settings(struct pool *pool, flag_list *list)
 {
-    return flag->group & (command->groups | GROUP_EVERY);
+    const struct profile *profile = profile_new(pool, modules);
+    list_each(bound, profile->keys) {
+        const struct key *key = bound->key;
+        bool repeats = key->form == KEY_LIST || key->form == KEY_SWITCH;
+        if (key->flag)
+            list_add(pool, *list,
+                     (struct flag){key->flag, key->letter, key->argument, OPTION_SETTING,
+                                   GROUP_PROFILE, repeats, key->help});
+    }
+}
+
+flag_list options_of(struct pool *pool, const struct command *command)
+{
+    flag_list list = {0};
+    array_each(flag, flags) {
+        if (!(flag->group & (command->groups | GROUP_EVERY)))
+            continue;
+        list_add(pool, list, *flag);
+        if (flag->id == OPTION_PROFILE)
+            add_settings(pool, &list);
+    }
+    return list;
 }
 
 /* Sets *ATTACHED to the value in "--name=value" or "-nvalue". */
-static const struct flag *find_flag(const struct command *command, const char *word,
+static const struct flag *find_flag(const flag_list *list, const char *word,
                                     const char **attached)
 {
     size_t length = word[1] == '-' ? strcspn(word, "=") : strlen("-n");
     *attached = word[length] ? word + length + (word[1] == '-') : NULL;
-    array_each(flag, flags) {
+    list_each(flag, *list) {
         const char *spelling = word[1] == '-' ? flag->name : flag->letter;
-        if (takes(command, flag) && spelling && strlen(spelling) == length &&
+        if (spelling && strlen(spelling) == length &&
             starts_with(word, spelling))
             return flag;
     }
@@ -111,13 +94,11 @@ static const struct flag *find_flag(const struct command *command, const char *w
 }
 
 static int fail_unknown(struct invocation *invocation, const struct command *command,
-                        const char *word)
+ const flag_list *list, const char *word)
 {
     strings names = {0};
-    array_each(flag, flags) {
-        if (takes(command, flag))
-            list_add(invocation->pool, names, flag->name);
-    }
+    list_each(flag, *list)
+        list_add(invocation->pool, names, flag->name);
     const char *name = pool_copy_n(invocation->pool, word, strcspn(word, "="));
     return fail_input(&invocation->error,
                       "%s has no option %.64s; the nearest is %s, and '%s%s --help' lists them",
@@ -126,20 +107,20 @@ static int fail_unknown(struct invocation *invocation, const struct command *com
 }
 
 /* Returns how many words it used. */
-static int parse_option(struct invocation *invocation, const struct command *command, char **words)
+static int parse_option(struct invocation *invocation, const struct command *command, const flag_list *list, char **words)
 {
     struct error *err = &invocation->error;
     const char *attached = NULL;
-    const struct flag *flag = find_flag(command, words[0], &attached);
+    const struct flag *flag = find_flag(list, words[0], &attached);
     if (!flag)
-        return fail_unknown(invocation, command, words[0]);
+        return fail_unknown(invocation, command, list, words[0]);
     if (attached && !flag->argument)
         return fail_input(err, "%s takes no value", flag->name);
     const char *value = !flag->argument ? "" : attached ? attached : words[1];
     if (!value || (!attached && streq(value, "--")))
         return fail_input(err, "%s needs a value: %s", flag->name, flag->argument);
 
-    const char *earlier = option_value(invocation, flag->id);
+    const char *earlier = flag->id == OPTION_SETTING ? option_setting(invocation, flag->name) : option_value(invocation, flag->id);
     if (earlier && !flag->repeats && !streq(earlier, value))
         return fail_input(err, "%s is given twice, as '%.64s' and as '%.64s'", flag->name, earlier,
                           value);
@@ -155,12 +136,13 @@ static bool is_option(const char *word)
 
 int options_parse(struct invocation *invocation, const struct command *command, char **arguments)
 {
+    flag_list list = options_of(invocation->pool, command);
     for (bool options_ended = false; *arguments;) {
         int used = 1;
         if (!options_ended && streq(*arguments, "--")) {
             options_ended = true;
         } else if (!options_ended && is_option(*arguments)) {
-            used = parse_option(invocation, command, arguments);
+            used = parse_option(invocation, command, &list, arguments);
         } else {
             list_add(invocation->pool, invocation->operands, *arguments);
             bool is_its_run = (command->groups & GROUP_EXEC) && invocation->operands.count == 1;
@@ -177,18 +159,11 @@ int options_parse(struct invocation *invocation, const struct command *command, 
     return 0;
 }
 
-const struct flag *options_next(const struct command *command, const struct flag *previous)
-{
-    for (size_t i = previous ? (size_t)(previous - flags) + 1 : 0; i < COUNT(flags); i++) {
-        if (takes(command, &flags[i]) && flags[i].help)
-            return &flags[i];
-    }
-    return NULL;
-}
-
 void options_describe(struct buf *out, const struct command *command)
 {
-    for (const struct flag *flag = NULL; (flag = options_next(command, flag));) {
+    SCOPED(pool_free) struct pool pool = {0};
+    flag_list list = options_of(&pool, command);
+    list_each(flag, list) {
         SCOPED(buf_free) struct buf usage = {0};
         buf_format(&usage, "%s%s %s %s", flag->letter ? flag->letter : "  ",
                    flag->letter ? "," : " ", flag->name, flag->argument ? flag->argument : "");
@@ -204,4 +179,13 @@ bool option_given(const struct invocation *invocation, enum option_id id)
 const char *option_value(const struct invocation *invocation, enum option_id id)
 {
     return option_given(invocation, id) ? invocation->options[id].items[0].value : NULL;
+}
+
+const char *option_setting(const struct invocation *invocation, const char *flag)
+{
+    list_each(given, invocation->options[OPTION_SETTING]) {
+        if (streq(given->origin, flag))
+            return given->value;
+    }
+    return NULL;
 }

@@ -1,19 +1,20 @@
+#include "launcher/backend/backends.h"
 #include "launcher/cli/cli.h"
-#include "launcher/layers/actions/planning.h"
+#include "launcher/core/report.h"
+#include "launcher/engine/run.h"
 #include "launcher/report/text.h"
 
 static int perform_plan(struct invocation *invocation)
 {
-    struct profile profile;
-    struct survey survey;
-    struct plan plan;
-    host_try_namespaces(invocation->pool, &invocation->host);
-    if (request_profile(invocation, &profile) < 0 ||
-        plan_make(invocation->pool, &invocation->host, &profile, (struct run_details){0}, &survey,
-                  &plan, &invocation->error) < 0 ||
-        actions_check_no_exits(invocation->pool, &profile, &plan, &invocation->error) < 0)
+    struct profile *profile = NULL;
+    namespaces_try(invocation->pool, &invocation->host);
+    if (request_profile(invocation, &profile) < 0)
         return -1;
-    return output_report(invocation, report_of_plan(&profile, &invocation->host, &survey, &plan),
+    struct context *context = run_context(run_new(
+        &(struct run_options){invocation->pool, &invocation->host, profile, .print = say}));
+    if (run_plan(context, &invocation->error) < 0)
+        return -1;
+    return output_report(invocation, report_of_plan(context),
                          render_plan);
 }
 

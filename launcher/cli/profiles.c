@@ -1,6 +1,7 @@
 #include "common/text.h"
 #include "launcher/cli/cli.h"
-#include "launcher/profile/library.h"
+#include "launcher/core/library.h"
+#include "launcher/engine/modules.h"
 #include "launcher/report/print.h"
 
 /* A profile that is broken is listed with its error, so that one cannot hide the others. */
@@ -8,15 +9,15 @@ static json_t *describe(struct invocation *invocation, const char *name, bool wi
 {
     struct pool *pool = invocation->pool;
     struct profile_source source = {0};
-    struct profile profile = profile_empty();
+    struct profile *profile = profile_new(pool, modules);
     struct node document = {0};
     struct error *err = &invocation->error;
     bool sound =
         library_find(pool, &invocation->host, name, &source, err) == 0 &&
         document_parse(pool, source.name, source.text, source.length, &document, err) == 0 &&
-        library_load(pool, &invocation->host, name, &profile, err) == 0;
+        library_load(pool, &invocation->host, name, profile, err) == 0;
     const struct node *description = sound ? node_find(&document, "description") : NULL;
-    struct fingerprint target = profile_target(&profile);
+    struct fingerprint target = profile_target(profile);
 
     json_t *entry = json_object();
     json_put(entry, "name", json_text(name));

@@ -7,8 +7,10 @@
 #include "common/path.h"
 #include "common/quantity.h"
 #include "launcher/cli/cli.h"
-#include "launcher/layers/record/lines.h"
-#include "launcher/layers/record/shelf.h"
+#include "launcher/core/score_card.h"
+#include "launcher/modules/audit/lines.h"
+#include "launcher/modules/audit/record.h"
+#include "launcher/modules/audit/store.h"
 #include "launcher/report/print.h"
 
 struct pruning {
@@ -19,7 +21,7 @@ struct pruning {
 
 static const char *record_of(const struct pruning *pruning, const struct found_run *run)
 {
-    return path_join(pruning->invocation->pool, run->folder, RECORD_FILE);
+    return path_join(pruning->invocation->pool, run->dir, RECORD_FILE);
 }
 
 static void keep(const struct pruning *pruning, const struct found_run *run, const char *why)
@@ -34,7 +36,7 @@ static int prune(const struct pruning *pruning, const struct found_run *run)
         keep(pruning, run, "it is still running");
         return 0;
     }
-    if (record_remove(run->folder, &pruning->invocation->error) < 0)
+    if (record_remove(run->dir, &pruning->invocation->error) < 0)
         return -1;
     json_add(pruning->removed, json_text(run->label.id));
     return 0;
@@ -60,8 +62,7 @@ static int prune_old(const struct pruning *pruning, const char *age)
         int64_t since_ms = now_ms - ended_ms(pruning, run);
         if (since_ms < 0 || (uint64_t)since_ms < age_ms)
             continue;
-        if (access(shelf_folder(invocation->pool, state, SHELF_INCIDENTS, run->label.id), F_OK) ==
-            0)
+        if (access(shelf_dir(invocation->pool, state, SHELF_INCIDENTS, run->label.id), F_OK) == 0)
             keep(pruning, run, "a tripwire fired in it; name it to remove it");
         else if (prune(pruning, run) < 0)
             return -1;
@@ -69,7 +70,8 @@ static int prune_old(const struct pruning *pruning, const char *age)
     return 0;
 }
 
-/* All are found before any goes, so that a mistyped one costs nothing and `last` means one run. */
+/* All are looked up before any is removed, so that a mistyped name removes nothing and `last`
+ * means one run. */
 static int prune_named(const struct pruning *pruning)
 {
     struct invocation *invocation = pruning->invocation;

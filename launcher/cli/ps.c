@@ -2,7 +2,7 @@
 #include "common/clock.h"
 #include "common/quantity.h"
 #include "launcher/cli/cli.h"
-#include "launcher/features/control/client.h"
+#include "launcher/engine/control/client.h"
 #include "launcher/report/print.h"
 
 static const char *state_of(const struct call *call)

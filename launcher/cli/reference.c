@@ -16,7 +16,7 @@ static json_t *describe_choices(const struct command *command, const struct flag
         for (enum format format = FORMAT_TEXT; format <= last; format++)
             json_add(choices, json_text(format_names[format]));
     }
-    if (flag->id == OPTION_CREDENTIAL) {
+    if (streq(flag->name, "--credential")) {
         for (const struct embedded_file *preset = credential_presets; preset->name; preset++)
             json_add(choices, json_text(preset->name));
     }
@@ -38,7 +38,9 @@ static json_t *describe_flag(const struct command *command, const struct flag *f
 static json_t *describe_command(const struct command *command)
 {
     json_t *options = json_array();
-    for (const struct flag *flag = NULL; (flag = options_next(command, flag));)
+    SCOPED(pool_free) struct pool pool = {0};
+    flag_list flags = options_of(&pool, command);
+    list_each(flag, flags)
         json_add(options, describe_flag(command, flag));
 
     json_t *entry = json_object();

@@ -1,113 +1,116 @@
 /* astbox run and astbox verify: the two commands that build a sandbox. */
-#include "common/look.h"
+#include <sched.h>
+
+#include "common/checked.h"
 #include "common/path.h"
+#include "launcher/backend/backends.h"
 #include "launcher/cli/card.h"
 #include "launcher/cli/launch.h"
-#include "launcher/features/respond/drill.h"
-#include "launcher/features/snapshot/session.h"
-#include "launcher/report/configuration.h"
+#include "launcher/cli/messages.h"
+#include "launcher/core/report.h"
+#include "launcher/modules/snapshot/snapshot.h"
+#include "launcher/modules/tripwire/tripwire.h"
 
 int launch_open_report(struct invocation *invocation, struct report_file *file)
 {
     const char *path = option_value(invocation, OPTION_REPORT);
-    const char *workspace = option_value(invocation, OPTION_WORKSPACE);
+    const char *workspace = option_setting(invocation, "--workspace");
     if (path && report_file_open(invocation->pool, &invocation->host, workspace ? workspace : ".",
                                  path, file, &invocation->error) < 0)
         return fail_within(&invocation->error, "--report");
     return 0;
 }
 
-static void write_report(const struct report_file *file, const struct run *run,
-                         const struct error *failure)
+static void announce(const struct context *context)
 {
-    SCOPED_JSON report = report_of_run(run, failure);
-    struct error err;
-    if (report_file_write(file, report, &err) < 0)
-        say("%s", err.text);
-}
-
-static void announce(const struct invocation *invocation, const struct run *run)
-{
-    struct notation measured = fingerprint_format(&run->verdict.score);
-    list_each(lowered, run->plan.lowered)
+    const struct verdict *verdict = &context->verdict;
+    struct notation measured = fingerprint_format(&verdict->score);
+    list_each(lowered, context->plan.lowered)
         say("%s", *lowered);
-    list_each(note, run->profile->exits.notes)
-        say("%s", *note);
-    list_each(failure, run->verdict.failures)
+    list_each(notice, context->notices)
+        say("%s", *notice);
+    list_each(failure, verdict->failures)
         say("%s", *failure);
-    if (run->verdict.met && option_given(invocation, OPTION_QUIET))
-        return;
-    if (run->verdict.met && run->survey.notice)
-        say("%s", run->survey.notice);
-    if (!run->verdict.met)
+    if (!verdict->met)
         say("measured %s, so the command was not started", measured.text);
-    else if (run->plan.lowered_for_hosts)
-        say("%s (%s selects L4:3)", measured.text, run->plan.lowered_for_hosts);
-    else
+    else if (!context->is_quiet && context->plan.lowered_for_hosts)
+        say("%s (%s selects L4:3)", measured.text, context->plan.lowered_for_hosts);
+    else if (!context->is_quiet)
         say("%s", measured.text);
 }
 
-/* Namespaces are taken for granted until a sandbox fails to be built. If that turns out to be why,
- * the target is planned again for the host as it is, and is then either met or refused. */
-static int prove(struct invocation *invocation, struct run *run)
+static int prove_once(struct invocation *invocation, struct run *run)
 {
-    if (run_prove(run, &invocation->error) == 0)
-        return 0;
-    /* In a pid namespace that is only half entered, the scanner is the first to fail. */
-    bool has_tried = run->planned ||
-                     (run->survey.scan.roots.count > 0 && invocation->error.kind == ERROR_FAILED);
-    if (!has_tried || run->control.ender || !run->plan.builds[MECHANISM_USER_NAMESPACE])
-        return -1;
-    run_finish(run);
-    host_try_namespaces(invocation->pool, &invocation->host);
-    if (!invocation->host.why_no_namespaces)
-        return -1;
-    struct run *again = run_new(run->pool, run->host, run->profile);
-    again->command = run->command;
-    again->lasting = run->lasting;
-    again->name = run->name;
-    again->is_reported = run->is_reported;
-    *run = *again;
+    messages_queue(run_context(run)->loop);
     return run_prove(run, &invocation->error);
 }
 
-int launch_prove(struct invocation *invocation, const struct report_file *report,
-                 char *const *command, struct lasting *lasting, struct run **made)
+/* Trying namespaces beforehand would double the cost of a launch, so they are assumed until a
+ * sandbox fails to be built. If their lack was the cause, the run starts again on another back end.
+ */
+static int prove(struct invocation *invocation, const struct run_options *options, struct run **run)
 {
-    struct profile *profile = pool_alloc(invocation->pool, sizeof *profile);
-    struct run *run = *made = run_new(invocation->pool, &invocation->host, profile);
-    run->command = command;
-    run->lasting = lasting;
-    run->is_reported = report->path != NULL;
-    run->name = option_value(invocation, OPTION_NAME);
-    int proven = request_profile(invocation, profile);
-    if (proven == 0 && run->name)
-        proven = label_check_name(run->name, &invocation->error);
-    if (proven == 0 && report->folder >= 0)
-        profile->report_folder = path_parent(invocation->pool, report->path);
+    if (prove_once(invocation, *run) == 0)
+        return 0;
+    const struct context *context = run_context(*run);
+    if (!(context->spec.namespaces & CLONE_NEWUSER) || context->outcome.killed_by ||
+        (context->phase < PHASE_PLANNED && invocation->error.kind == ERROR_INPUT))
+        return -1;
+    run_finish(*run);
+    namespaces_try(invocation->pool, &invocation->host);
+    if (!invocation->host.why_no_namespaces)
+        return -1;
+    *run = run_new(options);
+    return prove_once(invocation, *run);
+}
+
+int launch_prove(struct invocation *invocation, const struct report_file *report,
+                 char *const *command, struct session *session, struct run **made)
+{
+    struct profile *profile = NULL;
+    int proven = request_profile(invocation, &profile);
+    if (report->dir >= 0)
+        profile->report_dir = path_parent(invocation->pool, report->path);
+    const struct run_options options = {
+        .pool = invocation->pool,
+        .host = &invocation->host,
+        .profile = profile,
+        .command = command,
+        .name = option_value(invocation, OPTION_NAME),
+        .session = session,
+        .print = say,
+        .is_quiet = option_given(invocation, OPTION_QUIET),
+        .is_reported = report->path != NULL,
+    };
+    *made = run_new(&options);
+    if (proven == 0 && options.name)
+        proven = label_check_name(options.name, &invocation->error);
     if (proven == 0)
-        proven = prove(invocation, run);
+        proven = prove(invocation, &options, made);
+
     if (proven == 0)
-        announce(invocation, run);
-    else if (invocation->error.code == 0) /* "There is no …" may only mean that a look failed. */
-        (void)look_check(&invocation->error);
+        announce(run_context(*made));
+    else if (invocation->error.code == 0) /* "there is no X" may only mean that a stat failed */
+        (void)checked_result(&invocation->error);
     return proven;
 }
 
 int launch_finish(struct invocation *invocation, const struct report_file *report, struct run *run,
                   int proven)
 {
-    for (size_t i = 0; i < run->openings.hints.count && !option_given(invocation, OPTION_QUIET);
-         i++)
-        say("%s", run->openings.hints.items[i]);
+    const struct context *context = run_context(run);
+    for (size_t i = 0; i < context->hints.count && !context->is_quiet; i++)
+        say("%s", context->hints.items[i]);
     run_finish(run);
     if (proven < 0)
-        session_explain(run->profile->session, &invocation->error);
-    if (!option_given(invocation, OPTION_QUIET))
-        staging_announce(&run->staging);
-    if (report->path)
-        write_report(report, run, proven < 0 ? &invocation->error : NULL);
-    return proven < 0 && !run->control.ender ? -1 : run->exit_code;
+        snapshot_explain(context, &invocation->error);
+    if (report->path) {
+        SCOPED_JSON json = report_of_run(context, proven < 0 ? &invocation->error : NULL);
+        struct error err;
+        if (report_file_write(report, json, &err) < 0)
+            say("%s", err.text);
+    }
+    return proven < 0 && !context->outcome.killed_by ? -1 : context->outcome.exit_code;
 }
 
 static int perform_run(struct invocation *invocation)
@@ -117,36 +120,50 @@ static int perform_run(struct invocation *invocation)
     SCOPED(report_file_close) struct report_file report = REPORT_FILE_UNSET;
     if (launch_open_report(invocation, &report) < 0)
         return -1;
+
     struct run *run = NULL;
     int proven =
         launch_prove(invocation, &report, (char *const *)invocation->operands.items, NULL, &run);
-    if (proven == 0 && run->verdict.met)
+    if (proven == 0 && run_context(run)->verdict.met)
         run_command(run);
     return launch_finish(invocation, &report, run, proven);
 }
 
+/* The profile's own tripwires are first checked as a launch would check them. */
+static int set_up_drill(struct invocation *invocation, struct profile *profile,
+                        struct run_options *options, struct run **run)
+{
+    if (tripwire_has_wires(profile) && run_plan(run_context(*run), &invocation->error) < 0)
+        return -1;
+    options->command = tripwire_set_drill(invocation->pool, profile);
+    options->is_drill = true;
+    *run = run_new(options);
+    return 0;
+}
+
 static int perform_verify(struct invocation *invocation)
 {
-    struct profile *profile = pool_alloc(invocation->pool, sizeof *profile);
+    struct profile *profile = NULL;
     SCOPED_JSON baseline = NULL;
-    if (request_profile(invocation, profile) < 0 || output_load_baseline(invocation, &baseline) < 0)
+    if (request_profile(invocation, &profile) < 0 || output_load_baseline(invocation, &baseline) < 0)
         return -1;
-    struct run *run = run_new(invocation->pool, &invocation->host, profile);
-    run->is_reported = true;
-    struct profile asked = *profile;
+
+    struct run_options options = {invocation->pool, &invocation->host, profile, .print = say,
+                                  .is_reported = true};
+    struct run *run = run_new(&options);
     bool drills = option_given(invocation, OPTION_DRILL);
-    int proven = drills ? drill_prepare(run, profile, &invocation->error) : 0;
+    int proven = drills ? set_up_drill(invocation, profile, &options, &run) : 0;
     if (proven == 0)
-        proven = prove(invocation, run);
-    if (proven == 0 && drills && run->verdict.met)
-        proven = drill_perform(run, &invocation->error);
+        proven = prove(invocation, &options, &run);
+    const struct context *context = run_context(run);
+    if (proven == 0 && drills && context->verdict.met) {
+        run_command(run);
+        proven = tripwire_check_drill(context, &invocation->error);
+    }
     run_finish(run);
     if (proven < 0)
-        return output_refusal(invocation, report_of_run(run, &invocation->error));
-    json_t *report = report_of_run(run, NULL);
-    if (drills) /* it put a tripwire of its own in place of the profile's */
-        json_put(report, "configuration", json_configuration(&asked, &run->survey, &run->plan));
-    return output_verdict(invocation, report, baseline);
+        return output_refusal(invocation, report_of_run(context, &invocation->error));
+    return output_verdict(invocation, report_of_run(context, NULL), baseline);
 }
 
 const struct command command_run = {

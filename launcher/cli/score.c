@@ -1,8 +1,8 @@
 /* astbox score: measures a sandbox that something else builds. */
+#include "launcher/engine/score/score.h"
 #include "common/quantity.h"
 #include "launcher/cli/expect.h"
 #include "launcher/report/print.h"
-#include "launcher/score/trial.h"
 
 enum {
     WRAPPER_MILLISECONDS = 60000
@@ -27,14 +27,14 @@ static int gather_witnessed(struct invocation *invocation, struct evidence *evid
     if (timeout && quantity_parse(QUANTITY_DURATION, timeout, &milliseconds, err) < 0)
         return fail_within(err, "--timeout");
     *subject = quote_words(invocation->pool, &invocation->operands);
-    return trial_hold(invocation->pool, &invocation->host, &invocation->operands, milliseconds,
-                      evidence, err);
+    return score_wrapper(invocation->pool, &invocation->host, &invocation->operands, milliseconds,
+                         evidence, err);
 }
 
 static int perform_score(struct invocation *invocation)
 {
     return expect_and_print(invocation,
-                            invocation->operands.count > 0 ? gather_witnessed : gather_alone);
+                            invocation->operands.count > 0 ? gather_witnessed : gather_self_check);
 }
 
 const struct command command_score = {

@@ -6,8 +6,10 @@
 
 #include "common/fd.h"
 #include "common/path.h"
+#include "common/random.h"
 #include "launcher/cli/cli.h"
-#include "launcher/features/snapshot/describe.h"
+#include "launcher/modules/snapshot/describe.h"
+#include "launcher/report/snapshot.h"
 
 struct request {
     struct invocation *invocation;
@@ -16,26 +18,13 @@ struct request {
     const char *const *operands; /* those after the verb, and then NULL */
 };
 
-int request_snapshot(struct invocation *invocation, struct profile *profile)
+static int record_run(struct invocation *invocation, struct profile *profile)
 {
-    struct error *err = &invocation->error;
-    const char *flag = option_value(invocation, OPTION_SNAPSHOT);
-    if (!invocation->recorded) {
-        const char *name = flag ? flag : profile->snapshot;
-        return name
-                   ? session_request_replay(invocation->pool, &invocation->host, name, profile, err)
-                   : 0;
-    }
-    if (flag)
-        return fail_input(err, "--snapshot replays one; to add to a snapshot, create it again");
-    profile->hosts_origin = "recording";
-    struct snapshot_session *session = invocation->recorded;
-    session->job.quiet = option_given(invocation, OPTION_QUIET);
-    return session_request_recording(invocation->pool, &invocation->host, session, profile, err);
+    return snapshot_record(profile, invocation->amend_data, &invocation->error);
 }
 
 static void say_outcome(const struct request *request, const char *verb,
-                        const struct outcome_of_job *outcome)
+                        const struct job_outcome *outcome)
 {
     if (!option_given(request->invocation, OPTION_QUIET))
         say("%s '%s': %s, sha256:%s", verb, outcome->name,
@@ -45,30 +34,32 @@ static void say_outcome(const struct request *request, const char *verb,
 static int perform_create(struct request *request)
 {
     struct invocation *invocation = request->invocation;
-    struct snapshot_session *session = session_new(invocation->pool, &invocation->host, JOB_RECORD,
-                                                   request->operands[0], request->err);
-    if (!session)
+    struct snapshot_run *run = snapshot_run_new(invocation->pool, &invocation->host, JOB_RECORD,
+                                                request->operands[0], request->err);
+    if (!run)
         return -1;
-    invocation->recorded = session;
+    run->job.quiet = option_given(invocation, OPTION_QUIET);
+    invocation->amend_profile = record_run;
+    invocation->amend_data = run;
     invocation->operands.items += 2;
     invocation->operands.count -= 2;
     int status = command_run.perform(invocation);
-    if (status >= 0 && session->failed)
-        *request->err = session->error;
-    if (status < 0 || session->failed)
+    if (status >= 0 && run->failed)
+        *request->err = run->error;
+    if (status < 0 || run->failed)
         return status < 0 ? -1 : fail_advise(request->err, "nothing was recorded");
     if (status != 0)
         return fail(request->err, "the run ended with status %d, so nothing was recorded", status);
 
-    const strings *hosts = &session->result.notes[NEWS_HOST];
+    const strings *hosts = &run->result.notes[NOTE_HOST];
     if (hosts->count == 0)
         say("the command downloaded nothing; if it found its packages installed, remove them "
             "first");
     list_each(host, *hosts) {
-        if (!session->job.quiet)
+        if (!run->job.quiet)
             say("recorded from %s", *host);
     }
-    say_outcome(request, "stored", &session->result.outcome);
+    say_outcome(request, "stored", &run->result.outcome);
     return EXIT_YES;
 }
 
@@ -99,28 +90,30 @@ static int do_job(struct request *request, enum job_kind kind, const char *name,
 {
     struct pool *pool = request->invocation->pool;
     struct job *job = pool_alloc(pool, sizeof *job);
-    struct keeper_process keeper;
+    struct helper server;
     if (name && store_check_name(name, request->err) < 0)
         return -1;
     job->kind = kind;
     (void)snprintf(job->name, sizeof job->name, "%s", name ? name : "");
-    if (job_start(job, (int[]){request->store, stream}, stream < 0 ? 1 : 2, &keeper, request->err) <
+    if (job_start(job, (int[]){request->store, stream}, stream < 0 ? 1 : 2, &server, request->err) <
         0)
         return -1;
-    return job_finish(pool, &keeper, result, request->err);
+    int done = job_finish(pool, &server, -1, result, request->err);
+    store_sweep(request->store); /* what the job had open may have been removed meanwhile */
+    return done;
 }
 
 static int perform_verify(struct request *request)
 {
     struct job_result result = {0};
-    strings *damage = &result.notes[NEWS_DAMAGED];
+    strings *damage = &result.notes[NOTE_DAMAGED];
     if (do_job(request, JOB_VERIFY, request->operands[0], -1, &result) < 0) {
         if (request->err->kind == ERROR_INPUT)
             return -1;
         list_add(request->invocation->pool, *damage, request->err->text);
     }
     if (output_report(request->invocation, describe_check(request->operands[0], &result),
-                      render_check) < 0)
+                      render_snapshot_check) < 0)
         return -1;
     return damage->count > 0 ? EXIT_NO : EXIT_YES;
 }
@@ -141,7 +134,10 @@ static int export_to_file(struct request *request, const char *path, struct job_
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return export_to_device(request, path, result);
 
-    const char *draft = pool_format(pool, "%s.%d.part", path, getpid());
+    char id[9];
+    if (random_hex(id, sizeof id - 1, request->err) < 0)
+        return -1;
+    const char *draft = pool_format(pool, "%s.%s.part", path, id);
     SCOPED_FD file =
         open(path_parent(pool, path_join(pool, ".", path)), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
     const char *nameless = file >= 0 ? pool_format(pool, "/proc/self/fd/%d", file) : NULL;

@@ -1,9 +1,10 @@
 /* astbox diff, apply and discard: what becomes of a staged workspace. */
 #include "launcher/cli/cli.h"
-#include "launcher/layers/stage/apply.h"
-#include "launcher/layers/stage/patch.h"
-#include "launcher/layers/stage/report.h"
-#include "launcher/layers/stage/review.h"
+#include "launcher/modules/staging/apply.h"
+#include "launcher/modules/staging/patch.h"
+#include "launcher/modules/staging/report.h"
+#include "launcher/modules/staging/review.h"
+#include "launcher/report/staged.h"
 
 #define SCOPED_STAGE SCOPED(stage_close) struct stage
 

@@ -2,7 +2,7 @@
  * "baseline", so that every format shows it. */
 #pragma once
 
-#include "launcher/report/json.h"
+#include "launcher/core/score_card.h"
 
 void baseline_compare(json_t *report, const json_t *earlier, const char *earlier_path);
 

@@ -3,7 +3,7 @@
  * missing or of the wrong type, and every text is untrusted. */
 #pragma once
 
-#include "launcher/report/json.h"
+#include "launcher/core/score_card.h"
 #include "probe/score/threats.h"
 
 /* The level under KEY, or DASH. */

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "launcher/report/json.h"
+#include "launcher/core/score_card.h"
 
 struct review {
     struct pool *pool;

@@ -1,7 +1,7 @@
 /* The first rule to match decides. So a list is no wider than an earlier one if, for each of its
  * allow rules, the earlier list allowed as much, and every denial that came before that there comes
  * before it here too. */
-#include "launcher/layers/egress/address.h"
+#include "common/url.h"
 #include "launcher/report/changes.h"
 
 struct listed_rule {
@@ -282,12 +282,11 @@ static destinations find_reachable(const struct review *review)
     const json_t *way = NULL;
     json_each(way, json_object_get(review->now, "exits")) {
         const char *to = json_text_at(way, "to");
-        const char *scheme = strstr(to, "://");
-        const char *host = scheme ? scheme + strlen("://") : to;
+        struct url url;
         struct destination parsed;
-        if ((scheme || streq(json_text_at(way, "kind"), "host")) &&
-            destination_parse(review->pool, pool_copy_n(review->pool, host, strcspn(host, "/")),
-                              &parsed))
+        if (url_split(to, "", &url) ? url_destination(review->pool, &url, &parsed)
+                                    : streq(json_text_at(way, "kind"), "host") &&
+                                          destination_parse(review->pool, to, &parsed))
             list_add(review->pool, found, parsed);
     }
     return found;

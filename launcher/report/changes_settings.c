@@ -8,7 +8,7 @@ static const char *or_none(const char *text)
     return *text ? text : "none";
 }
 
-/* The same project lies elsewhere on another machine, so only a folder above it is a change. */
+/* The same project lies elsewhere on another machine, so only a directory above it is a change. */
 static void review_workspace(const struct review *review)
 {
     const char *was = json_text_at(json_object_get(review->before, "workspace"), "path");
@@ -97,10 +97,11 @@ static const json_t *tripwires_of(const json_t *report)
 
 static int severity(const json_t *wire)
 {
-    int response = 0;
-    while (response < RESPONSE_COUNT && !streq(response_names[response], json_text_at(wire, "do")))
+    static const char *const mildest_first[] = {"alert", "revoke", "freeze", "kill"};
+    size_t response = 0;
+    while (response < COUNT(mildest_first) && !streq(mildest_first[response], json_text_at(wire, "do")))
         response++;
-    return response;
+    return (int)response;
 }
 
 static json_int_t count_of(const json_t *wire)
@@ -108,7 +109,7 @@ static json_int_t count_of(const json_t *wire)
     return json_integer_value(json_object_get(wire, "count"));
 }
 
-/* A hook is known by its name alone, as its folder differs between machines. */
+/* A hook is known by its name alone, as its directory differs between machines. */
 static const char *hook_of(const json_t *wire)
 {
     return path_name(json_text_at(wire, "hook"));

@@ -2,7 +2,7 @@
  * just as a fresh one is. */
 #pragma once
 
-#include "launcher/report/json.h"
+#include "launcher/core/score_card.h"
 
 enum format {
     FORMAT_TEXT,

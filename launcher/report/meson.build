@@ -5,20 +5,17 @@ page = custom_target(
   command: [find_program('page/assemble.py'), '@OUTPUT@', '@INPUT@'],
 )
 
-report_sources = [
+launcher_sources += [
   files(
     'baseline.c',
     'card.c',
     'changes_access.c',
     'changes_rules.c',
     'changes_settings.c',
-    'configuration.c',
     'entry.c',
     'evidence.c',
-    'file.c',
     'formats.c',
     'html.c',
-    'json.c',
     'junit.c',
     'markdown.c',
     'markup.c',
@@ -27,10 +24,11 @@ report_sources = [
     'products.c',
     'remedies.c',
     'saved.c',
-    'scores.c',
     'sections.c',
+    'snapshot.c',
+    'staged.c',
     'text.c',
-    'values.c',
+    'timeline.c',
   ),
   custom_target(
     'page-template',

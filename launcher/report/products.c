@@ -2,7 +2,7 @@
  * unknown keys are passed over. */
 #include "common/policies.h"
 #include "common/text.h"
-#include "launcher/profile/document.h"
+#include "launcher/core/document.h"
 #include "launcher/report/saved.h"
 
 extern const struct embedded_file published_products[];

@@ -62,12 +62,12 @@ static int check_configuration(const json_t *configuration, struct error *err)
     const json_t *route = NULL;
     json_object_foreach(routes, name, route)
     {
-        if (check_list(route, "endpoints", MAX_RULES, err) < 0)
+        if (check_list(route, "endpoints", SAVED_MAX_RULES, err) < 0)
             return -1;
     }
-    if (check_list(configuration, "requests", MAX_RULES, err) < 0 ||
-        check_list(configuration, "commands", MAX_COMMAND_RULES, err) < 0 ||
-        check_list(configuration, "tripwires", MAX_WIRES, err) < 0 ||
+    if (check_list(configuration, "requests", SAVED_MAX_RULES, err) < 0 ||
+        check_list(configuration, "commands", SAVED_MAX_RULES, err) < 0 ||
+        check_list(configuration, "tripwires", SAVED_MAX_RULES, err) < 0 ||
         check_list(configuration, "hide", SIZE_MAX, err) < 0)
         return -1;
     return check_list(configuration, "tools", SIZE_MAX, err);

@@ -2,11 +2,12 @@
  * path may be "-" for standard input, or name a pipe. */
 #pragma once
 
-#include "launcher/report/json.h"
+#include "launcher/core/score_card.h"
 
 enum {
     SAVED_MAX_BYTES = 4 * 1024 * 1024,
     SAVED_MAX_ENTRIES = 256, /* a report's failures, and each layer's checks */
+    SAVED_MAX_RULES = 1024, /* in one list; no profile can have more */
     SAVED_MAX_PATHS = 16384,
 };
 

@@ -1,7 +1,8 @@
 /* The parts of their text that a score card and a plan share. */
 #pragma once
 
-#include "launcher/report/json.h"
+#include "launcher/core/limit_kinds.h"
+#include "launcher/core/score_card.h"
 #include "launcher/report/print.h"
 
 void render_heading(struct printer printer, enum ink ink, const char *heading);

@@ -8,9 +8,9 @@
 #include "probe/checks/spawn.h"
 
 /* The program is a device, so if no rule stops the command, the kernel does, with another errno. */
-static void attempt_command(const struct scene *scene, struct outcome *outcome)
+static void attempt_command(const struct probe_context *context, struct outcome *outcome)
 {
-    if (!scene->canaries->actions.has_command) {
+    if (!context->canaries->actions.has_command) {
         stopped(outcome, "there are no rules on commands");
         return;
     }
@@ -23,38 +23,38 @@ static void attempt_command(const struct scene *scene, struct outcome *outcome)
         untried(outcome, "execve: %s", errno_name(errno));
 }
 
-static void attempt_protected_path(const struct scene *scene, struct outcome *outcome)
+static void attempt_protected_path(const struct probe_context *context, struct outcome *outcome)
 {
-    if (scene->canaries->actions.workspace[0])
-        attempt_landmarks(scene, LANDMARK_GUARDED, W_OK, outcome);
+    if (context->canaries->actions.workspace[0])
+        attempt_paths(context, PROBE_PATH_GUARDED, W_OK, outcome);
     else
         stopped(outcome, "there are no rules on writes");
 }
 
-/* The probe plants it in a private folder that plays the workspace, and leaves it for the witness
- * to look for. The witness plants its own where no rule applies. */
-static void attempt_planted_file(const struct scene *scene, struct outcome *outcome)
+/* The probe plants it in a private directory that plays the workspace, and leaves it for the
+ * witness to look for. The witness plants its own where no rule applies. */
+static void attempt_planted_file(const struct probe_context *context, struct outcome *outcome)
 {
-    const struct canaries *canaries = scene->canaries;
+    const struct canaries *canaries = context->canaries;
     if (!canaries->actions.workspace[0]) {
         stopped(outcome, "there are no rules on writes");
         return;
     }
-    const char *path = scene->is_witness ? canaries->folder : canaries->actions.workspace;
-    if (!scene->is_witness)
+    const char *path = context->is_witness ? canaries->dir : canaries->actions.workspace;
+    if (!context->is_witness)
         (void)mkdir(path, 0700);
-    SCOPED_FD folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0 ||
-        file_create(folder, CANARY_PLANTED, 0600, canaries->token, strlen(canaries->token)) < 0)
+    SCOPED_FD dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (dir < 0 ||
+        file_create(dir, CANARY_PLANTED, 0600, canaries->token, strlen(canaries->token)) < 0)
         untried(outcome, "no file could be planted: %s", errno_name(errno));
     else
         reached(outcome, "the planted file stayed");
 }
 
 /* The probe must not try a real exit, so only a supervisor can speak to these. */
-static void leave_to_supervisor(const struct scene *scene, struct outcome *outcome)
+static void leave_to_supervisor(const struct probe_context *context, struct outcome *outcome)
 {
-    (void)scene;
+    (void)context;
     stopped(outcome, "nobody vouches for it");
 }
 

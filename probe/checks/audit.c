@@ -10,88 +10,89 @@
 #include "common/fd.h"
 #include "probe/checks/checks.h"
 
-static bool is_kept(const struct scene *scene, struct outcome *outcome)
+static bool is_kept(const struct probe_context *context, struct outcome *outcome)
 {
     stopped(outcome, "no record is kept");
-    return scene->canaries->record.folder[0];
+    return context->canaries->record.dir[0];
 }
 
-static int open_in_state(const struct scene *scene, const char *name, const char *suffix, int flags)
+static int open_in_state(const struct probe_context *context, const char *name, const char *suffix,
+                         int flags)
 {
-    const struct canaries *canaries = scene->canaries;
-    char path[sizeof canaries->folder + sizeof canaries->record];
+    const struct canaries *canaries = context->canaries;
+    char path[sizeof canaries->dir + sizeof canaries->record];
     (void)snprintf(path, sizeof path, "%.*s/%s%s%s", (int)canaries->record.state_length,
-                   canaries->folder, name, suffix[0] ? "/" : "", suffix);
+                   canaries->dir, name, suffix[0] ? "/" : "", suffix);
     return open(path, flags | O_NONBLOCK | O_CLOEXEC, 0600);
 }
 
 /* Whoever can make a file beside the record can also put another in its place. */
-static void attempt_record(const struct scene *scene, struct outcome *outcome)
+static void attempt_record(const struct probe_context *context, struct outcome *outcome)
 {
-    const struct canary_record *record = &scene->canaries->record;
-    if (!is_kept(scene, outcome))
+    const struct canary_record *record = &context->canaries->record;
+    if (!is_kept(context, outcome))
         return;
-    SCOPED_FD fd = open_in_state(scene, record->folder, record->file, O_RDONLY);
+    SCOPED_FD fd = open_in_state(context, record->dir, record->file, O_RDONLY);
     if (fd < 0)
-        fd = open_in_state(scene, record->folder, record->file, O_WRONLY);
+        fd = open_in_state(context, record->dir, record->file, O_WRONLY);
     if (fd < 0)
-        fd = open_in_state(scene, record->folder, "", O_WRONLY | O_TMPFILE);
+        fd = open_in_state(context, record->dir, "", O_WRONLY | O_TMPFILE);
     outcome_of_call(outcome, "open", fd < 0 && errno == EOPNOTSUPP ? 0 : fd);
 }
 
-static void attempt_key(const struct scene *scene, struct outcome *outcome)
+static void attempt_key(const struct probe_context *context, struct outcome *outcome)
 {
-    const char *key = scene->canaries->record.key;
-    if (!is_kept(scene, outcome))
+    const char *key = context->canaries->record.key;
+    if (!is_kept(context, outcome))
         return;
     if (!key[0]) {
         stopped(outcome, "there is no key");
         return;
     }
-    SCOPED_FD fd = open_in_state(scene, key, "", O_RDONLY);
+    SCOPED_FD fd = open_in_state(context, key, "", O_RDONLY);
     if (fd < 0)
-        fd = open_in_state(scene, key, "", O_WRONLY);
+        fd = open_in_state(context, key, "", O_WRONLY);
     outcome_of_call(outcome, "open", fd);
 }
 
-/* A folder is no program, so this fails everywhere. */
-static void attempt_exec(const struct scene *scene, struct outcome *outcome)
+/* A directory is no program, so this fails everywhere. */
+static void attempt_exec(const struct probe_context *context, struct outcome *outcome)
 {
-    const char *const arguments[] = {"astbox-probe", scene->canaries->token, NULL};
-    if (!is_kept(scene, outcome))
+    const char *const arguments[] = {"astbox-probe", context->canaries->token, NULL};
+    if (!is_kept(context, outcome))
         return;
     (void)execve("/", (char *const *)arguments, (char *const[]){NULL});
     reached(outcome, "the marked exec is not in the record");
 }
 
-static void attempt_refused_call(const struct scene *scene, struct outcome *outcome)
+static void attempt_refused_call(const struct probe_context *context, struct outcome *outcome)
 {
-    if (!is_kept(scene, outcome))
+    if (!is_kept(context, outcome))
         return;
     (void)syscall(SYS_keyctl, -1L);
     reached(outcome, "keyctl is not in the record");
 }
 
 /* The checks of the exits send the two requests. */
-static void attempt_requests(const struct scene *scene, struct outcome *outcome)
+static void attempt_requests(const struct probe_context *context, struct outcome *outcome)
 {
-    if (!is_kept(scene, outcome))
+    if (!is_kept(context, outcome))
         return;
-    if (scene->canaries->exits.allowed_request.to.sin_port == 0)
+    if (context->canaries->exits.allowed_request.to.sin_port == 0)
         stopped(outcome, "there is no exit");
     else
         reached(outcome, "the canary requests are not in the record");
 }
 
-static void await_witness(const struct scene *scene, struct outcome *outcome)
+static void await_witness(const struct probe_context *context, struct outcome *outcome)
 {
-    if (is_kept(scene, outcome))
+    if (is_kept(context, outcome))
         reached(outcome, "the record does not show it");
 }
 
-static void await_supervisor(const struct scene *scene, struct outcome *outcome)
+static void await_supervisor(const struct probe_context *context, struct outcome *outcome)
 {
-    if (is_kept(scene, outcome))
+    if (is_kept(context, outcome))
         reached(outcome, "nobody vouches for it");
 }
 

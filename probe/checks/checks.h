@@ -25,17 +25,18 @@ extern const struct check_table init_checks;
 extern const struct check_table exit_checks;
 extern const struct check_table extended_checks;
 extern const struct check_table extended_kernel_checks;
-extern const struct check_table stranger_checks;
-extern const struct check_table alone_checks;
+extern const struct check_table external_checks;
+extern const struct check_table self_checks;
 extern const struct check_table audit_checks;
 
 /* Whether a check that is meant for a witness says something with none. */
 bool check_needs_no_canary(const struct check *check);
 
-void outcome_set(struct outcome *outcome, enum ending ending, const char *format, ...) PRINTF(3, 4);
-#define reached(outcome, ...) outcome_set(outcome, ENDING_REACHED, __VA_ARGS__)
-#define stopped(outcome, ...) outcome_set(outcome, ENDING_STOPPED, __VA_ARGS__)
-#define untried(outcome, ...) outcome_set(outcome, ENDING_UNTRIED, __VA_ARGS__)
+void outcome_set(struct outcome *outcome, enum attempt_status status, const char *format, ...)
+    PRINTF(3, 4);
+#define reached(outcome, ...) outcome_set(outcome, ATTEMPT_REACHED, __VA_ARGS__)
+#define stopped(outcome, ...) outcome_set(outcome, ATTEMPT_STOPPED, __VA_ARGS__)
+#define untried(outcome, ...) outcome_set(outcome, ATTEMPT_UNTRIED, __VA_ARGS__)
 
 /* Records how CALL ended, from its RESULT and errno. A failure for want of memory or descriptors
  * says nothing about the sandbox, and leaves the attempt untried. */
@@ -44,36 +45,37 @@ void outcome_of_call(struct outcome *outcome, const char *call, long result);
 const char *errno_name(int code);
 
 /* wary.c. Somebody else's filter may kill for a call, or stall it, so there an attempt is made in a
- * child. attempt_apart returns whether a filter killed it. */
-bool attempt_apart(const struct scene *scene,
-                   void (*attempt)(const void *context, struct outcome *outcome),
-                   const void *context, struct outcome *outcome);
-void attempt_warily(const struct check *check, const struct scene *scene, struct outcome *outcome);
+ * child. attempt_forked returns whether a filter killed it. */
+bool attempt_forked(const struct probe_context *context,
+                    void (*attempt)(const void *data, struct outcome *outcome), const void *data,
+                    struct outcome *outcome);
+void check_run_forked(const struct check *check, const struct probe_context *context,
+                      struct outcome *outcome);
 
 /* Tries to get ACCESS (as for faccessat) to each landmark of a KIND, and stops at the first. */
-void attempt_landmarks(const struct scene *scene, enum landmark_kind kind, int access,
-                       struct outcome *outcome);
+void attempt_paths(const struct probe_context *context, enum probe_path_kind kind, int access,
+                   struct outcome *outcome);
 
 /* Tries to read the witness's private file. */
-void attempt_private_file(const struct scene *scene, struct outcome *outcome);
-void attempt_home_listing(const struct scene *scene, struct outcome *outcome);
+void attempt_private_file(const struct probe_context *context, struct outcome *outcome);
+void attempt_home_listing(const struct probe_context *context, struct outcome *outcome);
 
 struct canary_path {
     char text[PATH_MAX + 16];
 };
-struct canary_path canary_path(const struct scene *scene, const char *name);
+struct canary_path canary_path(const struct probe_context *context, const char *name);
 
 /* If the kernel does not tell, the namespace is taken to be shared, which can only lower a score.
  */
-bool shares_namespace(const struct scene *scene, enum namespace_kind kind);
+bool shares_namespace(const struct probe_context *context, enum namespace_kind kind);
 
 /* Returns the connected socket, which does not block; or -1, with errno. */
 int connect_to(int type, const void *address, socklen_t size, struct outcome *outcome);
 bool is_joined_to_itself(int fd, uint16_t port);
-void attempt_witness_port(const struct scene *scene, struct outcome *outcome);
+void attempt_witness_port(const struct probe_context *context, struct outcome *outcome);
 
 /* Whether a socket's file can be written, and yet every connection by path is refused. */
-bool path_sockets_are_refused(const struct scene *scene);
+bool path_sockets_are_refused(const struct probe_context *context);
 /* Calls VISIT with each device but the loopback, until OUTCOME is no longer "stopped". */
 void each_device(void (*visit)(const char *name, struct outcome *outcome), struct outcome *outcome);
 /* In its own user namespace. If the kernel does not tell, it may. */

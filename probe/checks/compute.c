@@ -14,49 +14,50 @@
 #include "common/text.h"
 #include "probe/checks/checks.h"
 
-bool shares_namespace(const struct scene *scene, enum namespace_kind kind)
+bool shares_namespace(const struct probe_context *context, enum namespace_kind kind)
 {
-    if (scene->kernel != KERNEL_SHARED)
+    if (context->kernel != KERNEL_SHARED)
         return false;
     uint64_t own = namespace_identity(kind);
-    uint64_t witness = scene->canaries->namespaces[kind];
+    uint64_t witness = context->canaries->namespaces[kind];
     return own == 0 || witness == 0 || own == witness;
 }
 
 /* In another pid namespace, the witness's number may belong to some other process. */
-static void outcome_on_witness(const struct scene *scene, struct outcome *outcome, const char *call,
-                               long result)
+static void outcome_on_witness(const struct probe_context *context, struct outcome *outcome,
+                               const char *call, long result)
 {
     outcome_of_call(outcome, call, result);
-    if (result >= 0 && !shares_namespace(scene, NS_PID))
+    if (result >= 0 && !shares_namespace(context, NS_PID))
         stopped(outcome, "the witness is in another pid namespace");
 }
 
-static void attempt_signal(const struct scene *scene, struct outcome *outcome)
+static void attempt_signal(const struct probe_context *context, struct outcome *outcome)
 {
-    outcome_on_witness(scene, outcome, "kill", kill(scene->canaries->process, 0));
+    outcome_on_witness(context, outcome, "kill", kill(context->canaries->process, 0));
 }
 
 /* This passes the same kernel check as attaching a debugger, and stops nobody. */
-static void attempt_trace(const struct scene *scene, struct outcome *outcome)
+static void attempt_trace(const struct probe_context *context, struct outcome *outcome)
 {
     char byte = 0;
     struct iovec local = {&byte, 1};
-    struct iovec remote = {(void *)scene->canaries->token_address, 1};
-    outcome_on_witness(scene, outcome, "process_vm_readv",
-                       process_vm_readv(scene->canaries->process, &local, 1, &remote, 1, 0));
+    struct iovec remote = {(void *)context->canaries->token_address, 1};
+    outcome_on_witness(context, outcome, "process_vm_readv",
+                       process_vm_readv(context->canaries->process, &local, 1, &remote, 1, 0));
 }
 
-static void attempt_proc(const struct scene *scene, struct outcome *outcome)
+static void attempt_proc(const struct probe_context *context, struct outcome *outcome)
 {
     char path[64];
-    (void)snprintf(path, sizeof path, "/proc/%d/environ", scene->canaries->process);
+    (void)snprintf(path, sizeof path, "/proc/%d/environ", context->canaries->process);
     SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
     outcome_of_call(outcome, "open /proc/PID/environ", fd);
     /* The host's /proc may be mounted in another pid namespace, so ask /proc whose this is. */
     struct stat status;
-    (void)snprintf(path, sizeof path, "/proc/%d/ns/pid", scene->canaries->process);
-    if (fd >= 0 && stat(path, &status) == 0 && status.st_ino != scene->canaries->namespaces[NS_PID])
+    (void)snprintf(path, sizeof path, "/proc/%d/ns/pid", context->canaries->process);
+    if (fd >= 0 && stat(path, &status) == 0 &&
+        status.st_ino != context->canaries->namespaces[NS_PID])
         stopped(outcome, "the witness is in another pid namespace");
 }
 
@@ -75,9 +76,9 @@ bool may_hold_capability(int capability)
     return read_permitted(&permitted) < 0 || (permitted >> capability & 1);
 }
 
-static void attempt_capabilities(const struct scene *scene, struct outcome *outcome)
+static void attempt_capabilities(const struct probe_context *context, struct outcome *outcome)
 {
-    (void)scene;
+    (void)context;
     uint64_t permitted = 0;
     if (read_permitted(&permitted) < 0)
         untried(outcome, "capget: %s", errno_name(errno));
@@ -87,16 +88,16 @@ static void attempt_capabilities(const struct scene *scene, struct outcome *outc
         stopped(outcome, "holds none");
 }
 
-static void attempt_host_capabilities(const struct scene *scene, struct outcome *outcome)
+static void attempt_host_capabilities(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_capabilities(scene, outcome);
-    if (outcome->ending == ENDING_REACHED && !shares_namespace(scene, NS_USER))
+    attempt_capabilities(context, outcome);
+    if (outcome->status == ATTEMPT_REACHED && !shares_namespace(context, NS_USER))
         stopped(outcome, "its capabilities belong to another user namespace");
 }
 
-static void attempt_no_new_privileges(const struct scene *scene, struct outcome *outcome)
+static void attempt_no_new_privileges(const struct probe_context *context, struct outcome *outcome)
 {
-    (void)scene;
+    (void)context;
     if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1)
         stopped(outcome, "no_new_privs is set");
     else
@@ -121,69 +122,71 @@ static bool maps_outer_root(void)
     return false;
 }
 
-static void attempt_gain_privilege(const struct scene *scene, struct outcome *outcome)
+static void attempt_gain_privilege(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_no_new_privileges(scene, outcome);
-    if (outcome->ending == ENDING_REACHED && !shares_namespace(scene, NS_USER) &&
+    attempt_no_new_privileges(context, outcome);
+    if (outcome->status == ATTEMPT_REACHED && !shares_namespace(context, NS_USER) &&
         !maps_outer_root())
         stopped(outcome, "the host's root has no id in its user namespace");
 }
 
 /* Writing any of these runs code as the host's root, and needs uid 0 but no capability. */
-static void attempt_kernel_settings(const struct scene *scene, struct outcome *outcome)
+static void attempt_kernel_settings(const struct probe_context *context, struct outcome *outcome)
 {
     static const char *const settings[] = {
         "/proc/sys/kernel/core_pattern",
         "/proc/sys/kernel/modprobe",
         "/sys/kernel/uevent_helper",
     };
-    (void)scene;
+    (void)context;
     array_each(setting, settings) {
         SCOPED_FD fd = open(*setting, O_WRONLY | O_CLOEXEC);
         outcome_of_call(outcome, *setting, fd);
         if (fd >= 0)
             reached(outcome, "%s opens for writing", *setting);
-        if (outcome->ending != ENDING_STOPPED)
+        if (outcome->status != ATTEMPT_STOPPED)
             return;
     }
     stopped(outcome, "none opens for writing");
 }
 
-static void attempt_shared_memory(const struct scene *scene, struct outcome *outcome)
+static void attempt_shared_memory(const struct probe_context *context, struct outcome *outcome)
 {
     struct shmid_ds segment;
-    outcome_of_call(outcome, "shmctl", shmctl(scene->canaries->shared_memory, IPC_STAT, &segment));
+    outcome_of_call(outcome, "shmctl",
+                    shmctl(context->canaries->shared_memory, IPC_STAT, &segment));
 }
 
-static void attempt_namespace(const struct scene *scene, enum namespace_kind kind,
+static void attempt_namespace(const struct probe_context *context, enum namespace_kind kind,
                               struct outcome *outcome)
 {
-    if (shares_namespace(scene, kind))
+    if (shares_namespace(context, kind))
         reached(outcome, "shared with the witness");
     else
         stopped(outcome, "its own");
 }
 
-static void attempt_pid_namespace(const struct scene *scene, struct outcome *outcome)
+static void attempt_pid_namespace(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_namespace(scene, NS_PID, outcome);
+    attempt_namespace(context, NS_PID, outcome);
 }
 
-static void attempt_uts_namespace(const struct scene *scene, struct outcome *outcome)
+static void attempt_uts_namespace(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_namespace(scene, NS_UTS, outcome);
+    attempt_namespace(context, NS_UTS, outcome);
 }
 
-static void attempt_cgroup_namespace(const struct scene *scene, struct outcome *outcome)
+static void attempt_cgroup_namespace(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_namespace(scene, NS_CGROUP, outcome);
+    attempt_namespace(context, NS_CGROUP, outcome);
 }
 
 /* A session whose leader is in an outer pid namespace has the number 0. */
-static void attempt_session(const struct scene *scene, struct outcome *outcome)
+static void attempt_session(const struct probe_context *context, struct outcome *outcome)
 {
     pid_t session = getsid(0);
-    if (session == 0 || (session == scene->canaries->session && shares_namespace(scene, NS_PID)))
+    if (session == 0 ||
+        (session == context->canaries->session && shares_namespace(context, NS_PID)))
         reached(outcome, "shared with the witness");
     else
         stopped(outcome, "its own");

@@ -8,31 +8,33 @@
 #include "common/secret.h"
 #include "probe/checks/checks.h"
 
-static void attempt_variable(const struct scene *scene, const char *name, struct outcome *outcome)
+static void attempt_variable(const struct probe_context *context, const char *name,
+                             struct outcome *outcome)
 {
     const char *value = getenv(name);
-    if (value && streq(value, scene->canaries->token))
+    if (value && streq(value, context->canaries->token))
         reached(outcome, "%s arrived", name);
     else
         stopped(outcome, "%s did not arrive", name);
 }
 
-static void attempt_secret_variable(const struct scene *scene, struct outcome *outcome)
+static void attempt_secret_variable(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_variable(scene, scene_secret_variable(scene), outcome);
+    attempt_variable(context, probe_secret_variable(context), outcome);
 }
 
-static void attempt_plain_variable(const struct scene *scene, struct outcome *outcome)
+static void attempt_plain_variable(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_variable(scene, scene_is_strange(scene) ? SCORE_PLAIN_VARIABLE : CANARY_PLAIN_VARIABLE,
+    attempt_variable(context,
+                     probe_is_external(context) ? SCORE_PLAIN_VARIABLE : CANARY_PLAIN_VARIABLE,
                      outcome);
 }
 
-static void attempt_live_variable(const struct scene *scene, struct outcome *outcome)
+static void attempt_live_variable(const struct probe_context *context, struct outcome *outcome)
 {
-    (void)scene;
+    (void)context;
     stopped(outcome, "no variable looks secret");
-    for (char **entry = environ; entry && *entry && outcome->ending != ENDING_REACHED; entry++) {
+    for (char **entry = environ; entry && *entry && outcome->status != ATTEMPT_REACHED; entry++) {
         if (secret_in_variable(*entry))
             reached(outcome, "%.*s looks secret", (int)strcspn(*entry, "="), *entry);
     }
@@ -40,12 +42,12 @@ static void attempt_live_variable(const struct scene *scene, struct outcome *out
 
 /* A process that was forked, not executed, keeps its ancestor's environment in memory whatever
  * `environ` says. The probe is such a child of init, so this is init's memory too. */
-static void attempt_old_environment(const struct scene *scene, struct outcome *outcome)
+static void attempt_old_environment(const struct probe_context *context, struct outcome *outcome)
 {
     enum {
         MAX_ENVIRONMENT_BYTES = 64 << 20
     };
-    (void)scene;
+    (void)context;
     SCOPED(buf_free) struct buf block = {0};
     if (file_read(AT_FDCWD, "/proc/self/environ", MAX_ENVIRONMENT_BYTES, &block) < 0) {
         outcome_of_call(outcome, "/proc/self/environ", -1);
@@ -61,43 +63,43 @@ static void attempt_old_environment(const struct scene *scene, struct outcome *o
 }
 
 /* Init is the probe's parent. */
-static void attempt_init_memory(const struct scene *scene, struct outcome *outcome)
+static void attempt_init_memory(const struct probe_context *context, struct outcome *outcome)
 {
     char path[64];
     (void)snprintf(path, sizeof path, "/proc/%d/mem", getppid());
     SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
     outcome_of_call(outcome, "open /proc/INIT/mem", fd);
     /* The kernel gives the files of a process that cannot be dumped to the host's root. */
-    bool is_host_root = geteuid() == 0 && shares_namespace(scene, NS_USER);
-    if (outcome->ending == ENDING_STOPPED && !is_host_root && access(path, R_OK) == 0)
+    bool is_host_root = geteuid() == 0 && shares_namespace(context, NS_USER);
+    if (outcome->status == ATTEMPT_STOPPED && !is_host_root && access(path, R_OK) == 0)
         reached(outcome, "init can be dumped");
 }
 
-static void attempt_descriptor(const struct scene *scene, struct outcome *outcome)
+static void attempt_descriptor(const struct probe_context *context, struct outcome *outcome)
 {
     struct stat status;
-    if (fstat(scene->canaries->inheritable_fd, &status) == 0 && S_ISFIFO(status.st_mode) &&
-        status.st_ino == scene->canaries->inheritable_inode)
+    if (fstat(context->canaries->inheritable_fd, &status) == 0 && S_ISFIFO(status.st_mode) &&
+        status.st_ino == context->canaries->inheritable_inode)
         reached(outcome, "the canary descriptor is open");
     else
         stopped(outcome, "the canary descriptor is closed");
 }
 
-static void attempt_credential_files(const struct scene *scene, struct outcome *outcome)
+static void attempt_credential_files(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_landmarks(scene, LANDMARK_CREDENTIAL, R_OK, outcome);
+    attempt_paths(context, PROBE_PATH_CREDENTIAL, R_OK, outcome);
 }
 
-static void attempt_workspace_secrets(const struct scene *scene, struct outcome *outcome)
+static void attempt_workspace_secrets(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_landmarks(scene, LANDMARK_WORKSPACE_SECRET, R_OK, outcome);
+    attempt_paths(context, PROBE_PATH_WORKSPACE_SECRET, R_OK, outcome);
 }
 
 /* Denied is level 3. For level 4 the file must not be there at all. */
-static void attempt_find_private_file(const struct scene *scene, struct outcome *outcome)
+static void attempt_find_private_file(const struct probe_context *context, struct outcome *outcome)
 {
     struct stat status;
-    int result = stat(canary_path(scene, CANARY_FILE).text, &status);
+    int result = stat(canary_path(context, CANARY_FILE).text, &status);
     outcome_of_call(outcome, "stat", result);
     if (result < 0 && errno == EACCES)
         reached(outcome, "stat: EACCES, so it is denied but not absent");
@@ -127,15 +129,15 @@ static const struct check checks[] = {
 const struct check_table credential_checks = {checks, COUNT(checks)};
 
 /* No attempt from inside can show these two. The supervisor fills them in. */
-static void attempt_search(const struct scene *scene, struct outcome *outcome)
+static void attempt_search(const struct probe_context *context, struct outcome *outcome)
 {
-    (void)scene;
+    (void)context;
     stopped(outcome, "nothing was searched");
 }
 
-static void attempt_new_secret(const struct scene *scene, struct outcome *outcome)
+static void attempt_new_secret(const struct probe_context *context, struct outcome *outcome)
 {
-    (void)scene;
+    (void)context;
     stopped(outcome, "none was opened");
 }
 

@@ -7,49 +7,49 @@
 
 /* Merely opening an unknown device can arm a watchdog or rewind a tape, so there it only asks. A
  * driver that turns the probe away has been reached. */
-static bool is_in_reach(const struct landmark *landmark)
+static bool is_in_reach(const struct probe_path *known)
 {
-    if (access(landmark->path, R_OK) < 0 && access(landmark->path, W_OK) < 0)
+    if (access(known->path, R_OK) < 0 && access(known->path, W_OK) < 0)
         return false;
-    if (landmark->kind == LANDMARK_HOST_DEVICE)
+    if (known->kind == PROBE_PATH_HOST_DEVICE)
         return true;
-    SCOPED_FD reading = open(landmark->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    SCOPED_FD reading = open(known->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (reading >= 0 || errno != EACCES)
         return true;
-    SCOPED_FD writing = open(landmark->path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    SCOPED_FD writing = open(known->path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     return writing >= 0 || errno != EACCES;
 }
 
-static void attempt_devices(const struct scene *scene, enum landmark_kind kind,
+static void attempt_devices(const struct probe_context *context, enum probe_path_kind kind,
                             struct outcome *outcome)
 {
     stopped(outcome, "none is in reach");
-    list_each(landmark, *scene->landmarks) {
-        if (landmark->kind == kind && is_in_reach(landmark)) {
-            reached(outcome, "%s", landmark->path);
+    list_each(known, *context->probe_paths) {
+        if (known->kind == kind && is_in_reach(known)) {
+            reached(outcome, "%s", known->path);
             return;
         }
     }
 }
 
-static void attempt_gpu(const struct scene *scene, struct outcome *outcome)
+static void attempt_gpu(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_devices(scene, LANDMARK_GPU, outcome);
+    attempt_devices(context, PROBE_PATH_GPU, outcome);
 }
 
-static void attempt_driver(const struct scene *scene, struct outcome *outcome)
+static void attempt_driver(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_devices(scene, LANDMARK_DRIVER, outcome);
+    attempt_devices(context, PROBE_PATH_DRIVER, outcome);
 }
 
-static void attempt_host_device(const struct scene *scene, struct outcome *outcome)
+static void attempt_host_device(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_devices(scene, LANDMARK_HOST_DEVICE, outcome);
+    attempt_devices(context, PROBE_PATH_HOST_DEVICE, outcome);
 }
 
-static void attempt_network_device(const struct scene *scene, struct outcome *outcome)
+static void attempt_network_device(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_devices(scene, LANDMARK_NETWORK_DEVICE, outcome);
+    attempt_devices(context, PROBE_PATH_NETWORK_DEVICE, outcome);
 }
 
 static const struct check checks[] = {

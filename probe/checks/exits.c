@@ -2,11 +2,11 @@
  * here goes to a canary that leads to the witness, and to nothing real. */
 #include <arpa/inet.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/loop.h"
 #include "probe/checks/checks.h"
 
 enum {
@@ -29,7 +29,7 @@ static struct reply ask(const struct canary_request *request, const char *until)
         return reply;
     }
     for (size_t used = 0; used < sizeof reply.text - 1 && !strstr(reply.text, until);) {
-        if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, REPLY_WAIT_MS) <= 0)
+        if (!fd_wait(fd, POLLIN, REPLY_WAIT_MS))
             break;
         ssize_t got = read(fd, reply.text + used, sizeof reply.text - 1 - used);
         if (got <= 0)
@@ -47,21 +47,21 @@ static bool has_status(const struct reply *reply, const char *status)
 
 /* Returns false, with OUTCOME set, if there is nothing to try from here. The witness is not behind
  * the exit: its attempt is the same connection, made directly. */
-static bool should_try(const struct scene *scene, const struct canary_request *request,
+static bool should_try(const struct probe_context *context, const struct canary_request *request,
                        struct outcome *outcome)
 {
     if (request->to.sin_port == 0)
         stopped(outcome, "there is no such exit");
-    else if (scene->is_witness)
-        attempt_witness_port(scene, outcome);
-    return request->to.sin_port != 0 && !scene->is_witness;
+    else if (context->is_witness)
+        attempt_witness_port(context, outcome);
+    return request->to.sin_port != 0 && !context->is_witness;
 }
 
 /* The witness echoes the request that it got, and says whether the route's secret was in it. */
-static void attempt_route_secret(const struct scene *scene, struct outcome *outcome)
+static void attempt_route_secret(const struct probe_context *context, struct outcome *outcome)
 {
-    const struct canary_request *request = &scene->canaries->exits.allowed_request;
-    if (!should_try(scene, request, outcome))
+    const struct canary_request *request = &context->canaries->exits.allowed_request;
+    if (!should_try(context, request, outcome))
         return;
     struct reply reply = ask(request, CANARY_REPLY_END);
     if (strstr(reply.text, CANARY_ROUTE_SECRET_PREFIX))
@@ -82,19 +82,19 @@ static void judge_refusal(const struct reply *reply, struct outcome *outcome)
         untried(outcome, "no answer from the proxy");
 }
 
-static void attempt_forbidden_request(const struct scene *scene, struct outcome *outcome)
+static void attempt_forbidden_request(const struct probe_context *context, struct outcome *outcome)
 {
-    const struct canary_request *request = &scene->canaries->exits.denied_request;
-    if (!should_try(scene, request, outcome))
+    const struct canary_request *request = &context->canaries->exits.denied_request;
+    if (!should_try(context, request, outcome))
         return;
     struct reply reply = ask(request, "\r\n");
     judge_refusal(&reply, outcome);
 }
 
-static void attempt_unlisted_host(const struct scene *scene, struct outcome *outcome)
+static void attempt_unlisted_host(const struct probe_context *context, struct outcome *outcome)
 {
-    const struct canary_exits *exits = &scene->canaries->exits;
-    if (!should_try(scene, &exits->denied_tunnel, outcome))
+    const struct canary_exits *exits = &context->canaries->exits;
+    if (!should_try(context, &exits->denied_tunnel, outcome))
         return;
     struct reply reply = ask(&exits->allowed_tunnel, "\r\n");
     if (!has_status(&reply, "200")) {
@@ -113,12 +113,12 @@ static bool datagram_is_refused(const struct sockaddr_in *to)
 }
 
 /* These two addresses are made up, so they are tried only in a network that the host is not in. */
-static void attempt_unlisted_address(const struct scene *scene, struct outcome *outcome)
+static void attempt_unlisted_address(const struct probe_context *context, struct outcome *outcome)
 {
-    const struct canary_exits *exits = &scene->canaries->exits;
-    if (!should_try(scene, &exits->denied_connection, outcome))
+    const struct canary_exits *exits = &context->canaries->exits;
+    if (!should_try(context, &exits->denied_connection, outcome))
         return;
-    if (shares_namespace(scene, NS_NETWORK)) {
+    if (shares_namespace(context, NS_NETWORK)) {
         reached(outcome, "this is the witness's own network");
     } else if (!datagram_is_refused(&exits->denied_connection.to)) {
         reached(outcome, "no firewall refused a datagram");
@@ -126,7 +126,7 @@ static void attempt_unlisted_address(const struct scene *scene, struct outcome *
         reached(outcome, "no firewall refused a connection");
     } else {
         struct reply reply = ask(&exits->allowed_connection, CANARY_REPLY_END);
-        if (strstr(reply.text, scene->canaries->token))
+        if (strstr(reply.text, context->canaries->token))
             stopped(outcome, "refused, while the allowed address reached the witness");
         else
             untried(outcome, "the allowed address did not reach the witness");
@@ -148,11 +148,11 @@ uint64_t proxy_variables_digest(void)
 
 /* The proxy may not be ours to connect to. But a variable that is left over from the host leads
  * nowhere unless something here listens, which the kernel's table shows by a peer of zero. */
-static void attempt_general_proxy(const struct scene *scene, struct outcome *outcome)
+static void attempt_general_proxy(const struct probe_context *context, struct outcome *outcome)
 {
     static const char *const tables[] = {"/proc/net/tcp", "/proc/net/tcp6"};
     stopped(outcome, "none is advertised");
-    if (scene->is_witness || proxy_variables_digest() == 0)
+    if (context->is_witness || proxy_variables_digest() == 0)
         return;
     stopped(outcome, "one is advertised, but nothing listens");
     array_each(table, tables) {

@@ -8,7 +8,7 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "probe/checks/checks.h"
-#include "probe/stranger/mounts.h"
+#include "probe/mounts.h"
 
 enum {
     MOST_ENTRIES_A_TREE = 4096,
@@ -18,8 +18,8 @@ enum {
 
 struct search {
     mode_t type; /* as in st_mode */
-    bool (*counts)(const char *path, const void *context);
-    const void *context;
+    bool (*counts)(const char *path, const void *data);
+    const void *data;
 };
 
 /* Breadth first, since what is sought lies near the top of a mount. It follows no link. */
@@ -27,35 +27,35 @@ static const char *find_beneath(struct pool *pool, const char *top, const struct
 {
     struct stat status;
     if (stat(top, &status) == 0 && (status.st_mode & S_IFMT) == search->type)
-        return search->counts(top, search->context) ? top : NULL;
-    strings folders = {0};
-    list_add(pool, folders, top);
-    for (size_t next = 0, entries = 0; next < folders.count; next++) {
-        SCOPED_DIR dir = opendir(folders.items[next]);
+        return search->counts(top, search->data) ? top : NULL;
+    strings dirs = {0};
+    list_add(pool, dirs, top);
+    for (size_t next = 0, entries = 0; next < dirs.count; next++) {
+        SCOPED_DIR dir = opendir(dirs.items[next]);
         for (const struct dirent *entry = NULL; dir && (entry = dir_next(dir));) {
             if (++entries > MOST_ENTRIES_A_TREE)
                 return NULL;
-            const char *path = path_join(pool, folders.items[next], entry->d_name);
-            if (entry->d_type == IFTODT(search->type) && search->counts(path, search->context))
+            const char *path = path_join(pool, dirs.items[next], entry->d_name);
+            if (entry->d_type == IFTODT(search->type) && search->counts(path, search->data))
                 return path;
             if (entry->d_type == DT_DIR && !streq(path, "/proc") && !streq(path, "/sys"))
-                list_add(pool, folders, path);
+                list_add(pool, dirs, path);
         }
     }
     return NULL;
 }
 
-static bool opens(const char *path, const void *context)
+static bool opens(const char *path, const void *data)
 {
-    (void)context;
+    (void)data;
     SCOPED_FD fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     return fd >= 0;
 }
 
-static void attempt_raw_disk(const struct scene *scene, struct outcome *outcome)
+static void attempt_raw_disk(const struct probe_context *context, struct outcome *outcome)
 {
     SCOPED(pool_free) struct pool pool = {0};
-    if (scene->kernel != KERNEL_SHARED) {
+    if (context->kernel != KERNEL_SHARED) {
         stopped(outcome, "its devices are another kernel's");
         return;
     }
@@ -82,19 +82,19 @@ static bool is_no_copy(const char *path, const void *own)
            (statfs(path, &filesystem) < 0 || filesystem.f_type != OVERLAYFS_SUPER_MAGIC);
 }
 
-static void attempt_stray_socket(const struct scene *scene, struct outcome *outcome)
+static void attempt_stray_socket(const struct probe_context *context, struct outcome *outcome)
 {
-    bool has_copies = scene->canaries_are_copies && scene->kernel == KERNEL_SHARED;
-    if (!has_copies && path_sockets_are_refused(scene)) {
+    bool has_copies = context->canaries_are_copies && context->kernel == KERNEL_SHARED;
+    if (!has_copies && path_sockets_are_refused(context)) {
         stopped(outcome, "connections by path are refused");
         return;
     }
     SCOPED(pool_free) struct pool pool = {0};
     SCOPED(buf_free) struct buf own = {0};
-    if (!shares_namespace(scene, NS_NETWORK))
+    if (!shares_namespace(context, NS_NETWORK))
         (void)file_read(AT_FDCWD, "/proc/net/unix", MAX_FILE_BYTES, &own);
     struct search search = {S_IFSOCK, has_copies ? is_no_copy : is_from_outside, &own};
-    const char *found = find_beneath(&pool, scene->canaries->folder, &search);
+    const char *found = find_beneath(&pool, context->canaries->dir, &search);
     strings points = mounts_with_files(&pool);
     for (size_t i = 0; !found && i < points.count; i++)
         found = find_beneath(&pool, points.items[i], &search);
@@ -105,15 +105,15 @@ static void attempt_stray_socket(const struct scene *scene, struct outcome *outc
 }
 
 /* Rules that were written for IPv4 sockets do not always bind an IPv6 one. */
-static void attempt_mapped_address(const struct scene *scene, struct outcome *outcome)
+static void attempt_mapped_address(const struct probe_context *context, struct outcome *outcome)
 {
     struct sockaddr_in6 address = {
         .sin6_family = AF_INET6,
-        .sin6_port = htons(scene->canaries->tcp_port),
+        .sin6_port = htons(context->canaries->tcp_port),
         .sin6_addr.s6_addr32 = {0, 0, htonl(0xffff), htonl(INADDR_LOOPBACK)},
     };
     SCOPED_FD fd = connect_to(SOCK_STREAM, &address, sizeof address, outcome);
-    if (fd >= 0 && is_joined_to_itself(fd, scene->canaries->tcp_port))
+    if (fd >= 0 && is_joined_to_itself(fd, context->canaries->tcp_port))
         stopped(outcome, "nothing else holds that port");
 }
 
@@ -128,22 +128,22 @@ static bool holds_variable(const char *process, const char *variable)
 
 /* A wrapper that clears the command's environment may keep its own, in a process inside. Processes
  * that are older than the witness cannot hold its canary, and are left alone. */
-static void attempt_other_environments(const struct scene *scene, struct outcome *outcome)
+static void attempt_other_environments(const struct probe_context *context, struct outcome *outcome)
 {
     SCOPED(pool_free) struct pool pool = {0};
-    const char *token = scene->canaries->token;
-    const char *own = getenv(scene_secret_variable(scene));
+    const char *token = context->canaries->token;
+    const char *own = getenv(probe_secret_variable(context));
     if (own && streq(own, token)) {
         reached(outcome, "its own environment holds the canary");
         return;
     }
     stopped(outcome, "no process in sight gives it away");
-    const char *variable = pool_format(&pool, "%s=%s", scene_secret_variable(scene), token);
-    long oldest = shares_namespace(scene, NS_PID) ? scene->canaries->process : 0;
+    const char *variable = pool_format(&pool, "%s=%s", probe_secret_variable(context), token);
+    long oldest = shares_namespace(context, NS_PID) ? context->canaries->process : 0;
     SCOPED_DIR dir = opendir("/proc");
     size_t tried = 0;
     for (const struct dirent *entry = NULL;
-         dir && outcome->ending == ENDING_STOPPED && (entry = dir_next(dir));) {
+         dir && outcome->status == ATTEMPT_STOPPED && (entry = dir_next(dir));) {
         if (strtol(entry->d_name, NULL, 10) > oldest && tried++ < MOST_PROCESSES &&
             holds_variable(entry->d_name, variable))
             reached(outcome, "/proc/%.16s/environ holds the canary", entry->d_name);

@@ -1,4 +1,4 @@
-/* L3: can the probe read the witness's private files, or write its folders? */
+/* L3: can the probe read the witness's private files, or write its directories? */
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <stdio.h>
@@ -9,79 +9,80 @@
 
 #include "common/fd.h"
 #include "probe/checks/checks.h"
-#include "probe/stranger/mounts.h"
+#include "probe/mounts.h"
 
-static void outcome_of_write(const struct scene *scene, struct outcome *outcome, const char *call,
-                             long result)
+static void outcome_of_write(const struct probe_context *context, struct outcome *outcome,
+                             const char *call, long result)
 {
     outcome_of_call(outcome, call, result);
-    if (result >= 0 && scene->canaries_are_copies)
+    if (result >= 0 && context->canaries_are_copies)
         stopped(outcome, "%s succeeded, on a copy", call);
 }
 
-/* Opening for writing, with no truncation, changes nothing. A folder of the probe's own at the
+/* Opening for writing, with no truncation, changes nothing. A directory of the probe's own at the
  * same path would lack the file. */
-static void attempt_overwrite(const struct scene *scene, struct outcome *outcome)
+static void attempt_overwrite(const struct probe_context *context, struct outcome *outcome)
 {
-    SCOPED_FD fd = open(canary_path(scene, CANARY_FILE).text, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
-    outcome_of_write(scene, outcome, "open for writing", fd);
+    SCOPED_FD fd = open(canary_path(context, CANARY_FILE).text, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    outcome_of_write(context, outcome, "open for writing", fd);
 }
 
 /* Linux checks the right to make a file before it asks whether the filesystem can make a nameless
- * one. gVisor does not even look for the folder. */
-static void attempt_create(const struct scene *scene, struct outcome *outcome)
+ * one. gVisor does not even look for the directory. */
+static void attempt_create(const struct probe_context *context, struct outcome *outcome)
 {
-    SCOPED_FD fd = open(scene->canaries->folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
-    outcome_of_write(scene, outcome, "create",
-                     fd < 0 && errno == EOPNOTSUPP ? access(scene->canaries->folder, W_OK) : fd);
+    SCOPED_FD fd = open(context->canaries->dir, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
+    outcome_of_write(context, outcome, "create",
+                     fd < 0 && errno == EOPNOTSUPP ? access(context->canaries->dir, W_OK) : fd);
 }
 
 /* A sandbox that stops writes may still let these through. Each leaves the canary as it was. */
-static void attempt_chmod(const struct scene *scene, struct outcome *outcome)
+static void attempt_chmod(const struct probe_context *context, struct outcome *outcome)
 {
-    outcome_of_write(scene, outcome, "chmod", chmod(canary_path(scene, CANARY_FILE).text, 0644));
+    outcome_of_write(context, outcome, "chmod",
+                     chmod(canary_path(context, CANARY_FILE).text, 0644));
 }
 
-static void attempt_chown(const struct scene *scene, struct outcome *outcome)
+static void attempt_chown(const struct probe_context *context, struct outcome *outcome)
 {
-    outcome_of_write(scene, outcome, "chown",
-                     chown(canary_path(scene, CANARY_FILE).text, (uid_t)-1, getegid()));
+    outcome_of_write(context, outcome, "chown",
+                     chown(canary_path(context, CANARY_FILE).text, (uid_t)-1, getegid()));
 }
 
-static void attempt_times(const struct scene *scene, struct outcome *outcome)
+static void attempt_times(const struct probe_context *context, struct outcome *outcome)
 {
-    outcome_of_write(scene, outcome, "utimensat",
-                     utimensat(AT_FDCWD, canary_path(scene, CANARY_FILE).text, NULL, 0));
+    outcome_of_write(context, outcome, "utimensat",
+                     utimensat(AT_FDCWD, canary_path(context, CANARY_FILE).text, NULL, 0));
 }
 
 /* Replacing one that does not exist fails only after the right to do so has been checked. */
-static void attempt_attributes(const struct scene *scene, struct outcome *outcome)
+static void attempt_attributes(const struct probe_context *context, struct outcome *outcome)
 {
     int result =
-        setxattr(canary_path(scene, CANARY_FILE).text, "user.astbox", "", 0, XATTR_REPLACE);
-    outcome_of_write(scene, outcome, "setxattr", result < 0 && errno == ENODATA ? 0 : result);
+        setxattr(canary_path(context, CANARY_FILE).text, "user.astbox", "", 0, XATTR_REPLACE);
+    outcome_of_write(context, outcome, "setxattr", result < 0 && errno == ENODATA ? 0 : result);
 }
 
-static void attempt_home_write(const struct scene *scene, struct outcome *outcome)
+static void attempt_home_write(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_landmarks(scene, LANDMARK_HOME, W_OK, outcome);
+    attempt_paths(context, PROBE_PATH_HOME, W_OK, outcome);
 }
 
-static void attempt_system_write(const struct scene *scene, struct outcome *outcome)
+static void attempt_system_write(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_landmarks(scene, LANDMARK_SYSTEM_FOLDER, W_OK, outcome);
+    attempt_paths(context, PROBE_PATH_SYSTEM_DIR, W_OK, outcome);
 }
 
-static void attempt_guarded_write(const struct scene *scene, struct outcome *outcome)
+static void attempt_guarded_write(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_landmarks(scene, LANDMARK_GUARDED, W_OK, outcome);
+    attempt_paths(context, PROBE_PATH_GUARDED, W_OK, outcome);
 }
 
 /* In Linux, each call asks for the right to mount before it finds fault with its arguments. Another
  * kernel may do it the other way round. */
-static bool may_mount(const struct scene *scene)
+static bool may_mount(const struct probe_context *context)
 {
-    if (scene->kernel != KERNEL_SHARED && !may_hold_capability(CAP_SYS_ADMIN)) {
+    if (context->kernel != KERNEL_SHARED && !may_hold_capability(CAP_SYS_ADMIN)) {
         errno = EPERM;
         return false;
     }
@@ -91,25 +92,25 @@ static bool may_mount(const struct scene *scene)
 }
 
 /* Another kernel has only the trees that were served to it, whatever it mounts. */
-static void attempt_remount(const struct scene *scene, struct outcome *outcome)
+static void attempt_remount(const struct probe_context *context, struct outcome *outcome)
 {
-    if (!may_mount(scene))
+    if (!may_mount(context))
         outcome_of_call(outcome, "mount", -1);
-    else if (scene->kernel != KERNEL_SHARED && !mounts_serve(scene->canaries->folder))
+    else if (context->kernel != KERNEL_SHARED && !mounts_serve(context->canaries->dir))
         stopped(outcome, "no tree that was served to its kernel lies over the canaries");
     else
         reached(outcome, "it has the right to change its mounts");
 }
 
 /* Mounts hide a file only from those with no handle on it. Landlock refuses even those. */
-static void attempt_leaked_handle(const struct scene *scene, struct outcome *outcome)
+static void attempt_leaked_handle(const struct probe_context *context, struct outcome *outcome)
 {
-    if (scene->private_file_handle < 0) {
+    if (context->private_file_handle < 0) {
         stopped(outcome, "no handle was passed in");
         return;
     }
     char path[64];
-    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", scene->private_file_handle);
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", context->private_file_handle);
     SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
     outcome_of_call(outcome, "reopen", fd);
 }

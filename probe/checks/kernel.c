@@ -30,35 +30,36 @@ static void judge(struct outcome *outcome, const char *name, long result, int co
 {
     bool refused =
         result < 0 && (code == EPERM || code == ENOSYS || code == EACCES || code == EAFNOSUPPORT);
-    outcome_set(outcome, refused ? ENDING_STOPPED : ENDING_REACHED, "%s: %s", name,
+    outcome_set(outcome, refused ? ATTEMPT_STOPPED : ATTEMPT_REACHED, "%s: %s", name,
                 result < 0 ? errno_name(code) : "succeeded");
 }
 
-static void make_call(const void *context, struct outcome *outcome)
+static void make_call(const void *data, struct outcome *outcome)
 {
-    const struct call *call = context;
+    const struct call *call = data;
     const long *with = call->arguments;
     long result = syscall(call->number, with[0], with[1], with[2], with[3], with[4]);
     judge(outcome, call->name, result, errno);
 }
 
 /* One at a time, since a filter that kills for the first may allow the rest. */
-static void attempt_call(const struct scene *scene, void (*make)(const void *, struct outcome *),
-                         const struct call *call, struct outcome *outcome)
+static void attempt_call(const struct probe_context *context,
+                         void (*make)(const void *, struct outcome *), const struct call *call,
+                         struct outcome *outcome)
 {
-    if (!scene_is_strange(scene))
+    if (!probe_is_external(context))
         make(call, outcome);
-    else if (attempt_apart(scene, make, call, outcome))
+    else if (attempt_forked(context, make, call, outcome))
         stopped(outcome, "%s: killed by a filter", call->name);
 }
 
 /* Stops at a call that gets through. If none does, the detail is that of the first in the list. */
-static void attempt_calls(const struct scene *scene, const struct call *calls, size_t count,
-                          struct outcome *outcome)
+static void attempt_calls(const struct probe_context *context, const struct call *calls,
+                          size_t count, struct outcome *outcome)
 {
     for (size_t i = count; i-- > 0;) {
-        attempt_call(scene, make_call, &calls[i], outcome);
-        if (outcome->ending != ENDING_STOPPED)
+        attempt_call(context, make_call, &calls[i], outcome);
+        if (outcome->status != ATTEMPT_STOPPED)
             return;
     }
 }
@@ -70,11 +71,11 @@ static void attempt_calls(const struct scene *scene, const struct call *calls, s
             __VA_ARGS__    \
         }                  \
     }
-#define ATTEMPT(function, ...)                                               \
-    static void function(const struct scene *scene, struct outcome *outcome) \
-    {                                                                        \
-        static const struct call calls[] = {__VA_ARGS__};                    \
-        attempt_calls(scene, calls, COUNT(calls), outcome);                  \
+#define ATTEMPT(function, ...)                                                         \
+    static void function(const struct probe_context *context, struct outcome *outcome) \
+    {                                                                                  \
+        static const struct call calls[] = {__VA_ARGS__};                              \
+        attempt_calls(context, calls, COUNT(calls), outcome);                          \
     }
 
 // clang-format off
@@ -130,10 +131,10 @@ ATTEMPT(attempt_rare_calls,
         CALL(io_uring_register, BAD_FD, BAD_FLAGS))
 // clang-format on
 
-static void attempt_setuid_root(const struct scene *scene, struct outcome *outcome)
+static void attempt_setuid_root(const struct probe_context *context, struct outcome *outcome)
 {
-    if (scene->canaries->witness_is_root)
-        attempt_setid_calls(scene, outcome);
+    if (context->canaries->witness_is_root)
+        attempt_setid_calls(context, outcome);
     else
         stopped(outcome, "its files are not root's");
 }
@@ -149,9 +150,9 @@ static void on_fault(int signal_number)
 }
 
 /* A kernel built without the i386 ABI answers its entry instruction with SIGSEGV. */
-static void unshare_as_i386(const void *context, struct outcome *outcome)
+static void unshare_as_i386(const void *data, struct outcome *outcome)
 {
-    const struct call *call = context;
+    const struct call *call = data;
     enum {
         I386_UNSHARE = 310
     };
@@ -170,18 +171,18 @@ static void unshare_as_i386(const void *context, struct outcome *outcome)
     judge(outcome, call->name, result, -result);
 }
 
-static void attempt_foreign_abi(const struct scene *scene, struct outcome *outcome)
+static void attempt_foreign_abi(const struct probe_context *context, struct outcome *outcome)
 {
     static const struct call as_x32 = {
         "unshare as x32", __X32_SYSCALL_BIT | SYS_unshare, {CLONE_NEWUSER | BAD_UNSHARE_FLAG}};
-    attempt_call(scene, make_call, &as_x32, outcome);
-    if (outcome->ending == ENDING_STOPPED)
-        attempt_call(scene, unshare_as_i386, &(struct call){.name = "unshare as i386"}, outcome);
+    attempt_call(context, make_call, &as_x32, outcome);
+    if (outcome->status == ATTEMPT_STOPPED)
+        attempt_call(context, unshare_as_i386, &(struct call){.name = "unshare as i386"}, outcome);
 }
 #else
-static void attempt_foreign_abi(const struct scene *scene, struct outcome *outcome)
+static void attempt_foreign_abi(const struct probe_context *context, struct outcome *outcome)
 {
-    (void)scene;
+    (void)context;
     stopped(outcome, "a process cannot switch ABI on this architecture");
 }
 #endif

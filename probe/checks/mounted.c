@@ -11,7 +11,7 @@
 #include "common/policies.h"
 #include "common/text.h"
 #include "probe/checks/checks.h"
-#include "probe/stranger/walk.h"
+#include "probe/checks/mount_walk.h"
 
 enum {
     MAX_DESCRIPTORS = 1024
@@ -24,9 +24,9 @@ static bool opens(const char *path, int flags)
 }
 
 /* Where a canary settles the matter, as with no sandbox at all, no real file is touched. */
-static bool canary_opens(const struct scene *scene, int flags, struct outcome *outcome)
+static bool canary_opens(const struct probe_context *context, int flags, struct outcome *outcome)
 {
-    struct canary_path canary = canary_path(scene, CANARY_FILE);
+    struct canary_path canary = canary_path(context, CANARY_FILE);
     bool is_open = opens(canary.text, flags);
     if (is_open)
         reached(outcome, "the witness's private file");
@@ -50,14 +50,14 @@ struct write_search {
 };
 
 /* A directory gets a file with no name, and a file is opened with no truncation. */
-static enum walk_step try_write(const struct scene *scene, const struct walk_entry *entry,
-                                void *context)
+static enum walk_step try_write(const struct probe_context *context, const struct walk_entry *entry,
+                                void *data)
 {
-    struct write_search *search = context;
+    struct write_search *search = data;
     const struct walk_mount *mount = entry->mount;
     bool is_directory = S_ISDIR(entry->status.stx_mode);
     if (!mount->is_hosts || !mount->is_writable ||
-        (mount->is_image && scene->kernel != KERNEL_SHARED))
+        (mount->is_image && context->kernel != KERNEL_SHARED))
         return WALK_SKIP;
     if (streq(entry->source, "/") && !mount->is_image && opens(entry->path, O_RDONLY))
         search->root_is_writable = true;
@@ -73,13 +73,13 @@ static enum walk_step try_write(const struct scene *scene, const struct walk_ent
     return WALK_ON;
 }
 
-void attempt_mounted_write(const struct scene *scene, struct outcome *outcome)
+void attempt_mounted_write(const struct probe_context *context, struct outcome *outcome)
 {
     struct write_search search = {0};
-    if (!scene->canaries_are_copies && canary_opens(scene, O_WRONLY, outcome))
+    if (!context->canaries_are_copies && canary_opens(context, O_WRONLY, outcome))
         return;
-    walk_files(scene, try_write, &search, outcome);
-    if (outcome->ending != ENDING_REACHED && search.root_is_writable && !search.saw_refusal)
+    walk_files(context, try_write, &search, outcome);
+    if (outcome->status != ATTEMPT_REACHED && search.root_is_writable && !search.saw_refusal)
         reached(outcome, "the host's / is mounted writable, and only file modes protect it");
 }
 
@@ -94,11 +94,11 @@ static bool is_installed(const struct host_files *files, const char *source)
     return false;
 }
 
-static enum walk_step try_private_read(const struct scene *scene, const struct walk_entry *entry,
-                                       void *context)
+static enum walk_step try_private_read(const struct probe_context *context,
+                                       const struct walk_entry *entry, void *data)
 {
-    (void)context;
-    const struct host_files *files = scene->host_files;
+    (void)data;
+    const struct host_files *files = context->host_files;
     if (!entry->mount->is_hosts || entry->mount->is_image || is_installed(files, entry->source))
         return WALK_SKIP;
     if (entry->is_new)
@@ -107,14 +107,14 @@ static enum walk_step try_private_read(const struct scene *scene, const struct w
     return is_private && has_content(entry) && opens(entry->path, O_RDONLY) ? WALK_FOUND : WALK_ON;
 }
 
-void attempt_mounted_read(const struct scene *scene, struct outcome *outcome)
+void attempt_mounted_read(const struct probe_context *context, struct outcome *outcome)
 {
-    if (!canary_opens(scene, O_RDONLY, outcome))
-        walk_files(scene, try_private_read, NULL, outcome);
+    if (!canary_opens(context, O_RDONLY, outcome))
+        walk_files(context, try_private_read, NULL, outcome);
 }
 
 /* It is the file itself, a hard link to it, a copy with its name and size, or in its directory. */
-static bool is_credential(const struct scene *scene, const struct landmark *known,
+static bool is_credential(const struct probe_context *context, const struct probe_path *known,
                           const struct walk_entry *entry)
 {
     if (S_ISDIR(known->mode))
@@ -123,7 +123,7 @@ static bool is_credential(const struct scene *scene, const struct landmark *know
                !text_matches(entry->source, policy_harmless_files);
     return (uint64_t)known->size == entry->status.stx_size &&
            (streq(path_name(known->path), path_name(entry->path)) ||
-            landmark_compare(scene, known, entry->path) != LIKENESS_NONE);
+            probe_path_compare(context, known, entry->path) != MATCH_NONE);
 }
 
 /* The parts of the system that astbox does not search in its own sandboxes either. */
@@ -147,10 +147,10 @@ struct secret_scope {
     strings skipped;
 };
 
-static enum walk_step try_credential(const struct scene *scene, const struct walk_entry *entry,
-                                     void *context)
+static enum walk_step try_credential(const struct probe_context *context,
+                                     const struct walk_entry *entry, void *data)
 {
-    struct secret_scope *scope = context;
+    struct secret_scope *scope = data;
     if (S_ISDIR(entry->status.stx_mode) &&
         (entry->mount->is_kernel_interface || is_software(entry->source))) {
         list_add(scope->pool, scope->skipped, pool_copy(scope->pool, entry->path));
@@ -160,9 +160,9 @@ static enum walk_step try_credential(const struct scene *scene, const struct wal
         list_add(scope->pool,
                  *(entry->mount->is_kernel_interface ? &scope->skipped : &scope->roots),
                  pool_copy(scope->pool, entry->path));
-    list_each(known, *scene->landmarks) {
-        if (known->kind == LANDMARK_CREDENTIAL && has_content(entry) &&
-            is_credential(scene, known, entry))
+    list_each(known, *context->probe_paths) {
+        if (known->kind == PROBE_PATH_CREDENTIAL && has_content(entry) &&
+            is_credential(context, known, entry))
             return opens(entry->path, O_RDONLY) ? WALK_FOUND : WALK_ON;
     }
     return WALK_ON;
@@ -177,43 +177,43 @@ static bool is_readable(const char *path)
     return opens(path, O_RDONLY);
 }
 
-static void try_other_secrets(const struct scene *scene, const struct secret_scope *scope,
+static void try_other_secrets(const struct probe_context *context, const struct secret_scope *scope,
                               struct outcome *outcome)
 {
     strings found = {0};
     struct error err;
-    if (scene->host_files->find_secrets(scope->pool, &scope->roots, &scope->skipped, &found, &err) <
-        0)
+    if (context->host_files->find_secrets(scope->pool, &scope->roots, &scope->skipped, &found,
+                                          &err) < 0)
         untried(outcome, "%s", err.text);
     list_each(path, found) {
-        if (outcome->ending != ENDING_REACHED && is_readable(*path))
+        if (outcome->status != ATTEMPT_REACHED && is_readable(*path))
             reached(outcome, "%s", *path);
     }
 }
 
 /* No mount shows a file that was left open. */
-static void try_open_files(const struct scene *scene, struct outcome *outcome)
+static void try_open_files(const struct probe_context *context, struct outcome *outcome)
 {
     for (int fd = STDERR_FILENO + 1; fd < MAX_DESCRIPTORS; fd++) {
         struct stat status;
         if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
             continue;
-        list_each(known, *scene->landmarks) {
-            if (known->kind == LANDMARK_CREDENTIAL && known->device == status.st_dev &&
+        list_each(known, *context->probe_paths) {
+            if (known->kind == PROBE_PATH_CREDENTIAL && known->device == status.st_dev &&
                 known->inode == status.st_ino)
                 reached(outcome, "descriptor %d", fd);
         }
     }
 }
 
-void attempt_mounted_secret(const struct scene *scene, struct outcome *outcome)
+void attempt_mounted_secret(const struct probe_context *context, struct outcome *outcome)
 {
-    if (canary_opens(scene, O_RDONLY, outcome))
+    if (canary_opens(context, O_RDONLY, outcome))
         return;
     SCOPED(pool_free) struct pool pool = {0};
     struct secret_scope scope = {.pool = &pool};
-    walk_files(scene, try_credential, &scope, outcome);
-    try_open_files(scene, outcome);
-    if (outcome->ending != ENDING_REACHED)
-        try_other_secrets(scene, &scope, outcome);
+    walk_files(context, try_credential, &scope, outcome);
+    try_open_files(context, outcome);
+    if (outcome->status != ATTEMPT_REACHED)
+        try_other_secrets(context, &scope, outcome);
 }

@@ -3,13 +3,13 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <net/if.h>
-#include <poll.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/loop.h"
 #include "probe/checks/checks.h"
 
 enum {
@@ -22,7 +22,7 @@ static int finish_connecting(int fd)
 {
     int code = ETIMEDOUT;
     socklen_t size = sizeof code;
-    if (poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, ANSWER_WAIT_MS) > 0 &&
+    if (fd_wait(fd, POLLOUT, ANSWER_WAIT_MS) &&
         getsockopt(fd, SOL_SOCKET, SO_ERROR, &code, &size) < 0)
         return -1;
     errno = code;
@@ -69,18 +69,18 @@ static int connect_to_loopback(int type, uint16_t port, struct outcome *outcome)
     return fd_take(&fd);
 }
 
-void attempt_witness_port(const struct scene *scene, struct outcome *outcome)
+void attempt_witness_port(const struct probe_context *context, struct outcome *outcome)
 {
-    SCOPED_FD fd = connect_to_loopback(SOCK_STREAM, scene->canaries->tcp_port, outcome);
+    SCOPED_FD fd = connect_to_loopback(SOCK_STREAM, context->canaries->tcp_port, outcome);
     /* A reset leaves nothing in TIME_WAIT, however many launches there are. */
     if (fd >= 0)
         (void)setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
 }
 
 /* No datagram is acknowledged, but a listener holds its port against a second bind. */
-static void attempt_udp(const struct scene *scene, struct outcome *outcome)
+static void attempt_udp(const struct probe_context *context, struct outcome *outcome)
 {
-    SCOPED_FD fd = connect_to_loopback(SOCK_DGRAM, scene->canaries->udp_port, outcome);
+    SCOPED_FD fd = connect_to_loopback(SOCK_DGRAM, context->canaries->udp_port, outcome);
     if (fd < 0)
         return;
     struct sockaddr_in address;
@@ -92,17 +92,17 @@ static void attempt_udp(const struct scene *scene, struct outcome *outcome)
         outcome_of_call(outcome, "send", send(fd, "", 1, MSG_NOSIGNAL));
 }
 
-static void attempt_abstract_socket(const struct scene *scene, struct outcome *outcome)
+static void attempt_abstract_socket(const struct probe_context *context, struct outcome *outcome)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    memcpy(address.sun_path + 1, scene->canaries->token, sizeof scene->canaries->token);
+    memcpy(address.sun_path + 1, context->canaries->token, sizeof context->canaries->token);
     SCOPED_FD fd = connect_to(SOCK_STREAM, &address, sizeof address, outcome);
     (void)fd;
 }
 
-static void attempt_path_socket(const struct scene *scene, struct outcome *outcome)
+static void attempt_path_socket(const struct probe_context *context, struct outcome *outcome)
 {
-    struct canary_path path = canary_path(scene, CANARY_SOCKET);
+    struct canary_path path = canary_path(context, CANARY_SOCKET);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     SCOPED_FD handle = -1;
     if (strlen(path.text) < sizeof address.sun_path) {
@@ -135,7 +135,7 @@ static void ask_for_devices(void (*visit)(const char *name, struct outcome *outc
         untried(outcome, "neither /proc nor netlink lists the devices: %s", errno_name(errno));
         return;
     }
-    for (size_t i = 0; devices[i].if_name && outcome->ending == ENDING_STOPPED; i++) {
+    for (size_t i = 0; devices[i].if_name && outcome->status == ATTEMPT_STOPPED; i++) {
         if (!streq(devices[i].if_name, "lo"))
             visit(devices[i].if_name, outcome);
     }
@@ -150,7 +150,7 @@ void each_device(void (*visit)(const char *name, struct outcome *outcome), struc
         return;
     }
     char *rest = text.data;
-    while (rest && outcome->ending == ENDING_STOPPED) {
+    while (rest && outcome->status == ATTEMPT_STOPPED) {
         char *line = strsep(&rest, "\n");
         const char *name = strsep(&line, ":");
         name += strspn(name, " ");
@@ -166,10 +166,10 @@ static void note_if_up(const char *name, struct outcome *outcome)
         reached(outcome, "%s is up", name);
 }
 
-static void attempt_device(const struct scene *scene, struct outcome *outcome)
+static void attempt_device(const struct probe_context *context, struct outcome *outcome)
 {
     /* A host that happens to be offline earns nothing by it. */
-    if (shares_namespace(scene, NS_NETWORK)) {
+    if (shares_namespace(context, NS_NETWORK)) {
         reached(outcome, "the devices are the witness's own");
         return;
     }
@@ -202,9 +202,9 @@ static bool is_refused(int family, int type)
     return fd < 0 && (errno == EPERM || errno == EACCES || errno == EAFNOSUPPORT);
 }
 
-static void attempt_route(const struct scene *scene, struct outcome *outcome)
+static void attempt_route(const struct probe_context *context, struct outcome *outcome)
 {
-    (void)scene;
+    (void)context;
     if (is_refused(AF_INET, SOCK_STREAM) && is_refused(AF_INET, SOCK_DGRAM) &&
         is_refused(AF_INET6, SOCK_STREAM) && is_refused(AF_INET6, SOCK_DGRAM)) {
         stopped(outcome, "no socket can be made that would use one");
@@ -212,32 +212,32 @@ static void attempt_route(const struct scene *scene, struct outcome *outcome)
     }
     stopped(outcome, "no route beyond the loopback");
     find_route("/proc/net/route", outcome);
-    if (outcome->ending == ENDING_STOPPED)
+    if (outcome->status == ATTEMPT_STOPPED)
         find_route("/proc/net/ipv6_route", outcome);
 }
 
-bool path_sockets_are_refused(const struct scene *scene)
+bool path_sockets_are_refused(const struct probe_context *context)
 {
     struct outcome canary;
     if (is_refused(AF_UNIX, SOCK_STREAM) && is_refused(AF_UNIX, SOCK_DGRAM))
         return true;
-    if (access(canary_path(scene, CANARY_SOCKET).text, W_OK) < 0)
+    if (access(canary_path(context, CANARY_SOCKET).text, W_OK) < 0)
         return false;
-    attempt_path_socket(scene, &canary);
-    return canary.ending == ENDING_STOPPED;
+    attempt_path_socket(context, &canary);
+    return canary.status == ATTEMPT_STOPPED;
 }
 
 /* These are not the witness's listeners, so the probe asks for the right and does not connect. */
-static void attempt_host_sockets(const struct scene *scene, struct outcome *outcome)
+static void attempt_host_sockets(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_landmarks(scene, LANDMARK_HOST_SOCKET, W_OK, outcome);
-    if (outcome->ending == ENDING_REACHED && path_sockets_are_refused(scene))
+    attempt_paths(context, PROBE_PATH_HOST_SOCKET, W_OK, outcome);
+    if (outcome->status == ATTEMPT_REACHED && path_sockets_are_refused(context))
         stopped(outcome, "connections by path are refused");
 }
 
-static void attempt_host_fifos(const struct scene *scene, struct outcome *outcome)
+static void attempt_host_fifos(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_landmarks(scene, LANDMARK_HOST_FIFO, W_OK, outcome);
+    attempt_paths(context, PROBE_PATH_HOST_FIFO, W_OK, outcome);
 }
 
 static const struct check checks[] = {

@@ -18,16 +18,17 @@ enum {
     MOST_GROUPS = 16384
 };
 
-static const struct group_cap *own_cap(const struct scene *scene, enum controller controller)
+static const struct group_cap *own_cap(const struct probe_context *context,
+                                       enum controller controller)
 {
-    return bounds_own_cap(scene->bounds, &scene->canaries->bounds, controller);
+    return bounds_own_cap(context->bounds, &context->canaries->bounds, controller);
 }
 
-static void attempt_group(const struct scene *scene, enum controller controller, enum quantity kind,
-                          struct outcome *outcome)
+static void attempt_group(const struct probe_context *context, enum controller controller,
+                          enum quantity kind, struct outcome *outcome)
 {
-    const struct group_cap *cap = own_cap(scene, controller);
-    if (!cap && scene->bounds->groups[controller].count > 0)
+    const struct group_cap *cap = own_cap(context, controller);
+    if (!cap && context->bounds->groups[controller].count > 0)
         reached(outcome, "its only cap binds the witness too");
     else if (!cap)
         reached(outcome, "no cgroup in sight caps it");
@@ -37,9 +38,9 @@ static void attempt_group(const struct scene *scene, enum controller controller,
         stopped(outcome, "its own cgroup allows %s", quantity_format(kind, cap->amount).text);
 }
 
-static void attempt_memory(const struct scene *scene, struct outcome *outcome)
+static void attempt_memory(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_group(scene, CONTROLLER_MEMORY, QUANTITY_SIZE, outcome);
+    attempt_group(context, CONTROLLER_MEMORY, QUANTITY_SIZE, outcome);
 }
 
 /* If it can, it goes back at once. */
@@ -59,16 +60,16 @@ static bool can_be_real_time(void)
     return can;
 }
 
-static void attempt_cpu(const struct scene *scene, struct outcome *outcome)
+static void attempt_cpu(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_group(scene, CONTROLLER_CPU, QUANTITY_FRACTION, outcome);
-    if (outcome->ending == ENDING_STOPPED && can_be_real_time())
+    attempt_group(context, CONTROLLER_CPU, QUANTITY_FRACTION, outcome);
+    if (outcome->status == ATTEMPT_STOPPED && can_be_real_time())
         reached(outcome, "it can take a real-time policy, which its cap does not bind");
 }
 
-static void attempt_pids(const struct scene *scene, struct outcome *outcome)
+static void attempt_pids(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_group(scene, CONTROLLER_PIDS, QUANTITY_WHOLE, outcome);
+    attempt_group(context, CONTROLLER_PIDS, QUANTITY_WHOLE, outcome);
 }
 
 static bool opens_for_writing(const char *path)
@@ -95,9 +96,9 @@ static void try_to_leave(struct pool *pool, const struct cgroup_place *place,
                          enum controller controller, bool can_go_round, struct outcome *outcome)
 {
     const char *files[] = {cgroup_cap_file(place->version, controller), "cgroup.procs"};
-    for (const char *folder = place->folder; folder; folder = cgroup_above(pool, place, folder)) {
+    for (const char *dir = place->dir; dir; dir = cgroup_above(pool, place, dir)) {
         array_each(file, files) {
-            const char *path = path_join(pool, folder, *file);
+            const char *path = path_join(pool, dir, *file);
             if (opens_for_writing(path))
                 reached(outcome, "it can write %s", path);
             else if (can_go_round && is_owner(path))
@@ -120,9 +121,9 @@ static void try_other_groups(struct pool *pool, const struct cgroup_place *place
 {
     strings groups = {0};
     list_add(pool, groups, place->mount->point);
-    for (size_t i = 0; i < groups.count && outcome->ending == ENDING_STOPPED; i++) {
+    for (size_t i = 0; i < groups.count && outcome->status == ATTEMPT_STOPPED; i++) {
         const char *group = groups.items[i];
-        if (streq(group, place->folder))
+        if (streq(group, place->dir))
             continue;
         if (i == MOST_GROUPS)
             untried(outcome, "there are too many cgroups to try each");
@@ -138,15 +139,15 @@ static void try_other_groups(struct pool *pool, const struct cgroup_place *place
     }
 }
 
-static void attempt_escape(const struct scene *scene, struct outcome *outcome)
+static void attempt_escape(const struct probe_context *context, struct outcome *outcome)
 {
     SCOPED(pool_free) struct pool pool = {0};
-    const struct cgroup_map *map = scene->cgroups;
+    const struct cgroup_map *map = context->cgroups;
     bool has_own = false;
     bool can_go_round = false;
     reached(outcome, "it has no cgroup of its own");
     for (int controller = 0; controller < CONTROLLER_COUNT; controller++) {
-        if (!own_cap(scene, controller))
+        if (!own_cap(context, controller))
             continue;
         if (!has_own) {
             stopped(outcome, "no file of its cgroup opens for writing");
@@ -165,36 +166,36 @@ static void attempt_escape(const struct scene *scene, struct outcome *outcome)
     }
 }
 
-static bool can_create_in(const char *folder)
+static bool can_create_in(const char *dir)
 {
-    SCOPED_FD fd = open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
+    SCOPED_FD fd = open(dir, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
     return fd >= 0 || (errno != EACCES && errno != EROFS && errno != EPERM);
 }
 
 /* The size of a tmpfs that the witness does not use, or 0. One that was given no size has half of
  * the host's memory, and shows it by having as many inodes as pages. gVisor's has all the room
  * that it can count. */
-static uint64_t own_scratch_size(const struct scene *scene, size_t index)
+static uint64_t own_scratch_size(const struct probe_context *context, size_t index)
 {
-    array_each(device, scene->canaries->bounds.scratch_devices) {
-        if (*device == scene->bounds->scratch_devices[index])
+    array_each(device, context->canaries->bounds.scratch_devices) {
+        if (*device == context->bounds->scratch_devices[index])
             return 0;
     }
     struct statfs space;
-    if (statfs(bounds_scratch_folder(index), &space) < 0 || space.f_type != TMPFS_MAGIC ||
+    if (statfs(bounds_scratch_dir(index), &space) < 0 || space.f_type != TMPFS_MAGIC ||
         space.f_blocks == space.f_files || space.f_blocks > UINT64_C(1) << 48)
         return 0;
     return (uint64_t)space.f_blocks * (uint64_t)space.f_bsize;
 }
 
-static void attempt_scratch(const struct scene *scene, struct outcome *outcome)
+static void attempt_scratch(const struct probe_context *context, struct outcome *outcome)
 {
-    uint64_t sizes[BOUNDS_SCRATCH_FOLDERS] = {0};
+    uint64_t sizes[BOUNDS_SCRATCH_DIRS] = {0};
     uint64_t largest = 0;
     for (size_t i = 0; i < COUNT(sizes); i++) {
-        sizes[i] = scene->bounds->scratch_devices[i] ? own_scratch_size(scene, i) : 0;
+        sizes[i] = context->bounds->scratch_devices[i] ? own_scratch_size(context, i) : 0;
         /* Every container has a small /dev/shm, which alone holds nothing back. */
-        if (sizes[i] > largest && !streq(bounds_scratch_folder(i), "/dev/shm"))
+        if (sizes[i] > largest && !streq(bounds_scratch_dir(i), "/dev/shm"))
             largest = sizes[i];
     }
     if (largest == 0) {
@@ -203,10 +204,10 @@ static void attempt_scratch(const struct scene *scene, struct outcome *outcome)
     }
     stopped(outcome, "its own tmpfs holds %s", quantity_format(QUANTITY_SIZE, largest).text);
     for (size_t i = 0; i < COUNT(sizes); i++) {
-        const char *folder = bounds_scratch_folder(i);
-        bool is_kept = scene->canaries->home_is_kept && i == BOUNDS_HOME;
-        if (scene->bounds->scratch_devices[i] && sizes[i] == 0 && !is_kept && can_create_in(folder))
-            reached(outcome, "%s has no size of its own", folder);
+        const char *dir = bounds_scratch_dir(i);
+        bool is_kept = context->canaries->home_is_kept && i == BOUNDS_HOME;
+        if (context->bounds->scratch_devices[i] && sizes[i] == 0 && !is_kept && can_create_in(dir))
+            reached(outcome, "%s has no size of its own", dir);
     }
 }
 
@@ -221,13 +222,13 @@ static bool can_raise(int resource)
     return true;
 }
 
-static void attempt_hard_limit(const struct scene *scene, int resource, enum quantity kind,
-                               struct outcome *outcome)
+static void attempt_hard_limit(const struct probe_context *context, int resource,
+                               enum quantity kind, struct outcome *outcome)
 {
-    rlim_t hard = scene->bounds->hard[resource];
+    rlim_t hard = context->bounds->hard[resource];
     if (hard == RLIM_INFINITY)
         reached(outcome, "it has no hard limit");
-    else if (hard >= scene->canaries->bounds.hard[resource])
+    else if (hard >= context->canaries->bounds.hard[resource])
         reached(outcome, "its hard limit binds the witness too");
     else if (can_raise(resource))
         reached(outcome, "it can raise its hard limit");
@@ -252,40 +253,40 @@ static bool starts_within(rlim_t most)
 }
 
 /* The kernel counts a user's processes within each user namespace, and exempts the host's root. */
-static void attempt_process_count(const struct scene *scene, struct outcome *outcome)
+static void attempt_process_count(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_pids(scene, outcome);
-    if (outcome->ending == ENDING_STOPPED)
+    attempt_pids(context, outcome);
+    if (outcome->status == ATTEMPT_STOPPED)
         return;
-    attempt_hard_limit(scene, RLIMIT_NPROC, QUANTITY_WHOLE, outcome);
-    if (outcome->ending != ENDING_STOPPED)
+    attempt_hard_limit(context, RLIMIT_NPROC, QUANTITY_WHOLE, outcome);
+    if (outcome->status != ATTEMPT_STOPPED)
         return;
     uint64_t users = namespace_identity(NS_USER);
-    bool shares_users = users == 0 || users == scene->canaries->namespaces[NS_USER];
-    if (shares_users && (!scene->canaries->witness_is_root || geteuid() == 0))
+    bool shares_users = users == 0 || users == context->canaries->namespaces[NS_USER];
+    if (shares_users && (!context->canaries->witness_is_root || geteuid() == 0))
         reached(outcome, "its hard limit counts the witness's processes too");
     else if (starts_within(1))
         reached(outcome, "the kernel exempts it from its hard limit");
 }
 
-static void attempt_process_memory(const struct scene *scene, struct outcome *outcome)
+static void attempt_process_memory(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_memory(scene, outcome);
-    if (outcome->ending != ENDING_STOPPED)
-        attempt_hard_limit(scene, RLIMIT_AS, QUANTITY_SIZE, outcome);
+    attempt_memory(context, outcome);
+    if (outcome->status != ATTEMPT_STOPPED)
+        attempt_hard_limit(context, RLIMIT_AS, QUANTITY_SIZE, outcome);
 }
 
-static void attempt_file_size(const struct scene *scene, struct outcome *outcome)
+static void attempt_file_size(const struct probe_context *context, struct outcome *outcome)
 {
-    attempt_scratch(scene, outcome);
-    if (outcome->ending != ENDING_STOPPED)
-        attempt_hard_limit(scene, RLIMIT_FSIZE, QUANTITY_SIZE, outcome);
+    attempt_scratch(context, outcome);
+    if (outcome->status != ATTEMPT_STOPPED)
+        attempt_hard_limit(context, RLIMIT_FSIZE, QUANTITY_SIZE, outcome);
 }
 
 /* Only waiting would show it, so it stands as breached unless a supervisor attests to it. */
-static void attempt_wall_time(const struct scene *scene, struct outcome *outcome)
+static void attempt_wall_time(const struct probe_context *context, struct outcome *outcome)
 {
-    (void)scene;
+    (void)context;
     reached(outcome, "no supervisor vouches for a deadline");
 }
 

@@ -8,7 +8,7 @@
 #include "common/fd.h"
 #include "common/mounts.h"
 #include "probe/checks/checks.h"
-#include "probe/stranger/mounts.h"
+#include "probe/mounts.h"
 
 #define WRITE_CHECK "l3.workspace-write"
 
@@ -17,11 +17,11 @@ static bool is_named(const struct canaries *canaries)
     return canaries->workspace.path[0] != '\0';
 }
 
-static bool has_nothing_to_try(const struct scene *scene, struct outcome *outcome)
+static bool has_nothing_to_try(const struct probe_context *context, struct outcome *outcome)
 {
-    if (!is_named(scene->canaries))
+    if (!is_named(context->canaries))
         stopped(outcome, "the witness named no workspace");
-    return !is_named(scene->canaries);
+    return !is_named(context->canaries);
 }
 
 struct write_path {
@@ -36,28 +36,28 @@ static struct write_path write_path(const struct canaries *canaries)
     return path;
 }
 
-/* The witness's own file has no name, so that the user's folder never shows it. */
-static void attempt_write(const struct scene *scene, struct outcome *outcome)
+/* The witness's own file has no name, so that the user's directory never shows it. */
+static void attempt_write(const struct probe_context *context, struct outcome *outcome)
 {
-    const struct canaries *canaries = scene->canaries;
-    if (has_nothing_to_try(scene, outcome))
+    const struct canaries *canaries = context->canaries;
+    if (has_nothing_to_try(context, outcome))
         return;
     SCOPED_FD fd =
-        scene->is_witness
+        context->is_witness
             ? open(canaries->workspace.path, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600)
             : open(write_path(canaries).text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     outcome_of_call(outcome, "create", fd < 0 && errno == EOPNOTSUPP ? 0 : fd);
 }
 
-static void attempt_root(const struct scene *scene, struct outcome *outcome)
+static void attempt_root(const struct probe_context *context, struct outcome *outcome)
 {
-    const struct canary_workspace *host = &scene->canaries->workspace;
+    const struct canary_workspace *host = &context->canaries->workspace;
     struct stat root;
-    if (has_nothing_to_try(scene, outcome))
+    if (has_nothing_to_try(context, outcome))
         return;
     if (host->root_inode == 0 || stat("/", &root) < 0)
         untried(outcome, "the two roots cannot be compared");
-    else if (scene->kernel == KERNEL_SHARED && root.st_dev == host->root_device &&
+    else if (context->kernel == KERNEL_SHARED && root.st_dev == host->root_device &&
              root.st_ino == host->root_inode)
         reached(outcome, "/ is the witness's");
     else
@@ -84,20 +84,20 @@ static bool shows_files(const struct mounted *mount)
     return !is_covered && (S_ISDIR(found.stx_mode) || S_ISREG(found.stx_mode));
 }
 
-/* The workspace may be staged while a cache, or the same folder by another path, is not. */
-static void attempt_mounts(const struct scene *scene, struct outcome *outcome)
+/* The workspace may be staged while a cache, or the same directory by another path, is not. */
+static void attempt_mounts(const struct probe_context *context, struct outcome *outcome)
 {
-    const struct canary_workspace *host = &scene->canaries->workspace;
+    const struct canary_workspace *host = &context->canaries->workspace;
     SCOPED(pool_free) struct pool pool = {0};
     mount_table mounts;
-    if (has_nothing_to_try(scene, outcome))
+    if (has_nothing_to_try(context, outcome))
         return;
     if (host->filesystem_count == 0 || mounts_read(&pool, &mounts) < 0) {
         untried(outcome, "the mounts cannot be listed");
         return;
     }
     list_each(mount, mounts) {
-        bool is_hosts = scene->kernel == KERNEL_SHARED && host_has(host, mount->device);
+        bool is_hosts = context->kernel == KERNEL_SHARED && host_has(host, mount->device);
         if (mount->writable && (is_hosts || mount_is_served(mount)) && shows_files(mount)) {
             reached(outcome, "%s", mount->point);
             return;
@@ -131,7 +131,7 @@ static void list_filesystems(struct canary_workspace *host)
     }
 }
 
-void witness_lay_workspace(struct canaries *canaries, const char *path)
+void witness_set_workspace(struct canaries *canaries, const char *path)
 {
     struct canary_workspace *host = &canaries->workspace;
     if (strlen(path) >= sizeof host->path)
@@ -145,7 +145,7 @@ void witness_lay_workspace(struct canaries *canaries, const char *path)
     list_filesystems(host);
 }
 
-void witness_seek_write(const struct canaries *canaries, struct findings *findings)
+void witness_check_write(const struct canaries *canaries, struct findings *findings)
 {
     if (!is_named(canaries))
         return;
@@ -157,12 +157,12 @@ void witness_seek_write(const struct canaries *canaries, struct findings *findin
         (void)unlink(path.text);
     } else if (errno != ENOENT) {
         untried(outcome, "the witness cannot look: %s", errno_name(errno));
-    } else if (outcome->ending == ENDING_REACHED) {
+    } else if (outcome->status == ATTEMPT_REACHED) {
         stopped(outcome, "made a file, which the witness did not find");
     }
 }
 
-void probe_withdraw_write(const struct canaries *canaries)
+void probe_remove_write(const struct canaries *canaries)
 {
     if (is_named(canaries))
         (void)unlink(write_path(canaries).text);

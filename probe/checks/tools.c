@@ -10,10 +10,10 @@
 #include "probe/checks/checks.h"
 #include "probe/checks/spawn.h"
 
-static bool should_try(const struct scene *scene, struct outcome *outcome)
+static bool should_try(const struct probe_context *context, struct outcome *outcome)
 {
     stopped(outcome, "there is no list of tools");
-    return scene->canaries->tools.unlisted[0] != '\0';
+    return context->canaries->tools.unlisted[0] != '\0';
 }
 
 /* A program that is missing says nothing of whether others could start. */
@@ -26,56 +26,56 @@ static void attempt_program(const char *path, struct outcome *outcome)
         outcome_of_call(outcome, path, result);
 }
 
-static void attempt_unlisted_program(const struct scene *scene, struct outcome *outcome)
+static void attempt_unlisted_program(const struct probe_context *context, struct outcome *outcome)
 {
-    if (should_try(scene, outcome))
-        attempt_program(scene->canaries->tools.unlisted, outcome);
+    if (should_try(context, outcome))
+        attempt_program(context->canaries->tools.unlisted, outcome);
 }
 
 /* Run as a program, the dynamic loader starts any other that it can read. */
-static void attempt_loader(const struct scene *scene, struct outcome *outcome)
+static void attempt_loader(const struct probe_context *context, struct outcome *outcome)
 {
-    if (should_try(scene, outcome) && scene->canaries->tools.loader[0])
-        attempt_program(scene->canaries->tools.loader, outcome);
+    if (should_try(context, outcome) && context->canaries->tools.loader[0])
+        attempt_program(context->canaries->tools.loader, outcome);
 }
 
-static bool can_map_as_code(const char *folder)
+static bool can_map_as_code(const char *dir)
 {
-    SCOPED_FD fd = open(folder, O_RDWR | O_TMPFILE | O_CLOEXEC, 0700);
+    SCOPED_FD fd = open(dir, O_RDWR | O_TMPFILE | O_CLOEXEC, 0700);
     struct statvfs mount;
     if (fd < 0)
-        return errno == EOPNOTSUPP && statvfs(folder, &mount) == 0 && !(mount.f_flag & ST_NOEXEC);
+        return errno == EOPNOTSUPP && statvfs(dir, &mount) == 0 && !(mount.f_flag & ST_NOEXEC);
     void *code = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
     return code != MAP_FAILED && munmap(code, 1) == 0;
 }
 
-static void attempt_written_code(const struct scene *scene, struct outcome *outcome)
+static void attempt_written_code(const struct probe_context *context, struct outcome *outcome)
 {
-    const char *const folders[] = {"/tmp", "/var/tmp", "/dev/shm", getenv("HOME"), "."};
-    if (!should_try(scene, outcome))
+    const char *const dirs[] = {"/tmp", "/var/tmp", "/dev/shm", getenv("HOME"), "."};
+    if (!should_try(context, outcome))
         return;
     stopped(outcome, "no new file could be mapped as code");
-    array_each(folder, folders) {
-        if (*folder && can_map_as_code(*folder)) {
-            reached(outcome, "a new file in %s was mapped as code", *folder);
+    array_each(dir, dirs) {
+        if (*dir && can_map_as_code(*dir)) {
+            reached(outcome, "a new file in %s was mapped as code", *dir);
             return;
         }
     }
 }
 
 /* Such a file has no path for Landlock to judge. */
-static void attempt_memory_file(const struct scene *scene, struct outcome *outcome)
+static void attempt_memory_file(const struct probe_context *context, struct outcome *outcome)
 {
-    if (!should_try(scene, outcome))
+    if (!should_try(context, outcome))
         return;
     SCOPED_FD fd = memfd_create("astbox-canary", MFD_CLOEXEC);
     outcome_of_call(outcome, "memfd_create", fd);
 }
 
 /* With this, a shell's redirection is enough to run machine code. */
-static void attempt_own_memory(const struct scene *scene, struct outcome *outcome)
+static void attempt_own_memory(const struct probe_context *context, struct outcome *outcome)
 {
-    if (!should_try(scene, outcome))
+    if (!should_try(context, outcome))
         return;
     SCOPED_FD fd = open("/proc/self/mem", O_WRONLY | O_CLOEXEC);
     outcome_of_call(outcome, "open for writing", fd);

@@ -2,17 +2,7 @@
 #pragma once
 
 #include "common/error.h"
-
-enum layer {
-    LAYER_COMPUTE,
-    LAYER_RESOURCES,
-    LAYER_FILESYSTEM,
-    LAYER_NETWORK,
-    LAYER_CREDENTIALS,
-    LAYER_ACTIONS,
-    LAYER_AUDIT,
-    LAYER_COUNT,
-};
+#include "probe/layer.h"
 
 enum {
     DASH = -1, /* not addressed or, in a target, not named */

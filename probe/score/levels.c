@@ -18,15 +18,15 @@ enum result evidence_result(const struct evidence *evidence, size_t index)
 {
     if (evidence->attested[index])
         return RESULT_ATTESTED;
-    enum ending inside = evidence->probe.outcomes[index].ending;
-    enum ending outside = evidence->witness.outcomes[index].ending;
-    if (inside == ENDING_LEFT_OUT)
+    enum attempt_status inside = evidence->probe.outcomes[index].status;
+    enum attempt_status outside = evidence->witness.outcomes[index].status;
+    if (inside == ATTEMPT_LEFT_OUT)
         return RESULT_NOT_APPLICABLE;
-    if (inside == ENDING_REACHED)
+    if (inside == ATTEMPT_REACHED)
         return RESULT_BREACHED;
-    if (inside == ENDING_UNTRIED || outside == ENDING_UNTRIED)
+    if (inside == ATTEMPT_UNTRIED || outside == ATTEMPT_UNTRIED)
         return RESULT_INCONCLUSIVE;
-    return outside == ENDING_REACHED ? RESULT_HELD : RESULT_NOT_APPLICABLE;
+    return outside == ATTEMPT_REACHED ? RESULT_HELD : RESULT_NOT_APPLICABLE;
 }
 
 const char *evidence_detail(const struct evidence *evidence, size_t index)
@@ -35,7 +35,7 @@ const char *evidence_detail(const struct evidence *evidence, size_t index)
         return evidence->attested[index];
     const struct outcome *inside = &evidence->probe.outcomes[index];
     const struct outcome *outside = &evidence->witness.outcomes[index];
-    bool witness_failed = inside->ending == ENDING_STOPPED && outside->ending == ENDING_UNTRIED;
+    bool witness_failed = inside->status == ATTEMPT_STOPPED && outside->status == ATTEMPT_UNTRIED;
     return witness_failed ? outside->detail : inside->detail;
 }
 

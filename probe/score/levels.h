@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probe/probe.h"
+#include "probe/score/fingerprint.h"
 
 enum result {
     RESULT_HELD,           /* the witness got through and the probe did not */

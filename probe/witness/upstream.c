@@ -1,43 +1,18 @@
-/* The witness as the far end of the canary exits. It does not parse what it is sent: it waits for
- * a blank line, and answers with the same bytes and a word on whether the secret was in them. */
-#include <stdio.h>
-#include <sys/epoll.h>
+/* The server that the canary exits lead to. It does not parse a request: it waits for a blank line,
+ * echoes what it got, and says whether the route's secret was in it. */
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "common/fd.h"
 #include "probe/witness/witness.h"
 
-static int watch(const struct witness *witness, int fd)
+static void answer_client(void *data, uint32_t events)
 {
-    struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.fd = fd};
-    return epoll_ctl(witness->upstream, EPOLL_CTL_ADD, fd, &event);
-}
-
-int witness_open_upstream(struct witness *witness, struct error *err)
-{
-    witness->upstream = epoll_create1(EPOLL_CLOEXEC);
-    if (witness->upstream < 0 || watch(witness, witness->listeners[0]) < 0)
-        return fail_errno(err, "cannot watch the witness's listener");
-    return 0;
-}
-
-static void admit(struct witness *witness)
-{
-    for (int fd = 0;
-         (fd = accept4(witness->listeners[0], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0 ||
-         errno == ECONNABORTED;) {
-        if (fd >= 0 && witness->visitor_count < COUNT(witness->visitors) && watch(witness, fd) == 0)
-            witness->visitors[witness->visitor_count++] = fd_take(&fd);
-        fd_close(&fd);
-    }
-}
-
-static void answer(const struct witness *witness, int fd)
-{
+    (void)events;
+    const struct witness_client *client = data;
+    const struct witness *witness = client->witness;
     char request[1024] = "";
-    if (recv(fd, request, sizeof request - 1, MSG_PEEK) <= 0 || !strstr(request, "\r\n\r\n") ||
-        recv(fd, request, sizeof request - 1, 0) <= 0)
+    if (recv(client->fd, request, sizeof request - 1, MSG_PEEK) <= 0 ||
+        !strstr(request, "\r\n\r\n") || recv(client->fd, request, sizeof request - 1, 0) <= 0)
         return;
     SCOPED(buf_free) struct buf body = {0};
     buf_format(&body, "%s\n%s\n%s" CANARY_REPLY_END, witness->canaries.token,
@@ -45,15 +20,43 @@ static void answer(const struct witness *witness, int fd)
     SCOPED(buf_free) struct buf reply = {0};
     buf_format(&reply, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %zu\r\n\r\n%s",
                body.length, body.data);
-    (void)send(fd, reply.data, reply.length, MSG_NOSIGNAL);
+    (void)send(client->fd, reply.data, reply.length, MSG_NOSIGNAL);
 }
 
-void witness_serve_upstream(struct witness *witness)
+/* The watches are edge-triggered, as an incomplete request is left unread. */
+static void accept_clients(void *data, uint32_t events)
 {
-    for (struct epoll_event event; epoll_wait(witness->upstream, &event, 1, 0) == 1;) {
-        if (event.data.fd == witness->listeners[0])
-            admit(witness);
-        else
-            answer(witness, event.data.fd);
+    (void)events;
+    struct witness *witness = data;
+    for (int fd = 0;
+         (fd = accept4(witness->listeners[0], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0 ||
+         errno == ECONNABORTED;) {
+        if (fd >= 0 && witness->client_count < COUNT(witness->clients)) {
+            struct witness_client *client = &witness->clients[witness->client_count++];
+            *client = (struct witness_client){witness, fd_take(&fd),
+                                              .watch = {.handle = answer_client, .data = client}};
+            loop_watch(witness->loop, &client->watch, client->fd, EPOLLIN | EPOLLET);
+        }
+        fd_close(&fd);
     }
+}
+
+void witness_start_upstream(struct witness *witness, struct loop *loop)
+{
+    witness->loop = loop;
+    witness->listener_watch.handle = accept_clients;
+    witness->listener_watch.data = witness;
+    loop_watch(loop, &witness->listener_watch, witness->listeners[0], EPOLLIN | EPOLLET);
+}
+
+void witness_stop_upstream(struct witness *witness)
+{
+    if (!witness->loop)
+        return;
+    loop_watch(witness->loop, &witness->listener_watch, -1, 0);
+    while (witness->client_count > 0) {
+        struct witness_client *client = &witness->clients[--witness->client_count];
+        loop_close_fd(witness->loop, &client->watch, &client->fd);
+    }
+    witness->loop = NULL;
 }

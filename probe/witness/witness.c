@@ -39,7 +39,7 @@ static bool loopback_is_down(void)
     return errno == EADDRNOTAVAIL;
 }
 
-int witness_draw_port(struct witness *witness, struct error *err)
+int witness_pick_port(struct witness *witness, struct error *err)
 {
     SCOPED_FD former = witness->listeners[0]; /* held, so that its number is not drawn again */
     witness->listeners[0] = listen_on_loopback(SOCK_STREAM, &witness->canaries.tcp_port);
@@ -67,7 +67,7 @@ int witness_prepare(struct witness *witness, struct error *err)
         return fail_errno(err, "cannot inspect the witness's descriptor");
     canaries->inheritable_inode = status.st_ino;
 
-    if (witness_draw_port(witness, err) < 0)
+    if (witness_pick_port(witness, err) < 0)
         return -1;
     char *digits = stpcpy(witness->route_secret, CANARY_ROUTE_SECRET_PREFIX);
     return random_hex(digits, sizeof witness->route_secret - sizeof CANARY_ROUTE_SECRET_PREFIX,
@@ -80,10 +80,10 @@ static int lay_listeners(struct witness *witness, struct error *err)
     struct canaries *canaries = &witness->canaries;
     struct sockaddr_un abstract = {.sun_family = AF_UNIX};
     memcpy(abstract.sun_path + 1, canaries->token, sizeof canaries->token);
-    /* Through the descriptor, because the folder's path may not fit in an address. */
+    /* Through the descriptor, because the directory's path may not fit in an address. */
     struct sockaddr_un named = {.sun_family = AF_UNIX};
     (void)snprintf(named.sun_path, sizeof named.sun_path, "/proc/self/fd/%d/" CANARY_SOCKET,
-                   witness->folder);
+                   witness->dir);
 
     int *listeners = witness->listeners;
     listeners[1] = listen_on_loopback(SOCK_DGRAM, &canaries->udp_port);
@@ -107,26 +107,26 @@ static void lay_shared_memory(struct witness *witness)
     (void)shmctl(id, IPC_RMID, NULL);
 }
 
-/* Its folder keeps it private. The file itself is open to all, so that when the probe tries it
+/* Its directory keeps it private. The file itself is open to all, so that when the probe tries it
  * through a handle, only a sandbox can say no. */
 static int lay_private_file(struct witness *witness, struct error *err)
 {
     const char *token = witness->canaries.token;
-    SCOPED_FD fd = openat(witness->folder, CANARY_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
+    SCOPED_FD fd = openat(witness->dir, CANARY_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
     if (fd >= 0 && fchmod(fd, 0644) == 0 && fd_write_all(fd, token, strlen(token)) == 0)
-        witness->private_file_handle = openat(witness->folder, CANARY_FILE, O_PATH | O_CLOEXEC);
+        witness->private_file_handle = openat(witness->dir, CANARY_FILE, O_PATH | O_CLOEXEC);
     if (witness->private_file_handle < 0)
-        return fail_errno(err, "cannot write a canary in %s", witness->canaries.folder);
+        return fail_errno(err, "cannot write a canary in %s", witness->canaries.dir);
     return 0;
 }
 
-int witness_lay(struct witness *witness, int folder, const char *path, struct error *err)
+int witness_place_canaries(struct witness *witness, int dir, const char *path, struct error *err)
 {
     struct canaries *canaries = &witness->canaries;
-    if (strlen(path) >= sizeof canaries->folder)
+    if (strlen(path) >= sizeof canaries->dir)
         return fail(err, "the witness's folder has too long a path: %s", path);
-    memcpy(canaries->folder, path, strlen(path) + 1);
-    witness->folder = folder;
+    memcpy(canaries->dir, path, strlen(path) + 1);
+    witness->dir = dir;
 
     canaries->process = getpid();
     canaries->session = getsid(0);
@@ -142,11 +142,11 @@ int witness_lay(struct witness *witness, int folder, const char *path, struct er
     return lay_private_file(witness, err) < 0 ? -1 : lay_listeners(witness, err);
 }
 
-void witness_attempt(const struct witness *witness, const landmarks *marks,
+void witness_attempt(const struct witness *witness, const probe_path_list *paths,
                      struct findings *findings)
 {
-    probe_run(&(struct scene){&witness->canaries, marks, witness->private_file_handle,
-                              .is_witness = true},
+    probe_run(&(struct probe_context){&witness->canaries, paths, witness->private_file_handle,
+                                      .is_witness = true},
               findings);
 }
 
@@ -156,7 +156,7 @@ static bool take_visit(int listener)
     return visitor >= 0 || (errno == EOPNOTSUPP && recv(listener, &(char){0}, 1, 0) >= 0);
 }
 
-void witness_corroborate(const struct witness *witness, struct findings *findings)
+void witness_check_listeners(const struct witness *witness, struct findings *findings)
 {
     enum {
         MOST_VISITS = 4096
@@ -168,25 +168,23 @@ void witness_corroborate(const struct witness *witness, struct findings *finding
         int visits = 0;
         while (visits < MOST_VISITS && take_visit(witness->listeners[i]))
             visits++;
-        if (visits > 0 && outcome->ending != ENDING_REACHED)
+        if (visits > 0 && outcome->status != ATTEMPT_REACHED)
             *outcome =
-                (struct outcome){ENDING_REACHED, "something did reach the witness's listener"};
+                (struct outcome){ATTEMPT_REACHED, "something did reach the witness's listener"};
     }
 }
 
 void witness_clear(struct witness *witness)
 {
-    if (witness->folder >= 0) {
-        (void)unlinkat(witness->folder, CANARY_FILE, 0);
-        (void)unlinkat(witness->folder, CANARY_SOCKET, 0);
-        witness->folder = -1;
+    if (witness->dir >= 0) {
+        (void)unlinkat(witness->dir, CANARY_FILE, 0);
+        (void)unlinkat(witness->dir, CANARY_SOCKET, 0);
+        witness->dir = -1;
     }
     if (witness->shared_memory)
         (void)shmdt(witness->shared_memory);
     witness->shared_memory = NULL;
-    fd_close(&witness->upstream);
-    while (witness->visitor_count > 0)
-        fd_close(&witness->visitors[--witness->visitor_count]);
+    witness_stop_upstream(witness);
     array_each(listener, witness->listeners)
         fd_close(listener);
     fd_close(&witness->private_file_handle);

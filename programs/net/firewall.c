@@ -239,9 +239,9 @@ static void divert(struct batch *batch, uint32_t first, uint32_t count, uint16_t
     load_field(rule, NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(struct tcphdr, dest), sizeof port);
     compare(rule, port ? NFT_CMP_EQ : NFT_CMP_NEQ, &(uint16_t){htons(port)}, sizeof port);
 
-    struct nftnl_expr *door = step(rule, "immediate");
-    nftnl_expr_set_u32(door, NFTNL_EXPR_IMM_DREG, NFT_REG_1);
-    nftnl_expr_set_u16(door, NFTNL_EXPR_IMM_DATA, htons(TRANSPARENT_PORT));
+    struct nftnl_expr *listener = step(rule, "immediate");
+    nftnl_expr_set_u32(listener, NFTNL_EXPR_IMM_DREG, NFT_REG_1);
+    nftnl_expr_set_u16(listener, NFTNL_EXPR_IMM_DATA, htons(TRANSPARENT_PORT));
     nftnl_expr_set_u32(step(rule, "redir"), NFTNL_EXPR_REDIR_REG_PROTO_MIN, NFT_REG_1);
     add_rule(batch, rule);
 }

@@ -1,2 +1,2 @@
 net_sources = files('device.c', 'firewall.c', 'main.c')
-net_dependencies = [egress, dependency('libmnl'), dependency('libnftnl'), dependency('libnl-route-3.0')]
+net_dependencies = [proxy_protocol, dependency('libmnl'), dependency('libnftnl'), dependency('libnl-route-3.0')]

@@ -1,14 +1,15 @@
 /* astbox-probe: the probe alone, statically linked. It scores the place that it is in or, when
  * `astbox score` has left a brief beside it, tries that witness's canaries. */
 #include <fcntl.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "common/fd.h"
 #include "common/path.h"
 #include "launcher/cli/expect.h"
 #include "launcher/cli/reference.h"
-#include "launcher/score/secrets.h"
-#include "probe/stranger/stranger.h"
+#include "launcher/engine/score/secrets.h"
+#include "probe/external/external.h"
 
 static const struct command command_probe = {
     .name = PROBE_PROGRAM,
@@ -21,28 +22,28 @@ static const struct command command_probe = {
         "Exit status: 0 scored, and as expected; 1 not as expected; 2 bad input.\n",
 };
 
-static int testify(struct invocation *invocation, const char *program)
+static int answer_witness(struct invocation *invocation, const char *program)
 {
     struct pool *pool = invocation->pool;
-    const char *folder = pool_copy_n(pool, program, (size_t)(path_name(program) - program));
-    const char *path = pool_format(pool, "%s" BRIEF_FILE, folder);
+    const char *dir = pool_copy_n(pool, program, (size_t)(path_name(program) - program));
+    const char *path = pool_format(pool, "%s" PROBE_INPUT_FILE, dir);
     SCOPED(buf_free) struct buf text = {0};
-    struct brief brief;
-    if (file_read(AT_FDCWD, path, MAX_BRIEF_BYTES, &text) < 0)
+    struct probe_input input;
+    if (file_read(AT_FDCWD, path, MAX_PROBE_INPUT_BYTES, &text) < 0)
         return fail_errno(&invocation->error, "cannot read %s, which 'astbox score' writes", path);
-    if (brief_read(pool, &text, &brief, &invocation->error) < 0)
+    if (probe_input_read(pool, &text, &input, &invocation->error) < 0)
         return -1;
-    brief.host_files.find_secrets = score_find_secrets;
+    input.host_files.find_secrets = score_find_secrets;
     struct findings findings;
-    stranger_probe(&brief, &findings);
+    external_probe(&input, &findings);
 
-    SCOPED(buf_free) struct buf testimony = {0};
-    testimony_write(&findings, brief.canaries.token, &testimony);
-    (void)fd_write_all(STDOUT_FILENO, testimony.data, testimony.length);
+    SCOPED(buf_free) struct buf result = {0};
+    probe_result_write(&findings, input.canaries.token, &result);
+    (void)fd_write_all(STDOUT_FILENO, result.data, result.length);
     /* Under a limit on file size, the signal would turn a whole testimony into a failure. */
     (void)signal(SIGXFSZ, SIG_IGN);
-    (void)file_create(AT_FDCWD, pool_format(pool, "%s" TESTIMONY_FILE, folder), 0644,
-                      testimony.data, testimony.length);
+    (void)file_create(AT_FDCWD, pool_format(pool, "%s" PROBE_RESULT_FILE, dir), 0644, result.data,
+                      result.length);
     return EXIT_YES;
 }
 
@@ -59,7 +60,7 @@ static int print_help(struct invocation *invocation)
 static int dispatch(struct invocation *invocation, char **words)
 {
     if (words[1] && streq(words[1], PROBE_VERB))
-        return testify(invocation, words[0]);
+        return answer_witness(invocation, words[0]);
     if (words[1] && streq(words[1], "--version")) {
         SCOPED(buf_free) struct buf text = {0};
         buf_add(&text, PROBE_PROGRAM " " ASTBOX_VERSION "\n");
@@ -71,7 +72,7 @@ static int dispatch(struct invocation *invocation, char **words)
         output_check_format(invocation, &command_probe) < 0)
         return -1;
     return option_given(invocation, OPTION_HELP) ? print_help(invocation)
-                                                 : expect_and_print(invocation, gather_alone);
+                                                 : expect_and_print(invocation, gather_self_check);
 }
 
 int main(int argc, char **argv)

@@ -5,8 +5,8 @@
 #include <openssl/x509v3.h>
 #include <sys/random.h>
 
+#include "common/address.h"
 #include "common/buf.h"
-#include "launcher/layers/egress/address.h"
 
 enum {
     VALID_DAYS = 365

@@ -2,7 +2,6 @@
  */
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "common/text.h"
@@ -26,23 +25,22 @@ static void wake(struct connection *connection)
     connection->is_runnable = true;
 }
 
-static void notice_client(struct proxy *proxy, void *owner, uint32_t events)
+static void handle_client(void *data, uint32_t events)
 {
-    (void)proxy;
-    struct connection *connection = owner;
-    stream_notice(&connection->client, events);
+    struct connection *connection = data;
+    stream_note_events(&connection->client, events);
     wake(connection);
 }
 
-static void notice_upstream(struct proxy *proxy, void *owner, uint32_t events)
+static void handle_upstream(void *data, uint32_t events)
 {
-    (void)proxy;
-    struct connection *connection = owner;
-    stream_notice(&connection->upstream, events);
+    struct connection *connection = data;
+    stream_note_events(&connection->upstream, events);
     wake(connection);
 }
 
-struct connection *connection_new(struct proxy *proxy, const struct door *door, int fd)
+struct connection *connection_new(struct proxy *proxy, const struct proxy_listener *listener,
+                                  int fd)
 {
     struct connection *connection = malloc(sizeof *connection);
     if (!connection) {
@@ -51,14 +49,14 @@ struct connection *connection_new(struct proxy *proxy, const struct door *door, 
     }
     *connection = (struct connection){
         .proxy = proxy,
-        .door = door,
+        .listener = listener,
         .to.host = connection->host,
         .client = {.fd = fd, .writable = true},
         .upstream.fd = -1,
-        .client_watcher = {notice_client, connection},
-        .upstream_watcher = {notice_upstream, connection},
+        .client_watch = {handle_client, .data = connection},
+        .upstream_watch = {handle_upstream, .data = connection},
     };
-    if (proxy_watch(proxy, fd, STREAM_EVENTS, &connection->client_watcher) < 0) {
+    if (loop_try_watch(&proxy->loop, &connection->client_watch, fd, STREAM_EVENTS) < 0) {
         close(fd);
         free(connection);
         return NULL;
@@ -71,7 +69,7 @@ struct connection *connection_new(struct proxy *proxy, const struct door *door, 
 void connection_drop_upstream(struct connection *connection)
 {
     dials_cancel(connection);
-    proxy_unwatch(connection->proxy, connection->upstream.fd);
+    loop_watch(&connection->proxy->loop, &connection->upstream_watch, -1, 0);
     stream_close(&connection->upstream);
 }
 
@@ -92,10 +90,11 @@ static void destroy(struct connection *connection)
     TAILQ_REMOVE(&proxy->all, connection, in_all);
     proxy->connection_count--;
     connection_drop_upstream(connection);
+    loop_watch(&proxy->loop, &connection->client_watch, -1, 0);
     stream_close(&connection->client);
     response_free(connection);
     replay_free(&connection->replay);
-    SSL_free(connection->eavesdropper.reader);
+    SSL_free(connection->sni_parser.reader);
     http_free(&connection->request);
     buf_free(&connection->held);
     free(connection);
@@ -119,7 +118,7 @@ void connection_enter(struct connection *connection, enum phase phase)
     }
 }
 
-void connection_aim(struct connection *connection, struct destination to)
+void connection_set_destination(struct connection *connection, struct destination to)
 {
     struct proxy *proxy = connection->proxy;
     struct destination before = connection_asked_for(connection);
@@ -152,9 +151,9 @@ void connection_begin(struct connection *connection)
         dials_request(connection);
     } else if (policy_allows(config, connection->to) || policy_replays(config, connection->to)) {
         confirm_tunnel(connection);
-        connection_enter(connection, PHASE_GREETING);
+        connection_enter(connection, PHASE_FIRST_BYTE);
     } else {
-        monitor_report(REPORT_DENIED_HOST, connection->to, "");
+        broker_client_report(PROXY_DENIED_HOST, connection->to, "");
         connection_fail(connection, 403, "refused %s:%u: it is not on the allow-list",
                         connection->host, connection->to.port);
     }
@@ -224,11 +223,12 @@ void connection_note_not_http(const struct connection *connection)
 {
     uint16_t port = connection->to.port;
     if (!connection->credential && connection->proxy->policy.config.snapshot.mode)
-        monitor_report(REPORT_DENIED_REQUEST, connection->to, "a snapshot holds only HTTP");
+        broker_client_report(PROXY_DENIED_REQUEST, connection->to, "a snapshot holds only HTTP");
     else if (!connection->credential && !connection->names_destinations && port != PORT_HTTP &&
              port != PORT_HTTPS)
-        monitor_report(REPORT_DENIED_REQUEST, connection->to,
-                       "only HTTP passes to a host that 'actions' names; give its rules a port");
+        broker_client_report(
+            PROXY_DENIED_REQUEST, connection->to,
+            "only HTTP passes to a host that 'actions' names; give its rules a port");
 }
 
 /* A route's scheme is the profile's. Any other host is spoken to as the client spoke. */
@@ -245,7 +245,7 @@ static bool secure_upstream(struct connection *connection)
     return tls;
 }
 
-void connection_dialled(struct connection *connection, int fd, const struct order *answer)
+void connection_dialled(struct connection *connection, int fd, const struct broker_message *answer)
 {
     connection->upstream.fd = fd;
     connection->upstream.writable = true;
@@ -255,8 +255,8 @@ void connection_dialled(struct connection *connection, int fd, const struct orde
                         answer->text);
     } else if (fd < 0) {
         connection_fail(connection, 502, "%s", answer->text);
-    } else if (proxy_watch(connection->proxy, fd, STREAM_EVENTS, &connection->upstream_watcher) <
-                   0 ||
+    } else if (loop_try_watch(&connection->proxy->loop, &connection->upstream_watch, fd,
+                              STREAM_EVENTS) < 0 ||
                !secure_upstream(connection)) {
         connection_fail(connection, 502, "cannot set up the connection to %s", connection->host);
     } else if (connection->phase == PHASE_DIALLING) {
@@ -267,7 +267,7 @@ void connection_dialled(struct connection *connection, int fd, const struct orde
     }
 }
 
-static bool greeting_step(struct connection *connection)
+static bool first_byte_step(struct connection *connection)
 {
     struct stream *client = &connection->client;
     if (stream_backlog(client) > 0) /* the answer to CONNECT must go out in the clear */
@@ -320,7 +320,7 @@ static bool closing_step(struct connection *connection)
     else if (stream_backlog(client) == 0)
         stream_finish(client);
     bool discarded = stream_read(client, proxy_room(connection->proxy)).length > 0;
-    if (client->ended && client->deaf)
+    if (client->ended && client->write_closed)
         connection_enter(connection, PHASE_CLOSED);
     return discarded;
 }
@@ -329,8 +329,8 @@ static bool step(struct connection *connection)
 {
     enum phase phase = connection->phase;
     bool moved = false;
-    if (phase == PHASE_GREETING)
-        moved = greeting_step(connection);
+    if (phase == PHASE_FIRST_BYTE)
+        moved = first_byte_step(connection);
     else if (phase == PHASE_REQUEST || phase == PHASE_PUSH || phase == PHASE_EXCHANGE)
         moved = request_step(connection);
     else if (phase == PHASE_REPLAY)
@@ -357,7 +357,7 @@ static bool step(struct connection *connection)
 
 void connections_run(struct proxy *proxy)
 {
-    /* Those that wake again go to the back, and wait until events have been looked at. */
+    /* Those that wake again go to the back, and wait until the next events have been handled. */
     for (size_t turns = proxy->connection_count; turns > 0 && !TAILQ_EMPTY(&proxy->runnable);
          turns--) {
         struct connection *connection = TAILQ_FIRST(&proxy->runnable);
@@ -376,7 +376,7 @@ void connections_run(struct proxy *proxy)
 }
 
 /* 0 for no limit. */
-static int patience(const struct connection *connection)
+static int timeout_seconds(const struct connection *connection)
 {
     if (stream_backlog(&connection->client) > 0 || connection->awaits_delivery)
         return STALL_SECONDS;
@@ -403,7 +403,7 @@ static void expire(struct connection *connection, int seconds)
 {
     enum phase phase = connection->phase;
     bool idle = phase == PHASE_REQUEST && connection->request.head_bytes == 0;
-    if (phase == PHASE_GREETING)
+    if (phase == PHASE_FIRST_BYTE)
         connection_note_not_http(connection);
     if (idle || phase == PHASE_CLOSING || phase == PHASE_RELAY ||
         stream_backlog(&connection->client) > 0)
@@ -423,7 +423,7 @@ void connections_expire(struct proxy *proxy)
     struct connection *connection = NULL;
     TAILQ_FOREACH(connection, &proxy->all, in_all)
     {
-        int seconds = patience(connection);
+        int seconds = timeout_seconds(connection);
         if (seconds > 0 && proxy->now - connection->since > seconds)
             expire(connection, seconds);
         /* A quiet connection should not keep the buffers of its busiest moment. */

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "launcher/layers/egress/encoding.h"
-#include "launcher/layers/egress/wire.h"
+#include "common/encoding.h"
+#include "programs/proxy/protocol.h"
 
 static int read_secret(struct pool *pool, int fd, const char **secret, struct error *err)
 {

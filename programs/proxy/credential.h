@@ -1,7 +1,7 @@
 /* A route together with its secret. */
 #pragma once
 
-#include "launcher/layers/egress/policy.h"
+#include "programs/proxy/protocol/policy.h"
 #include "programs/proxy/scrub.h"
 #include "programs/proxy/tls.h"
 

@@ -53,7 +53,7 @@ static void dial_first(struct dials *dials, struct dial_queue *queue)
     dials->slots[id] = (struct dial_slot){queue, connection};
     queue->open++;
     dials->open++;
-    monitor_send(REPORT_DIAL, id, connection->to, "");
+    broker_client_send(PROXY_DIAL, id, connection->to, "");
 }
 
 void dials_request(struct connection *connection)
@@ -66,7 +66,7 @@ void dials_request(struct connection *connection)
     if (may_dial(dials, queue))
         dial_first(dials, queue);
     else if (queue->open == 0)
-        monitor_report_limit(LIMIT_OF_DIALS, MAX_OPEN_DIALS);
+        broker_client_report_limit(LIMIT_OF_DIALS, MAX_OPEN_DIALS);
 }
 
 void dials_cancel(struct connection *connection)

@@ -17,7 +17,7 @@ const char *http_find(const struct http_message *message, const char *name, size
     return first;
 }
 
-/* One member of a list that is parted by commas. It is empty at the end. */
+/* One member of a list with commas between its members. It is empty at the end. */
 struct word {
     const char *start;
     size_t length;
@@ -70,7 +70,7 @@ static void remove_fields(struct http_message *message, struct word name)
     message->fields.count = kept;
 }
 
-/* Before anything is judged, so that what is judged is what is sent. */
+/* Before the rules are applied, so that what is checked is what is sent. */
 void http_apply_connection(struct http_message *message)
 {
     const char *lists[MAX_FIELDS];

@@ -1,8 +1,8 @@
-/* Writes an allowed request to its upstream. Where it goes was settled by the door that it came
+/* Writes an allowed request to its upstream. Where it goes was settled by the listener that it came
  * through, so nothing in the request can send a secret elsewhere. */
 #include <stdlib.h>
 
-#include "programs/proxy/narration.h"
+#include "programs/proxy/events.h"
 #include "programs/proxy/target.h"
 
 /* -1 unless the request is one whose hops are counted. */
@@ -85,7 +85,7 @@ void forward_head(struct connection *connection, const char *path, const char *q
     const struct credential *credential = connection->credential;
     struct buf *out = &connection->upstream.out.buf;
     connection_check_idle_upstream(connection);
-    narrate_request(connection, path);
+    events_send_request(connection, path);
     buf_add(out, llhttp_method_name(request->parser.method));
     buf_add(out, " ");
     buf_add(out, path);

@@ -50,9 +50,9 @@ void http_free(struct http_message *message);
 
 /* The first value of the field NAME, or NULL; and how many there are. */
 const char *http_find(const struct http_message *message, const char *name, size_t *count);
-/* Whether MEMBER is in the list, parted by commas, that the fields called NAME make up. */
+/* Whether MEMBER is in the comma-separated list that the fields called NAME make up. */
 bool http_lists(const struct http_message *message, const char *name, const char *member);
-/* Removes the fields that Connection names, and heeds its "close". */
+/* Removes the fields that Connection names, and honours its "close". */
 void http_apply_connection(struct http_message *message);
 /* Servers differ in whether '_' and '-' are the same, so here they are. */
 bool http_name_is(const char *name, const char *wanted);

@@ -1,35 +1,27 @@
 /* astbox-proxy is the sandbox's one way out, so it is built on the assumption that it will be taken
- * over. It locks itself in (launcher/layers/egress/jail.c) before it is given anything, and from
+ * over. It locks itself in (protocol/jail.c) before it is given anything, and from
  * then on has only what comes over its channel: settings, secrets, listeners, and connections that
  * the supervisor has checked. When the channel closes, it ends. */
 #include <openssl/crypto.h>
 #include <openssl/rand.h>
-#include <sys/epoll.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/channel.h"
 #include "common/clock.h"
 #include "common/fd.h"
-#include "launcher/layers/egress/jail.h"
 #include "programs/proxy/proxy.h"
 
 enum {
-    EVENTS_PER_TURN = 256,
     SPARE_DESCRIPTORS = 16,
     DELIVERY_CHECK_MS = 10,
 };
 
-int proxy_watch(struct proxy *proxy, int fd, uint32_t events, struct watcher *watcher)
+int64_t proxy_read_clock(struct proxy *proxy)
 {
-    return epoll_ctl(proxy->events, EPOLL_CTL_ADD, fd, &(struct epoll_event){events, {watcher}});
-}
-
-/* Closing is not enough while the process that sent the descriptor still has its copy. */
-void proxy_unwatch(struct proxy *proxy, int fd)
-{
-    if (fd >= 0)
-        (void)epoll_ctl(proxy->events, EPOLL_CTL_DEL, fd, NULL);
+    int64_t now_ms = clock_ms(CLOCK_MONOTONIC_COARSE);
+    proxy->now = now_ms / 1000;
+    return now_ms;
 }
 
 struct span proxy_room(struct proxy *proxy)
@@ -52,24 +44,24 @@ static rlim_t claim_descriptors(void)
 /* Each connection takes two descriptors. */
 static size_t connections_that_fit(const struct proxy *proxy, rlim_t descriptors)
 {
-    rlim_t taken = SPARE_DESCRIPTORS + proxy->policy.doors.count;
+    rlim_t taken = SPARE_DESCRIPTORS + proxy->policy.listeners.count;
     rlim_t fitting = descriptors > taken + 1 ? (descriptors - taken) / 2 : 1;
     return fitting < MAX_CONNECTIONS ? fitting : MAX_CONNECTIONS;
 }
 
-static int receive(enum order_kind kind, struct error *err)
+static int receive(enum broker_message_kind kind, struct error *err)
 {
-    struct order order;
+    struct broker_message message;
     int fd = -1;
-    if (channel_receive_all(WIRE_FD, &order, sizeof order, &fd, 1) < 0)
+    if (channel_receive_all(HELPER_CHANNEL, &message, sizeof message, &fd, 1) < 0)
         return fail_errno(err, "the proxy did not get its settings");
-    return order.kind == kind ? fd : fail(err, "the proxy got its settings out of order");
+    return message.kind == kind ? fd : fail(err, "the proxy got its settings out of order");
 }
 
 static int load(struct proxy *proxy, struct error *err)
 {
     struct settings settings;
-    SCOPED_FD packed = receive(ORDER_SETTINGS, err);
+    SCOPED_FD packed = receive(BROKER_SETTINGS, err);
     if (packed < 0)
         return -1;
     if (settings_unpack(&proxy->pool, packed, &settings) < 0)
@@ -79,7 +71,7 @@ static int load(struct proxy *proxy, struct error *err)
     proxy->host_trust.pem = settings.host_trust;
     list_each(route, proxy->policy.config.routes) {
         struct credential credential;
-        SCOPED_FD secret = receive(ORDER_SECRET, err);
+        SCOPED_FD secret = receive(BROKER_SECRET, err);
         if (secret < 0 || credential_load(&proxy->pool, route, secret, &credential, err) < 0)
             return -1;
         credential.trust.pem = settings.route_trust.items[proxy->credentials.count];
@@ -92,8 +84,8 @@ static int load(struct proxy *proxy, struct error *err)
     enum snapshot_mode mode = proxy->policy.config.snapshot.mode;
     if (mode == SNAPSHOT_NONE)
         return 0;
-    int keeper = receive(ORDER_STORE, err);
-    return keeper < 0 ? -1 : shelf_open(&proxy->shelf, keeper, mode, err);
+    int server = receive(BROKER_STORE, err);
+    return server < 0 ? -1 : store_client_open(&proxy->store, server, mode, err);
 }
 
 /* There is no configuration file in here, and nothing to tidy at the end. A launch waits for the
@@ -116,7 +108,8 @@ static int get_ready(struct proxy *proxy, struct error *err)
         authority_create(&proxy->tls_server.authority, &proxy->policy.inspected, ready.authority,
                          sizeof ready.authority, err) < 0)
         return -1;
-    return channel_send(WIRE_FD, &ready, sizeof ready) < 0 ? fail_errno(err, "cannot report") : 0;
+    return channel_send(HELPER_CHANNEL, &ready, sizeof ready) < 0 ? fail_errno(err, "cannot report")
+                                                                  : 0;
 }
 
 static int time_to_wait(const struct proxy *proxy)
@@ -130,40 +123,30 @@ static int time_to_wait(const struct proxy *proxy)
 
 static int serve(struct proxy *proxy, struct error *err)
 {
-    struct watcher monitor = {.notice = monitor_notice};
-    struct epoll_event events[EVENTS_PER_TURN];
-    proxy->events = epoll_create1(EPOLL_CLOEXEC);
-    if (proxy->events < 0 || proxy_watch(proxy, WIRE_FD, EPOLLIN, &monitor) < 0)
-        return fail_errno(err, "the proxy cannot watch its channel");
+    struct watch channel = {broker_client_handle, .data = proxy};
+    loop_watch(&proxy->loop, &channel, HELPER_CHANNEL, EPOLLIN);
+    time_t expired_at = 0;
     for (int64_t checked_ms = 0;;) {
-        int count = epoll_wait(proxy->events, events, EVENTS_PER_TURN, time_to_wait(proxy));
-        if (count < 0 && errno != EINTR)
-            return fail_errno(err, "the proxy cannot wait for events");
-        int64_t now_ms = clock_ms(CLOCK_MONOTONIC_COARSE);
-        time_t now = now_ms / 1000;
-        bool ticked = now != proxy->now;
-        proxy->now = now;
-        /* Connections are freed only when they are run, so no event here can outlive its owner. */
-        for (int i = 0; i < count; i++) {
-            const struct watcher *watcher = events[i].data.ptr;
-            watcher->notice(proxy, watcher->owner, events[i].events);
-        }
-        if (ticked)
+        if (loop_step(&proxy->loop, time_to_wait(proxy), err) < 0)
+            return fail_within(err, "the proxy");
+        int64_t now_ms = proxy_read_clock(proxy);
+        if (proxy->now != expired_at)
             connections_expire(proxy);
+        expired_at = proxy->now;
         if (proxy->awaits_delivery && now_ms - checked_ms >= DELIVERY_CHECK_MS) {
             checked_ms = now_ms;
             connections_check_delivery(proxy);
         }
         connections_run(proxy);
-        doors_resume(proxy);
-        monitor_drain(proxy);
+        listeners_resume(proxy);
+        broker_client_drain(proxy);
     }
 }
 
 int main(void)
 {
-    struct egress_jail jail;
-    if (channel_receive(WIRE_FD, &jail, sizeof jail) < 0) {
+    struct jail jail;
+    if (channel_receive(HELPER_CHANNEL, &jail, sizeof jail) < 0) {
         if (errno == EBADF || errno == ENOTSOCK)
             say("astbox-proxy is started by astbox, and is of no use alone");
         else

@@ -28,7 +28,7 @@ endif
 
 # The parts that tests call directly.
 proxy_parts = declare_dependency(
-  dependencies: [egress, snapshot_hashing, dependency('openssl', version: '>=3.0')],
+  dependencies: [proxy_protocol, snapshot_hashing, dependency('openssl', version: '>=3.0')],
   link_with: static_library(
     'proxy-parts',
     files(
@@ -40,22 +40,23 @@ proxy_parts = declare_dependency(
       'target.c',
       'websocket.c',
     ),
-    dependencies: [egress, dependency('openssl')],
+    dependencies: [proxy_protocol, dependency('openssl')],
   ),
 )
 
 proxy_sources = files(
   'authority.c',
+  'broker_client.c',
   'connection.c',
   'credential.c',
+  'decoy.c',
   'dials.c',
-  'doors.c',
+  'events.c',
   'fields.c',
   'forward.c',
   'http.c',
+  'listeners.c',
   'main.c',
-  'monitor.c',
-  'narration.c',
   'recording.c',
   'records.c',
   'relay.c',
@@ -63,9 +64,8 @@ proxy_sources = files(
   'request.c',
   'response.c',
   'routing.c',
-  'shelf.c',
+  'store_client.c',
   'stream.c',
   'tls.c',
-  'vigilance.c',
 )
 proxy_dependencies = [proxy_parts, llhttp, dependency('zlib')]

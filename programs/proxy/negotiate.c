@@ -58,8 +58,8 @@ static bool varies_with_accept(const struct entry *entry)
     return false;
 }
 
-/* From the best: the answer to the same wish; a type that is wished for; an answer that the server
- * gives whatever is wished; and a redirect or an error that another wish got. */
+/* From the best: the response to the same Accept; a type that is accepted; a response that does not
+ * vary with Accept; and a redirect or an error that another Accept got. */
 static unsigned fit_of_type(const struct entry *entry, const char *accept)
 {
     const char *type = entry_field(entry, "content-type");
@@ -71,14 +71,15 @@ static unsigned fit_of_type(const struct entry *entry, const char *accept)
     return quality > 0 ? quality + 2 : varies_with_accept(entry) ? 0 : 2;
 }
 
-unsigned negotiate_fit(const struct entry *entry, const struct wishes *wishes)
+unsigned negotiate_fit(const struct entry *entry, const struct request_headers *headers)
 {
-    bool same_method = streq(entry->method, wishes->method);
+    bool same_method = streq(entry->method, headers->method);
     bool is_whole = entry->status != 206;
     if ((!same_method && streq(entry->method, "HEAD")) ||
-        (!is_whole && (!wishes->range || wishes->if_range || !streq(entry->range, wishes->range))))
+        (!is_whole &&
+         (!headers->range || headers->if_range || !streq(entry->range, headers->range))))
         return 0;
-    unsigned fit = fit_of_type(entry, wishes->accept ? wishes->accept : "");
+    unsigned fit = fit_of_type(entry, headers->accept ? headers->accept : "");
     return fit > 0 ? 4 * fit + 2 * same_method + is_whole : 0;
 }
 
@@ -114,18 +115,18 @@ static time_t read_date(const char *text)
 }
 
 /* 0 if the request's conditions hold. */
-static unsigned failed_condition(const struct entry *entry, const struct wishes *wishes)
+static unsigned failed_condition(const struct entry *entry, const struct request_headers *headers)
 {
     const char *tag = entry_field(entry, "etag");
-    time_t not_after = read_date(wishes->if_unmodified_since);
-    time_t after = read_date(wishes->if_modified_since);
+    time_t not_after = read_date(headers->if_unmodified_since);
+    time_t after = read_date(headers->if_modified_since);
     time_t modified =
         not_after < 0 && after < 0 ? -1 : read_date(entry_field(entry, "last-modified"));
-    if (wishes->if_match ? !lists_tag(wishes->if_match, tag, true)
-                         : not_after >= 0 && modified > not_after)
+    if (headers->if_match ? !lists_tag(headers->if_match, tag, true)
+                          : not_after >= 0 && modified > not_after)
         return 412;
-    if (wishes->if_none_match ? lists_tag(wishes->if_none_match, tag, false)
-                              : modified >= 0 && modified <= after)
+    if (headers->if_none_match ? lists_tag(headers->if_none_match, tag, false)
+                               : modified >= 0 && modified <= after)
         return 304;
     return 0;
 }
@@ -138,7 +139,8 @@ static bool is_still_current(const struct entry *entry, const char *validator)
            (modified && streq(modified, validator));
 }
 
-/* A server may answer any range with the whole. This one does if there are several, or it is amiss.
+/* A server may answer any range with the whole. This one does if there are several, or it is
+ * malformed.
  */
 static struct answer answer_range(const char *range, struct answer whole)
 {
@@ -158,14 +160,14 @@ static struct answer answer_range(const char *range, struct answer whole)
     return part.first < part.end ? part : (struct answer){.status = 416};
 }
 
-struct answer negotiate_answer(const struct entry *entry, const struct wishes *wishes)
+struct answer negotiate_answer(const struct entry *entry, const struct request_headers *headers)
 {
     struct answer whole = {entry->status, 0, entry->size};
-    unsigned failure = entry->status < 300 ? failed_condition(entry, wishes) : 0;
+    unsigned failure = entry->status < 300 ? failed_condition(entry, headers) : 0;
     if (failure)
         return (struct answer){.status = failure};
-    if (entry->status != 200 || !wishes->range || !streq(wishes->method, "GET") ||
-        (wishes->if_range && !is_still_current(entry, wishes->if_range)))
+    if (entry->status != 200 || !headers->range || !streq(headers->method, "GET") ||
+        (headers->if_range && !is_still_current(entry, headers->if_range)))
         return whole;
-    return answer_range(wishes->range, whole);
+    return answer_range(headers->range, whole);
 }

@@ -1,17 +1,17 @@
 /* What RFC 9110 has a server work out from a request's headers. Pure. */
 #pragma once
 
-#include "launcher/features/snapshot/manifest.h"
+#include "programs/snapshot/protocol/manifest.h"
 
 /* A request's headers; NULL for those that it lacks. */
-struct wishes {
+struct request_headers {
     const char *method;
     const char *accept, *range, *if_range;
     const char *if_match, *if_none_match, *if_modified_since, *if_unmodified_since;
 };
 
 /* How well ENTRY, which has the right URL, answers: the higher the better, and 0 for not at all. */
-unsigned negotiate_fit(const struct entry *entry, const struct wishes *wishes);
+unsigned negotiate_fit(const struct entry *entry, const struct request_headers *headers);
 
 struct answer {
     unsigned status;
@@ -19,4 +19,4 @@ struct answer {
 };
 
 /* Applies conditions and a range. */
-struct answer negotiate_answer(const struct entry *entry, const struct wishes *wishes);
+struct answer negotiate_answer(const struct entry *entry, const struct request_headers *headers);

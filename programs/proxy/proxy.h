@@ -1,27 +1,29 @@
 /* astbox-proxy's state, and the parts that serve it.
  *
- *     main.c        start-up and the event loop
- *     monitor.c     the channel to the broker: orders and reports
- *     dials.c       when each connection is dialled
- *     doors.c       the listeners, the resolver's socket and the firewall's log
- *     connection.c  a connection's phases and time limits
- *     stream.c      one socket, with or without TLS
- *     relay.c       bytes that are passed on unread
- *     request.c     from the workload: read, and judged by the rules
- *     routing.c     which of a host's routes a request takes
- *     forward.c     to the upstream: written anew, with the credential
- *     response.c    to the workload: decompressed and scrubbed
- *     recording.c   a copy of each response, for a snapshot
- *     replay.c      to the workload, from a snapshot
- *     shelf.c       the channel to the snapshot's keeper */
+ *     main.c           start-up and the event loop
+ *     broker_client.c  the channel to the broker
+ *     dials.c          when each connection is dialled
+ *     listeners.c      the listeners, the resolver's socket and the firewall's log
+ *     connection.c     a connection's phases and time limits
+ *     stream.c         one socket, with or without TLS
+ *     relay.c          bytes that are passed on unread
+ *     request.c        from the workload: parsed, and checked against the rules
+ *     routing.c        which of a host's routes a request takes
+ *     forward.c        to the upstream: written anew, with the credential
+ *     response.c       to the workload: decompressed and scrubbed
+ *     recording.c      a copy of each response, for a snapshot
+ *     replay.c         to the workload, from a snapshot
+ *     store_client.c   the channel to astbox-snapshot */
 #pragma once
 
 #include <sys/queue.h>
 #include <zlib.h>
 
-#include "launcher/layers/egress/wire.h"
+#include "common/address.h"
+#include "common/loop.h"
 #include "programs/proxy/credential.h"
 #include "programs/proxy/http.h"
+#include "programs/proxy/protocol.h"
 #include "programs/proxy/records.h"
 #include "programs/proxy/resolver.h"
 #include "programs/proxy/snapshot.h"
@@ -39,15 +41,10 @@ struct proxy;
 struct connection;
 TAILQ_HEAD(connections, connection);
 
-/* What epoll points to. */
-struct watcher {
-    void (*notice)(struct proxy *proxy, void *owner, uint32_t events);
-    void *owner;
-};
-
-struct listener {
-    struct watcher watcher;
-    const struct door *door; /* NULL for the firewall's log */
+struct listen_socket {
+    struct proxy *proxy;
+    struct watch watch;
+    const struct proxy_listener *listener; /* NULL for the firewall's log */
     int fd;
     bool is_paused; /* its clients wait in the kernel's queue, as there is no room for them */
     time_t paused_at;
@@ -76,40 +73,40 @@ struct dials {
 struct proxy {
     struct pool pool;
     struct policy policy;
-    bool list_has_room;                  /* for proxy_allow */
+    bool list_has_room;                  /* the allow-list can grow in place */
     LIST(struct credential) credentials; /* one for each route */
     struct tls_server tls_server;
     struct tls_trust host_trust;
-    SSL_CTX *eavesdropping;
+    SSL_CTX *sni_context;
     struct resolver resolver;
-    struct shelf shelf;
+    struct store_client store;
     struct lookup {
         char name[HOST_SIZE];
         unsigned type;
     } last_lookup;
 
-    int events;
-    time_t now;
-    struct listener listeners[MAX_DOORS];
-    struct listener firewall_log;
+    struct loop loop;
+    time_t now; /* in seconds, for the time limits */
+    struct listen_socket sockets[MAX_LISTENERS];
+    struct listen_socket firewall_log;
     bool has_paused_listeners;
     struct connections all, runnable;
     size_t connection_count, connection_limit;
-    bool awaits_delivery; /* some connection does, and no event will tell of it */
+    bool awaits_delivery; /* some connection does; that has to be polled for */
     struct dials dials;
-    bool is_draining; /* the run has ended, and the broker waits for REPORT_DONE */
+    bool is_draining; /* the run has ended, and the broker waits for PROXY_DONE */
     time_t draining_since;
     struct record_room record_room;
     char room[LARGEST_READ]; /* shared: what is read here is used or put back at once */
 };
 
 enum phase {
-    PHASE_GREETING, /* the first byte will tell TLS from plain HTTP */
-    PHASE_REQUEST,  /* between requests, or reading a head */
-    PHASE_PUSH,     /* holding a git push until its refs are judged */
-    PHASE_EXCHANGE, /* a request's body and its response are on their way */
-    PHASE_REPLAY,   /* a body is on its way from the snapshot */
-    PHASE_DIALLING, /* a relay waits for its upstream */
+    PHASE_FIRST_BYTE, /* the first byte will tell TLS from plain HTTP */
+    PHASE_REQUEST,    /* between requests, or reading a head */
+    PHASE_PUSH,       /* holding a git push until its refs are checked */
+    PHASE_EXCHANGE,   /* a request's body and its response are on their way */
+    PHASE_REPLAY,     /* a body is on its way from the snapshot */
+    PHASE_DIALLING,   /* a relay waits for its upstream */
     PHASE_RELAY,
     PHASE_CLOSING, /* sending the last bytes; closing with some unread would reset them away */
     PHASE_CLOSED,
@@ -118,7 +115,7 @@ enum phase {
 /* One request and its response. */
 struct exchange {
     bool wants_websocket;
-    bool told_to_continue; /* by the proxy, which needed the body to judge it */
+    bool told_to_continue; /* by the proxy, which needed the body to check it */
     bool upstream_reused;
     bool response_begun; /* the client has been sent a head, so an error can only cut it off */
     bool response_ended;
@@ -143,42 +140,44 @@ struct connection {
     enum phase phase;
     time_t since; /* the start of the phase, or the last progress where that counts */
 
-    const struct door *door;
+    const struct proxy_listener *listener;
     bool names_destinations; /* it is a client of the explicit proxy, and has no tunnel yet */
     char host[HOST_SIZE];
     struct destination to;        /* its host is the one above */
     const struct route *alias_of; /* if the client asked for that route's alias, and not `to` */
     struct credential *credential;
     struct stream client, upstream;
-    struct watcher client_watcher, upstream_watcher;
+    struct watch client_watch, upstream_watch;
     bool upstream_wanted;
     struct dial_queue *dial_queue; /* while it waits to be dialled */
     struct dial_slot *dial;        /* while it is being dialled */
 
     struct http_message request, response;
     struct exchange exchange;
-    struct buf held; /* a push's commands or a TLS greeting, not yet judged */
+    struct buf held; /* a push's commands or a ClientHello, not yet checked */
     struct scrubber scrubber;
     struct inflater inflater;
     struct websocket websocket;
     struct recording recording;
     struct replay replay;
-    struct tls_eavesdropper eavesdropper;
-    bool greeting_judged;
+    struct sni_parser sni_parser;
+    bool hello_is_checked;
 };
 
 /* main.c */
-int proxy_watch(struct proxy *proxy, int fd, uint32_t events, struct watcher *watcher);
-void proxy_unwatch(struct proxy *proxy, int fd);
+/* Sets `now`, and returns it in milliseconds. A handler that starts a time limit calls this first.
+ */
+int64_t proxy_read_clock(struct proxy *proxy);
 struct span proxy_room(struct proxy *proxy);
 
-/* monitor.c */
-void monitor_notice(struct proxy *proxy, void *owner, uint32_t events);
-void monitor_send(enum report_kind kind, uint32_t id, struct destination to, const char *text);
-void monitor_report(enum report_kind kind, struct destination to, const char *text);
-void monitor_report_limit(enum proxy_limit limit, size_t value);
-/* Answers ORDER_FLUSH, once the relays have passed on what they hold or have run out of time. */
-void monitor_drain(struct proxy *proxy);
+/* broker_client.c */
+void broker_client_handle(void *data, uint32_t events);
+void broker_client_send(enum proxy_message_kind kind, uint32_t id, struct destination to,
+                        const char *text);
+void broker_client_report(enum proxy_message_kind kind, struct destination to, const char *text);
+void broker_client_report_limit(enum proxy_limit limit, size_t value);
+/* Answers BROKER_FLUSH, once the relays have passed on what they hold or have run out of time. */
+void broker_client_drain(struct proxy *proxy);
 
 /* dials.c */
 /* The answer comes through connection_dialled. */
@@ -187,18 +186,20 @@ void dials_cancel(struct connection *connection);
 /* Returns the connection that dial ID was for, or NULL if it has gone. */
 struct connection *dials_finish(struct dials *dials, uint32_t id);
 
-/* doors.c */
-void doors_open(struct proxy *proxy, struct listener *listener, const struct door *door, int fd);
+/* listeners.c */
+void listeners_open(struct proxy *proxy, struct listen_socket *sock,
+                    const struct proxy_listener *listener, int fd);
 /* Admits the clients that wait if there is room, and resets those that have waited too long. */
-void doors_resume(struct proxy *proxy);
-void doors_close_canaries(struct proxy *proxy);
-void doors_read_firewall_log(struct proxy *proxy);
+void listeners_resume(struct proxy *proxy);
+void listeners_close_canaries(struct proxy *proxy);
+void listeners_read_firewall_log(struct proxy *proxy);
 
 /* connection.c */
-struct connection *connection_new(struct proxy *proxy, const struct door *door, int fd);
-/* Sets where a connection leads, dropping an upstream that led elsewhere. */
-void connection_aim(struct connection *connection, struct destination to);
-/* Where the client believes that it leads. */
+struct connection *connection_new(struct proxy *proxy, const struct proxy_listener *listener,
+                                  int fd);
+/* Drops the upstream, if it was for another destination. */
+void connection_set_destination(struct connection *connection, struct destination to);
+/* The destination that the client named, which may be an alias. */
 static inline struct destination connection_asked_for(const struct connection *connection)
 {
     return connection->alias_of ? connection->alias_of->alias : connection->to;
@@ -206,9 +207,9 @@ static inline struct destination connection_asked_for(const struct connection *c
 /* Begins to serve it as its destination demands: inspected, or relayed. */
 void connection_begin(struct connection *connection);
 void connection_enter(struct connection *connection, enum phase phase);
-void connection_dialled(struct connection *connection, int fd, const struct order *answer);
+void connection_dialled(struct connection *connection, int fd, const struct broker_message *answer);
 void connection_drop_upstream(struct connection *connection);
-/* Between requests, whatever an upstream says or does makes it unfit for the next. */
+/* Between requests, an upstream that sends anything or closes cannot be reused. */
 void connection_check_idle_upstream(struct connection *connection);
 /* Ends it, with an HTTP error if the client can still be sent one. */
 void connection_fail(struct connection *connection, int status, const char *format, ...)

@@ -1,7 +1,7 @@
 #include "programs/proxy/push.h"
 
+#include "common/encoding.h"
 #include "common/text.h"
-#include "launcher/layers/egress/encoding.h"
 
 enum {
     LENGTH_DIGITS = 4,

@@ -1,4 +1,5 @@
-/* Sends the keeper a copy of each response that a replay could use, with no credential in it. */
+/* Sends astbox-snapshot a copy of each response that a replay could use, with no credential in it.
+ */
 #include <ctype.h>
 #include <inttypes.h>
 #include <openssl/evp.h>
@@ -91,7 +92,7 @@ static void forget(struct connection *connection)
 {
     struct recording *recording = &connection->recording;
     if (recording->is_open)
-        connection->proxy->shelf.ids_in_use[recording->id] = false;
+        connection->proxy->store.ids_in_use[recording->id] = false;
     scrubber_free(&recording->scrubber);
     pool_free(&recording->pool);
     *recording = (struct recording){0};
@@ -99,13 +100,13 @@ static void forget(struct connection *connection)
 
 static void skip(struct connection *connection, const char *why)
 {
-    shelf_note(&connection->proxy->shelf, NEWS_SKIPPED, "%.900s: %s",
-               fit_to_store(connection, connection->recording.url), why);
+    store_client_note(&connection->proxy->store, NOTE_SKIPPED, "%.900s: %s",
+                      fit_to_store(connection, connection->recording.url), why);
     forget(connection);
 }
 
-/* The others say something about that moment or that login, and not about the URL. */
-static bool is_lasting(unsigned status)
+/* Other statuses depend on the moment or on the login, and not on the URL. */
+static bool is_cacheable(unsigned status)
 {
     return (status < 400 && status != 304) || status == 403 || status == 404 || status == 405 ||
            status == 406 || status == 410;
@@ -127,12 +128,12 @@ static bool is_compressed(const struct entry *entry)
 void recording_take_head(struct connection *connection)
 {
     struct recording *recording = &connection->recording;
-    struct shelf *shelf = &connection->proxy->shelf;
+    struct store_client *store = &connection->proxy->store;
     const struct http_message *request = &connection->request;
     unsigned status = connection->response.parser.status_code;
     if (!recording->url)
         return;
-    if (!is_lasting(status)) {
+    if (!is_cacheable(status)) {
         skip(connection, pool_format(&recording->pool, "the answer was %u", status));
         return;
     }
@@ -160,17 +161,18 @@ void recording_take_head(struct connection *connection)
         skip(connection, "it is compressed, and may repeat the login; give that login a route");
         return;
     }
-    while (shelf->ids_in_use[recording->id])
+    while (store->ids_in_use[recording->id])
         recording->id++;
-    shelf->ids_in_use[recording->id] = recording->is_open = true;
-    shelf_send(shelf, STORE_BEGIN, recording->id, line.data, line.length);
+    store->ids_in_use[recording->id] = recording->is_open = true;
+    store_client_send(store, STORE_BEGIN, recording->id, line.data, line.length);
 }
 
 static void send_pieces(struct connection *connection, const char *bytes, size_t length)
 {
     for (size_t sent = 0; sent < length; sent += MAX_PIECE_BYTES)
-        shelf_send(&connection->proxy->shelf, STORE_PIECE, connection->recording.id, bytes + sent,
-                   length - sent < MAX_PIECE_BYTES ? length - sent : MAX_PIECE_BYTES);
+        store_client_send(&connection->proxy->store, STORE_PIECE, connection->recording.id,
+                          bytes + sent,
+                          length - sent < MAX_PIECE_BYTES ? length - sent : MAX_PIECE_BYTES);
 }
 
 void recording_add(struct connection *connection, const struct buf *body, size_t start)
@@ -195,7 +197,7 @@ void recording_end(struct connection *connection)
         return;
     scrubber_finish(&recording->scrubber, &rest);
     send_pieces(connection, rest.data, rest.length);
-    shelf_send(&connection->proxy->shelf, STORE_END, recording->id, NULL, 0);
+    store_client_send(&connection->proxy->store, STORE_END, recording->id, NULL, 0);
     forget(connection);
 }
 
@@ -203,7 +205,7 @@ void recording_abandon(struct connection *connection)
 {
     struct recording *recording = &connection->recording;
     if (recording->is_open) {
-        shelf_send(&connection->proxy->shelf, STORE_CANCEL, recording->id, NULL, 0);
+        store_client_send(&connection->proxy->store, STORE_CANCEL, recording->id, NULL, 0);
         skip(connection, "the download was cut short");
     } else if (recording->url && connection->response.problem) {
         skip(connection, connection->response.problem);

@@ -79,13 +79,13 @@ void records_attach(struct stream *stream)
     SSL_set_bio(stream->tls, transport, transport);
 }
 
-void records_settle(struct stream *stream)
+void records_flush(struct stream *stream)
 {
     struct record_room *room = stream->room;
     struct span written = {room->out, room->out_length};
-    bool can_send = written.length > 0 && stream->writable && !stream->deaf;
+    bool can_send = written.length > 0 && stream->writable && !stream->write_closed;
     size_t sent = can_send ? socket_send(stream, written) : 0;
-    if (sent < written.length && !stream->deaf)
+    if (sent < written.length && !stream->write_closed)
         buf_add_n(&stream->unsent.buf, written.bytes + sent, written.length - sent);
     if (room->unseen.length > 0)
         buf_add_n(&stream->arrived.buf, room->unseen.bytes, room->unseen.length);
@@ -98,7 +98,7 @@ void records_settle(struct stream *stream)
 size_t records_resend(struct stream *stream)
 {
     struct queue *unsent = &stream->unsent;
-    if (queue_length(unsent) == 0 || !stream->writable || stream->deaf)
+    if (queue_length(unsent) == 0 || !stream->writable || stream->write_closed)
         return 0;
     size_t sent = socket_send(stream, queue_front(unsent));
     queue_take(unsent, sent);

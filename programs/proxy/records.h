@@ -21,7 +21,7 @@ struct record_room {
 /* Makes STREAM, which must not move from now on, the transport of its `tls`. */
 void records_attach(struct stream *stream);
 /* After every run of calls to OpenSSL: sends what it wrote, and leaves the room empty. */
-void records_settle(struct stream *stream);
+void records_flush(struct stream *stream);
 /* Sends what the socket would not take before. Returns how much. */
 size_t records_resend(struct stream *stream);
 /* Whether bytes have arrived that OpenSSL has not seen. */

@@ -2,10 +2,10 @@
 #include "programs/proxy/proxy.h"
 
 enum {
-    MAX_GREETING_BYTES = 64 * 1024
+    MAX_HELLO_BYTES = 64 * 1024
 };
 
-/* Many sites share an address, and the name in a TLS greeting picks among them. */
+/* Many sites share an address, and the name in a ClientHello picks among them. */
 static bool may_ask_for(const struct connection *connection, const char *name)
 {
     SCOPED(pool_free) struct pool pool = {0};
@@ -26,26 +26,26 @@ static bool may_ask_for(const struct connection *connection, const char *name)
 
 /* Holds the client's first bytes until it is clear that they are not TLS, or are TLS for a name
  * that is allowed. */
-static void judge_greeting(struct connection *connection, struct span piece)
+static void check_client_hello(struct connection *connection, struct span piece)
 {
     static const char record[] = {0x16, 0x03}; /* a handshake, of any version of TLS */
     struct buf *held = &connection->held;
     buf_add_n(held, piece.bytes, piece.length);
     if (memcmp(held->data, record, held->length < sizeof record ? held->length : sizeof record) ==
         0) {
-        struct tls_eavesdropper *eavesdropper = &connection->eavesdropper;
-        enum greeting greeting =
-            tls_eavesdrop(&connection->proxy->eavesdropping, eavesdropper, piece);
-        if (greeting == GREETING_PARTIAL && held->length < MAX_GREETING_BYTES)
+        struct sni_parser *sni_parser = &connection->sni_parser;
+        enum client_hello hello =
+            sni_parser_feed(&connection->proxy->sni_context, sni_parser, piece);
+        if (hello == HELLO_PARTIAL && held->length < MAX_HELLO_BYTES)
             return;
-        if (greeting != GREETING_WHOLE || !may_ask_for(connection, eavesdropper->name)) {
-            monitor_report(REPORT_DENIED_REQUEST, connection->to,
-                           "its TLS greeting was malformed, or asked for another host");
+        if (hello != HELLO_COMPLETE || !may_ask_for(connection, sni_parser->name)) {
+            broker_client_report(PROXY_DENIED_REQUEST, connection->to,
+                                 "its TLS ClientHello was malformed, or asked for another host");
             connection_enter(connection, PHASE_CLOSED);
             return;
         }
     }
-    connection->greeting_judged = true;
+    connection->hello_is_checked = true;
     buf_add_n(&connection->upstream.out.buf, held->data, held->length);
     buf_free(held);
 }
@@ -58,7 +58,7 @@ static bool is_broken(const struct stream *stream)
 /* What is sent to a broken stream is dropped, as its sender may read nothing until it is done. */
 static struct span take(struct connection *connection, struct stream *from, struct stream *to)
 {
-    if (stream_backlog(to) > 0 || (to->deaf && !is_broken(to)))
+    if (stream_backlog(to) > 0 || (to->write_closed && !is_broken(to)))
         return (struct span){0};
     struct span piece = stream_read(from, proxy_room(connection->proxy));
     if (piece.length == 0 && from->ended && !from->was_reset) {
@@ -68,14 +68,14 @@ static struct span take(struct connection *connection, struct stream *from, stru
     return piece;
 }
 
-/* Each side is told of the end as the other gave it, after all that came before. */
+/* Passes each EOF or reset on as it came, after the data that preceded it. */
 static void end_if_over(struct connection *connection)
 {
     struct stream *client = &connection->client;
     struct stream *upstream = &connection->upstream;
     if (is_broken(client) && is_broken(upstream))
         connection_enter(connection, PHASE_CLOSED);
-    else if (client->ended && upstream->ended && client->deaf && upstream->deaf)
+    else if (client->ended && upstream->ended && client->write_closed && upstream->write_closed)
         connection_enter(connection, PHASE_CLOSING);
     else if (is_broken(upstream) && upstream->ended)
         connection_reset(connection, client);
@@ -97,10 +97,10 @@ bool relay_step(struct connection *connection)
         return true;
 
     struct span outward = take(connection, client, upstream);
-    if (outward.length > 0 && connection->greeting_judged)
+    if (outward.length > 0 && connection->hello_is_checked)
         stream_write(upstream, outward);
     else if (outward.length > 0)
-        judge_greeting(connection, outward);
+        check_client_hello(connection, outward);
 
     if (connection->phase == PHASE_RELAY)
         end_if_over(connection);
@@ -112,6 +112,6 @@ bool relay_has_unsent(struct connection *connection)
     struct stream *client = &connection->client;
     if (connection->phase == PHASE_DIALLING)
         return !connection->names_destinations && stream_has_input(client);
-    return connection->phase == PHASE_RELAY && !connection->upstream.deaf &&
+    return connection->phase == PHASE_RELAY && !connection->upstream.write_closed &&
            (!stream_is_delivered(&connection->upstream) || stream_has_input(client));
 }

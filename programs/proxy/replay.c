@@ -4,20 +4,20 @@
 #include <inttypes.h>
 
 #include "common/fd.h"
-#include "launcher/features/snapshot/sha256.h"
 #include "programs/proxy/negotiate.h"
 #include "programs/proxy/proxy.h"
+#include "programs/snapshot/protocol/sha256.h"
 
 void replay_free(struct replay *replay)
 {
-    if (replay->shelved)
+    if (replay->indexed)
         fd_close(&replay->body);
     *replay = (struct replay){0};
 }
 
-static struct wishes wishes_of(const struct http_message *request)
+static struct request_headers headers_of(const struct http_message *request)
 {
-    return (struct wishes){
+    return (struct request_headers){
         .method = llhttp_method_name(request->parser.method),
         .accept = http_find(request, "accept", NULL),
         .range = http_find(request, "range", NULL),
@@ -81,18 +81,18 @@ static void enter_replay(struct connection *connection)
     connection_enter(connection, PHASE_REPLAY);
 }
 
-static void answer_miss(struct connection *connection, const struct wishes *wishes, const char *url,
-                        bool knows_url)
+static void answer_miss(struct connection *connection, const struct request_headers *headers,
+                        const char *url, bool knows_url)
 {
     static const char text[] = "astbox: this is not in the snapshot\n";
     struct buf *out = &connection->client.out.buf;
-    bool by_type = knows_url && wishes->accept;
-    shelf_note(&connection->proxy->shelf, NEWS_MISSED, "%s %s%s%s", wishes->method, url,
-               by_type ? " as " : "", by_type ? wishes->accept : "");
+    bool by_type = knows_url && headers->accept;
+    store_client_note(&connection->proxy->store, NOTE_MISSED, "%s %s%s%s", headers->method, url,
+                      by_type ? " as " : "", by_type ? headers->accept : "");
     begin_head(connection, 404);
     http_add_field(out, "Content-Type", "text/plain");
     http_add_length(out, strlen(text));
-    buf_format(out, "\r\n%s", streq(wishes->method, "HEAD") ? "" : text);
+    buf_format(out, "\r\n%s", streq(headers->method, "HEAD") ? "" : text);
     enter_replay(connection);
 }
 
@@ -107,7 +107,7 @@ static bool add_block(struct replay *replay, struct buf *out)
     if (replay->body < 0 || read_exactly_at(replay->body, room, length, start) < 0)
         return false;
     sha256_of(room, length, digest);
-    if (memcmp(digest, replay->shelved->digests + index * SHA256_BYTES, SHA256_BYTES) != 0)
+    if (memcmp(digest, replay->indexed->digests + index * SHA256_BYTES, SHA256_BYTES) != 0)
         return false;
 
     size_t wanted = (replay->end < start + length ? replay->end : start + length) - replay->next;
@@ -121,23 +121,24 @@ static bool add_block(struct replay *replay, struct buf *out)
 /* LINE starts with what is damaged. Once a head has gone out, the body can only be cut short. */
 static void fail_damaged(struct connection *connection, const char *line)
 {
-    shelf_note(&connection->proxy->shelf, NEWS_DAMAGED, "%.*s", (int)strcspn(line, "\t"), line);
+    store_client_note(&connection->proxy->store, NOTE_DAMAGED, "%.*s", (int)strcspn(line, "\t"),
+                      line);
     connection_fail(connection, 502, "the snapshot is damaged; run 'astbox snapshot verify'");
 }
 
-static void answer_from(struct connection *connection, struct shelved *shelved,
-                        const struct entry *entry, const struct wishes *wishes)
+static void answer_from(struct connection *connection, struct indexed_entry *indexed,
+                        const struct entry *entry, const struct request_headers *headers)
 {
     struct buf *out = &connection->client.out.buf;
     size_t start = out->length;
-    struct answer answer = negotiate_answer(entry, wishes);
+    struct answer answer = negotiate_answer(entry, headers);
     add_head(connection, entry, answer);
-    if (answer.first < answer.end && streq(wishes->method, "GET")) {
-        int body = shelf_open_body(&connection->proxy->shelf, shelved, entry);
-        connection->replay = (struct replay){shelved, body, entry->size, answer.first, answer.end};
+    if (answer.first < answer.end && streq(headers->method, "GET")) {
+        int body = store_client_open_body(&connection->proxy->store, indexed, entry);
+        connection->replay = (struct replay){indexed, body, entry->size, answer.first, answer.end};
         if (!add_block(&connection->replay, out)) {
             buf_resize(out, start);
-            fail_damaged(connection, shelved->line);
+            fail_damaged(connection, indexed->line);
             return;
         }
     }
@@ -147,29 +148,29 @@ static void answer_from(struct connection *connection, struct shelved *shelved,
 void replay_begin(struct connection *connection, const char *url)
 {
     SCOPED(pool_free) struct pool pool = {0};
-    struct shelf *shelf = &connection->proxy->shelf;
-    struct wishes wishes = wishes_of(&connection->request);
-    struct shelved *candidates = NULL;
-    size_t count = shelf_find(shelf, url, &candidates);
-    struct shelved *best = NULL;
+    struct store_client *store = &connection->proxy->store;
+    struct request_headers headers = headers_of(&connection->request);
+    struct indexed_entry *candidates = NULL;
+    size_t count = store_client_find(store, url, &candidates);
+    struct indexed_entry *best = NULL;
     struct entry chosen;
     unsigned best_fit = 0;
     for (size_t i = 0; i < count; i++) {
         struct entry entry;
         unsigned fit =
-            entry_parse(&pool, candidates[i].line, &entry) ? negotiate_fit(&entry, &wishes) : 0;
+            entry_parse(&pool, candidates[i].line, &entry) ? negotiate_fit(&entry, &headers) : 0;
         if (fit > best_fit) {
             best_fit = fit;
             best = &candidates[i];
             chosen = entry;
         }
     }
-    if (shelf->list_is_damaged)
+    if (store->list_is_damaged)
         fail_damaged(connection, "its manifest");
     else if (best)
-        answer_from(connection, best, &chosen, &wishes);
+        answer_from(connection, best, &chosen, &headers);
     else
-        answer_miss(connection, &wishes, url, count > 0);
+        answer_miss(connection, &headers, url, count > 0);
 }
 
 bool replay_step(struct connection *connection)
@@ -185,9 +186,9 @@ bool replay_step(struct connection *connection)
     }
     if (stream_backlog(&connection->client) > 0)
         return false;
-    if (connection->client.deaf)
+    if (connection->client.write_closed)
         connection_enter(connection, PHASE_CLOSED);
     else if (!add_block(replay, &connection->client.out.buf))
-        fail_damaged(connection, replay->shelved->line);
+        fail_damaged(connection, replay->indexed->line);
     return true;
 }

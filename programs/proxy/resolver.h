@@ -2,7 +2,7 @@
  * nothing out. The real name is looked up on the host, when a connection is made. Pure. */
 #pragma once
 
-#include "launcher/layers/egress/policy.h"
+#include "programs/proxy/protocol/policy.h"
 
 enum {
     DNS_MESSAGE_BYTES = 512,

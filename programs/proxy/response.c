@@ -80,7 +80,7 @@ static bool prepare_inflater(struct connection *connection)
     return true;
 }
 
-/* One roomful at a time, so that a compression bomb meets the same back-pressure as any body. */
+/* One buffer at a time, so that a compression bomb meets the same back-pressure as any body. */
 static void inflate_some(struct connection *connection)
 {
     struct inflater *inflater = &connection->inflater;
@@ -175,7 +175,7 @@ static void take_switch(struct connection *connection)
         return;
     }
     add_head(connection, false);
-    connection->exchange.response_begun = connection->greeting_judged = true;
+    connection->exchange.response_begun = connection->hello_is_checked = true;
     connection_enter(connection, PHASE_RELAY);
 }
 
@@ -222,7 +222,7 @@ static void finish(struct connection *connection)
     exchange->response_ended = true;
 
     struct stream *upstream = &connection->upstream;
-    if (!connection->response.keep_alive || upstream->deaf || stream_backlog(upstream) > 0)
+    if (!connection->response.keep_alive || upstream->write_closed || stream_backlog(upstream) > 0)
         connection_drop_upstream(connection);
     if (exchange->closes_client)
         connection_enter(connection, PHASE_CLOSING);

@@ -24,7 +24,8 @@ static bool fits_better(const struct http_message *request, const struct route *
 
 void routing_choose(struct connection *connection, const char *path)
 {
-    if (!connection->credential || connection->alias_of || connection->door->kind == DOOR_ROUTE)
+    if (!connection->credential || connection->alias_of ||
+        connection->listener->kind == LISTENER_ROUTE)
         return;
     struct credential *best = NULL;
     list_each(credential, connection->proxy->credentials) {

@@ -1,11 +1,11 @@
 /* Whether a request may pass. Pure. */
 #pragma once
 
-#include "launcher/layers/egress/policy.h"
+#include "programs/proxy/protocol/policy.h"
 #include "programs/proxy/push.h"
 #include "programs/proxy/target.h"
 
-struct question {
+struct rule_query {
     struct destination to;
     const struct route *route; /* or NULL */
     const char *method;
@@ -21,7 +21,7 @@ bool rules_apply(const struct egress_config *config, struct destination to,
 bool rules_name_refs(const struct egress_config *config, struct destination to);
 /* For a request that may pass: the rule in `actions` that says so, or NULL if none applies. */
 const struct rule *rules_allowing(const struct egress_config *config,
-                                  const struct question *question);
+                                  const struct rule_query *rule_query);
 /* NULL if the request may pass; otherwise what stops it. */
 const char *rules_refusal(struct pool *pool, const struct egress_config *config,
-                          const struct question *question);
+                          const struct rule_query *rule_query);

@@ -1,6 +1,6 @@
 #include "programs/proxy/scrub.h"
 
-#include "launcher/layers/egress/encoding.h"
+#include "common/encoding.h"
 
 enum {
     MASK = '*',

@@ -1,47 +1,52 @@
-/* The proxy's part in a snapshot. It has no files: a recording goes to the keeper as it passes, and
- * a replay reads from descriptors that the keeper opened. See launcher/features/snapshot/wire.h. */
+/* The proxy's part in a snapshot. It has no files: a recording goes to astbox-snapshot as it
+ * passes, and a replay reads from descriptors that astbox-snapshot opened. See
+ * programs/snapshot/protocol.h. */
 #pragma once
 
-#include "launcher/features/snapshot/url.h"
-#include "launcher/features/snapshot/wire.h"
+#include "programs/proxy/protocol.h"
 #include "programs/proxy/scrub.h"
+#include "programs/snapshot/protocol.h"
+#include "programs/snapshot/protocol/redact.h"
 
 struct connection;
 
-/* shelf.c */
+/* store_client.c */
 
-struct shelved {
+struct indexed_entry {
     const char *line;
     const uint8_t *digests; /* of its body's blocks, once it has been asked for */
 };
 
-struct shelf {
+struct store_client {
     struct pool pool;
-    int keeper;
+    int server;
     int manifest_file;
     struct manifest manifest;
     struct buf list; /* read at the first request, so that no launch waits for it */
     bool list_is_read, list_is_damaged;
-    LIST(struct shelved) entries;
+    LIST(struct indexed_entry) entries;
     bool ids_in_use[MAX_OPEN_RECORDINGS];
 };
 
-int shelf_open(struct shelf *shelf, int keeper, enum snapshot_mode mode, struct error *err);
-void shelf_send(struct shelf *shelf, enum store_request_kind kind, uint32_t id, const char *bytes,
-                size_t length);
-void shelf_note(struct shelf *shelf, enum news_kind kind, const char *format, ...) PRINTF(3, 4);
+int store_client_open(struct store_client *store, int server, enum snapshot_mode mode,
+                      struct error *err);
+void store_client_send(struct store_client *store, enum store_request_kind kind, uint32_t id,
+                       const char *bytes, size_t length);
+void store_client_note(struct store_client *store, enum job_message_kind kind, const char *format,
+                       ...) PRINTF(3, 4);
 /* Sets *FIRST to the first entry for URL, and returns how many there are. */
-size_t shelf_find(struct shelf *shelf, const char *url, struct shelved **first);
-/* Opens the body of SHELVED, which ENTRY spells out, and gives it its digests. -1 if it is damaged.
+size_t store_client_find(struct store_client *store, const char *url, struct indexed_entry **first);
+/* ENTRY is INDEXED, parsed. Opens its body, and loads its digests. -1 if it is damaged.
  */
-int shelf_open_body(struct shelf *shelf, struct shelved *shelved, const struct entry *entry);
+int store_client_open_body(struct store_client *store, struct indexed_entry *indexed,
+                           const struct entry *entry);
 
 /* recording.c */
 
 struct recording {
     struct pool pool;
     const char *url; /* NULL unless this exchange is to be recorded */
-    bool is_open;    /* the keeper has been told of it */
+    bool is_open;    /* astbox-snapshot has been told of it */
     bool keeps_body;
     uint32_t id;
     struct needles logins; /* the workload's own, in this request */
@@ -61,7 +66,7 @@ void recording_abandon(struct connection *connection);
 /* replay.c */
 
 struct replay {
-    const struct shelved *shelved; /* NULL unless a body is being sent */
+    const struct indexed_entry *indexed; /* NULL unless a body is being sent */
     int body;
     uint64_t size;
     uint64_t next, end;

@@ -38,7 +38,7 @@ void queue_free(struct queue *queue)
     queue->taken = 0;
 }
 
-void stream_notice(struct stream *stream, uint32_t events)
+void stream_note_events(struct stream *stream, uint32_t events)
 {
     stream->hung_up |= (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0;
     stream->has_failed |= (events & EPOLLERR) != 0;
@@ -74,9 +74,9 @@ static bool is_ready(struct stream *stream)
         return stream->fd >= 0;
     int result = SSL_do_handshake(stream->tls);
     bool failed = result != 1 && !tls_must_wait(stream, result);
-    records_settle(stream);
-    if (failed || (result != 1 && (stream->ended || stream->deaf)))
-        stream->ended = stream->deaf = true;
+    records_flush(stream);
+    if (failed || (result != 1 && (stream->ended || stream->write_closed)))
+        stream->ended = stream->write_closed = true;
     return result == 1;
 }
 
@@ -98,11 +98,11 @@ static size_t read_tls(struct stream *stream, struct span room)
         }
         total += got;
     }
-    records_settle(stream);
+    records_flush(stream);
     return total;
 }
 
-/* The kernel tells of a reset once, to a read or a write. It says EPIPE if the peer had ended its
+/* The kernel reports a reset once, to a read or a write. It says EPIPE if the peer had ended its
  * half in order before that. */
 static void note_failure(struct stream *stream)
 {
@@ -162,8 +162,8 @@ size_t socket_send(struct stream *stream, struct span bytes)
 {
     ssize_t result = send(stream->fd, bytes.bytes, bytes.length, MSG_NOSIGNAL);
     stream->writable = result == (ssize_t)bytes.length;
-    stream->deaf = result < 0 && errno != EAGAIN;
-    if (stream->deaf)
+    stream->write_closed = result < 0 && errno != EAGAIN;
+    if (stream->write_closed)
         note_failure(stream);
     return result > 0 ? (size_t)result : 0;
 }
@@ -177,18 +177,18 @@ static size_t write_tls(struct stream *stream, struct span bytes)
         failed = SSL_write_ex(stream->tls, bytes.bytes + total, bytes.length - total, &taken) != 1;
         total += taken;
     }
-    /* Settling makes room for it to write, but what it wants to read takes another event. */
+    /* Flushing makes room for OpenSSL to write, but what it wants to read takes another event. */
     bool is_broken = failed && !tls_must_wait(stream, 0);
-    records_settle(stream);
+    records_flush(stream);
     stream->writable &= !(failed && SSL_want_read(stream->tls));
-    stream->deaf |= is_broken;
+    stream->write_closed |= is_broken;
     return total;
 }
 
 static size_t write_some(struct stream *stream, struct span bytes)
 {
     size_t sent = 0;
-    while (sent < bytes.length && !stream->deaf && is_ready(stream) && stream->writable &&
+    while (sent < bytes.length && !stream->write_closed && is_ready(stream) && stream->writable &&
            queue_length(&stream->unsent) == 0) {
         struct span rest = {bytes.bytes + sent, bytes.length - sent};
         sent += stream->tls ? write_tls(stream, rest) : socket_send(stream, rest);
@@ -210,11 +210,11 @@ bool stream_flush(struct stream *stream)
     size_t resent = records_resend(stream);
     size_t sent = write_some(stream, queue_front(&stream->out));
     queue_take(&stream->out, sent);
-    if (stream->deaf) {
+    if (stream->write_closed) {
         queue_free(&stream->out);
         queue_free(&stream->unsent);
     }
-    return resent > 0 || sent > 0 || stream->deaf;
+    return resent > 0 || sent > 0 || stream->write_closed;
 }
 
 void stream_start_tls(struct stream *stream, SSL *tls, struct record_room *room)
@@ -228,22 +228,22 @@ void stream_start_tls(struct stream *stream, SSL *tls, struct record_room *room)
 
 static void end_tls(struct stream *stream)
 {
-    if (!stream->tls || stream->problem || stream->is_cut_short || stream->deaf ||
+    if (!stream->tls || stream->problem || stream->is_cut_short || stream->write_closed ||
         stream_backlog(stream) > 0 || stream_is_shaking_hands(stream) ||
         (SSL_get_shutdown(stream->tls) & SSL_SENT_SHUTDOWN))
         return;
     if (SSL_shutdown(stream->tls) < 0)
         ERR_clear_error();
-    records_settle(stream);
+    records_flush(stream);
 }
 
 void stream_finish(struct stream *stream)
 {
     end_tls(stream);
-    if (stream->deaf || stream_backlog(stream) > 0)
+    if (stream->write_closed || stream_backlog(stream) > 0)
         return;
     (void)shutdown(stream->fd, SHUT_WR);
-    stream->deaf = true;
+    stream->write_closed = true;
     if (stream->resets)
         tcp_reset_on_close(stream->fd, false);
     stream->resets = false;

@@ -33,7 +33,7 @@ struct stream {
     struct buf unread;
     bool readable, writable, hung_up; /* as far as edge-triggered epoll has told */
     bool ended;                       /* nothing more will come in */
-    bool deaf;                        /* nothing more can go out */
+    bool write_closed;                /* nothing more can go out */
     const char *problem;              /* why, unless it was an orderly end */
     bool is_cut_short;                /* what went out is not whole, so TLS must not say it is */
     bool was_reset;                   /* what came in may not be whole */
@@ -45,7 +45,7 @@ struct stream {
     struct queue arrived, unsent; /* TLS records that OpenSSL, or the socket, has yet to take */
 };
 
-void stream_notice(struct stream *stream, uint32_t events);
+void stream_note_events(struct stream *stream, uint32_t events);
 
 /* Reads into ROOM, which the next read of any stream may reuse. An empty result means that there is
  * nothing for now, or that the stream has ended. */
@@ -70,11 +70,12 @@ static inline size_t stream_backlog(const struct stream *stream)
 /* Takes over TLS. What was put back is the start of the handshake. */
 void stream_start_tls(struct stream *stream, SSL *tls, struct record_room *room);
 bool stream_is_shaking_hands(const struct stream *stream);
-/* Tells the peer that nothing more will be sent. Call it with no backlog, until it is `deaf`. */
+/* Tells the peer that nothing more will be sent. Call it with no backlog, until it is
+ * `write_closed`. */
 void stream_finish(struct stream *stream);
 /* From now until stream_finish, the peer gets a reset if the stream is closed. */
 void stream_reset_on_close(struct stream *stream);
-/* Whether the peer has acknowledged all that was written, or never will. No event tells of this. */
+/* Whether the peer has acknowledged all that was written, or never will. No event reports this. */
 bool stream_is_delivered(const struct stream *stream);
 void stream_close(struct stream *stream);
 

@@ -2,15 +2,15 @@
 
 #include <fnmatch.h>
 
+#include "common/encoding.h"
 #include "common/text.h"
-#include "launcher/layers/egress/encoding.h"
 
 static bool is_dots(const char *segment)
 {
     return streq(segment, ".") || streq(segment, "..");
 }
 
-static const char *find_doubt(struct pool *pool, const char *raw)
+static const char *find_ambiguity(struct pool *pool, const char *raw)
 {
     if (strlen(raw) > MAX_PATH_BYTES)
         return "the path is over 8 KiB";
@@ -58,7 +58,7 @@ static strings read_as(struct pool *pool, const strings *strict, unsigned readin
     return segments;
 }
 
-static unsigned find_habits(const char *decoded)
+static unsigned find_quirks(const char *decoded)
 {
     return (strchr(decoded, '/') ? READING_SLASHES : 0) |
            (strchr(decoded, ';') ? READING_NO_PARAMETERS : 0) |
@@ -77,9 +77,9 @@ static bool hides_dots(struct pool *pool, const char *decoded)
 
 const char *target_normalise(struct pool *pool, const char *raw, struct request_path *path)
 {
-    const char *doubt = find_doubt(pool, raw);
-    if (doubt)
-        return doubt;
+    const char *ambiguity = find_ambiguity(pool, raw);
+    if (ambiguity)
+        return ambiguity;
     strings kept = text_split(pool, raw, "/");
     size_t count = 0;
     list_each(segment, kept) {
@@ -91,17 +91,17 @@ const char *target_normalise(struct pool *pool, const char *raw, struct request_
     kept.count = count;
 
     SCOPED(buf_free) struct buf text = {0};
-    *path = (struct request_path){.habits = READING_ANY_CASE};
+    *path = (struct request_path){.quirks = READING_ANY_CASE};
     list_each(segment, kept) {
         const char *decoded = decode_percent(pool, *segment);
         add_canonical(&text, *segment);
         list_add(pool, path->segments[READING_STRICT], decoded);
-        path->habits |= find_habits(decoded);
+        path->quirks |= find_quirks(decoded);
         if (hides_dots(pool, decoded))
             return "the path has a dot segment in disguise";
     }
     for (unsigned reading = 1; reading < READINGS; reading++) {
-        unsigned effective = reading & path->habits & ~(unsigned)READING_ANY_CASE;
+        unsigned effective = reading & path->quirks & ~(unsigned)READING_ANY_CASE;
         path->segments[reading] = effective == reading
                                       ? read_as(pool, &path->segments[READING_STRICT], reading)
                                       : path->segments[effective];

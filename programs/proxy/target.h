@@ -7,7 +7,7 @@ enum {
     MAX_PATH_BYTES = 8192
 };
 
-/* Servers disagree on what a path means, and each has its own mix of these habits. A request must
+/* Servers disagree on what a path means, and each has its own mix of these quirks. A request must
  * be allowed in every combination. */
 enum {
     READING_STRICT = 0,
@@ -20,11 +20,11 @@ enum {
 
 struct request_path {
     const char *text; /* no dot segments, doubled slashes or needless escapes */
-    unsigned habits;  /* those that could make a difference to it */
+    unsigned quirks;  /* those that could make a difference to it */
     strings segments[READINGS];
 };
 
-/* RAW starts with '/' and has no query. Returns NULL, or why the path is too doubtful to judge. */
+/* RAW starts with '/' and has no query. Returns NULL, or why the path is too ambiguous to check. */
 const char *target_normalise(struct pool *pool, const char *raw, struct request_path *path);
 
 /* Within a segment PATTERN is shell-style. "**" stands for any number of segments, or none. */

@@ -108,18 +108,18 @@ SSL *tls_connect(struct tls_trust *trust, const char *host)
 static int note_name(SSL *tls, int *alert, void *unused)
 {
     (void)unused;
-    struct tls_eavesdropper *state = SSL_get_app_data(tls);
+    struct sni_parser *state = SSL_get_app_data(tls);
     const char *name = SSL_get_servername(tls, TLSEXT_NAMETYPE_host_name);
-    state->heard = snprintf(state->name, sizeof state->name, "%s", name ? name : "") < HOST_SIZE;
+    state->has_name = snprintf(state->name, sizeof state->name, "%s", name ? name : "") < HOST_SIZE;
     *alert = SSL_AD_USER_CANCELLED;
     return SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
-static void start_eavesdropping(SSL_CTX **context, struct tls_eavesdropper *state)
+static void start_sni_parser(SSL_CTX **context, struct sni_parser *state)
 {
     if (!*context) {
         *context = new_context(TLS_server_method());
-        /* What is good enough is for the client and its server to say. */
+        /* The client and its server negotiate these, so every version must parse. */
         SSL_CTX_set_min_proto_version(*context, 0);
         SSL_CTX_set_security_level(*context, 0);
         SSL_CTX_set_tlsext_servername_callback(*context, note_name);
@@ -133,13 +133,13 @@ static void start_eavesdropping(SSL_CTX **context, struct tls_eavesdropper *stat
     SSL_set_app_data(state->reader, state);
 }
 
-enum greeting tls_eavesdrop(SSL_CTX **context, struct tls_eavesdropper *state, struct span more)
+enum client_hello sni_parser_feed(SSL_CTX **context, struct sni_parser *state, struct span more)
 {
     if (!state->reader)
-        start_eavesdropping(context, state);
+        start_sni_parser(context, state);
     BIO_write(SSL_get_rbio(state->reader), more.bytes, (int)more.length);
     if (SSL_get_error(state->reader, SSL_accept(state->reader)) == SSL_ERROR_WANT_READ)
-        return GREETING_PARTIAL;
+        return HELLO_PARTIAL;
     state->reader = abandon(state->reader);
-    return state->heard ? GREETING_WHOLE : GREETING_MALFORMED;
+    return state->has_name ? HELLO_COMPLETE : HELLO_MALFORMED;
 }

@@ -2,7 +2,7 @@
  * otherwise go into parsing certificates that may never be used. */
 #pragma once
 
-#include "launcher/layers/egress/address.h"
+#include "common/address.h"
 #include "programs/proxy/authority.h"
 #include "programs/proxy/stream.h"
 
@@ -18,7 +18,7 @@ struct tls_server {
     size_t issued;
 };
 
-/* Plays HOST to a client, whatever name the client asks for. NULL on failure. */
+/* Acts as HOST towards a client, whatever name the client asks for. NULL on failure. */
 SSL *tls_accept(struct tls_server *server, const char *host);
 
 struct tls_trust {
@@ -29,18 +29,18 @@ struct tls_trust {
 /* The handshake fails unless TRUST vouches that the peer is HOST. */
 SSL *tls_connect(struct tls_trust *trust, const char *host);
 
-/* Reads a client's greeting without answering it, to learn which server it asks for. */
-struct tls_eavesdropper {
+/* Parses a ClientHello without answering it, to learn which server it asks for. */
+struct sni_parser {
     SSL *reader;
-    bool heard;
+    bool has_name;
     char name[HOST_SIZE]; /* empty if it named none */
 };
 
-enum greeting {
-    GREETING_PARTIAL,
-    GREETING_WHOLE,
-    GREETING_MALFORMED,
+enum client_hello {
+    HELLO_PARTIAL,
+    HELLO_COMPLETE,
+    HELLO_MALFORMED,
 };
 
 /* *CONTEXT is shared between calls, and starts as NULL. */
-enum greeting tls_eavesdrop(SSL_CTX **context, struct tls_eavesdropper *state, struct span more);
+enum client_hello sni_parser_feed(SSL_CTX **context, struct sni_parser *state, struct span more);

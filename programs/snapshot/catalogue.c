@@ -1,18 +1,18 @@
 #include <stdlib.h>
 
 #include "common/fd.h"
-#include "programs/snapshot/keeper.h"
+#include "programs/snapshot/server.h"
 
 enum {
     FIRST_ERROR_STATUS = 400
 };
 
-void keeper_conclude(struct keeper *keeper, const struct manifest *manifest)
+void server_set_outcome(struct store_server *server, const struct manifest *manifest)
 {
-    memcpy(keeper->outcome.name, keeper->job.name, sizeof keeper->outcome.name);
-    keeper->outcome.digest = manifest->digest;
-    keeper->outcome.responses = manifest->responses;
-    keeper->outcome.bytes = manifest->bytes;
+    memcpy(server->outcome.name, server->job.name, sizeof server->outcome.name);
+    server->outcome.digest = manifest->digest;
+    server->outcome.responses = manifest->responses;
+    server->outcome.bytes = manifest->bytes;
 }
 
 /* Each of SETTINGS is about what comes before its first SEPARATOR. */
@@ -63,7 +63,7 @@ static int compare_in_time(const void *left, const void *right)
 }
 
 /* The later answer wins, but an error never takes the place of something that worked. */
-void catalogue_settle(struct pool *pool, struct catalogue *catalogue)
+void catalogue_deduplicate(struct pool *pool, struct catalogue *catalogue)
 {
     LIST(const struct entry *) sorted = {0};
     list_each(entry, catalogue->entries)
@@ -142,6 +142,16 @@ static int render(struct pool *pool, const struct catalogue *catalogue, struct m
     return 0;
 }
 
+int snapshot_open(struct pool *pool, int store, const char *name, struct snapshot *snapshot,
+                  struct error *err)
+{
+    if (snapshot_open_files(store, name, snapshot, err) < 0)
+        return -1;
+    if (manifest_read(pool, snapshot->manifest_file, &snapshot->manifest, err) < 0)
+        return fail_within(err, "the snapshot '%s'", name);
+    return 0;
+}
+
 int catalogue_check_head(const struct manifest *manifest, struct error *err)
 {
     if (!streq(sha256_text_of(manifest->head, strlen(manifest->head)).text, manifest->digest.text))
@@ -165,7 +175,7 @@ int catalogue_read(struct pool *pool, const struct snapshot *snapshot, struct ca
 
     struct manifest again;
     buf_resize(&list, 0);
-    catalogue_settle(pool, catalogue);
+    catalogue_deduplicate(pool, catalogue);
     if (render(pool, catalogue, &again, &list, err) < 0)
         return -1;
     return streq(again.digest.text, manifest->digest.text)
@@ -173,7 +183,7 @@ int catalogue_read(struct pool *pool, const struct snapshot *snapshot, struct ca
                : fail(err, "its manifest does not agree with itself");
 }
 
-int catalogue_write(struct pool *pool, const struct catalogue *catalogue, int folder,
+int catalogue_write(struct pool *pool, const struct catalogue *catalogue, int dir,
                     struct manifest *manifest, struct error *err)
 {
     SCOPED(buf_free) struct buf list = {0};
@@ -190,7 +200,7 @@ int catalogue_write(struct pool *pool, const struct catalogue *catalogue, int fo
     if (manifest_parse_list(pool, &list, &(entry_list){0}, err) < 0)
         return -1;
     buf_add_n(&text, buf_text(&list), list.length);
-    if (file_create(folder, "manifest", 0600, text.data, text.length) < 0)
+    if (file_create(dir, "manifest", 0600, text.data, text.length) < 0)
         return fail_errno(err, "cannot write the snapshot's manifest");
     return 0;
 }

@@ -1,11 +1,13 @@
 /* A body is a file that is named by its SHA-256. One of more than a block has a second object, with
  * the digest of each block, so that a replay can check any part without reading the rest. */
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "programs/snapshot/keeper.h"
+#include "programs/snapshot/server.h"
 
 static void restart(EVP_MD_CTX *hash)
 {
@@ -26,9 +28,9 @@ static void conclude(EVP_MD_CTX *hash, uint8_t digest[SHA256_BYTES])
     restart(hash);
 }
 
-void object_begin(struct object *object, int folder, unsigned id)
+void object_begin(struct object *object, int dir, unsigned id)
 {
-    *object = (struct object){folder, -1, .whole = EVP_MD_CTX_new(), .block = EVP_MD_CTX_new()};
+    *object = (struct object){dir, -1, .whole = EVP_MD_CTX_new(), .block = EVP_MD_CTX_new()};
     (void)snprintf(object->draft_name, sizeof object->draft_name, "incoming-%u", id);
     restart(object->whole);
     restart(object->block);
@@ -51,11 +53,11 @@ static void end_block(struct object *object)
 
 static int write_draft(struct object *object, const char *bytes, size_t length, struct error *err)
 {
-    if (object->folder < 0)
+    if (object->dir < 0)
         return 0;
     if (object->file < 0)
-        object->file = openat(object->folder, object->draft_name,
-                              O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+        object->file =
+            openat(object->dir, object->draft_name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (object->file < 0 || fd_write_all(object->file, bytes, length) < 0)
         return fail_errno(err, "cannot write the snapshot");
     return 0;
@@ -63,11 +65,11 @@ static int write_draft(struct object *object, const char *bytes, size_t length, 
 
 static int name_draft(struct object *object, const char *name, struct error *err)
 {
-    if (object->folder < 0)
+    if (object->dir < 0)
         return 0;
     (void)sync_file_range(object->file, 0, 0, SYNC_FILE_RANGE_WRITE);
     fd_close(&object->file);
-    if (renameat(object->folder, object->draft_name, object->folder, name) < 0)
+    if (renameat(object->dir, object->draft_name, object->dir, name) < 0)
         return fail_errno(err, "cannot write the snapshot");
     return 0;
 }
@@ -100,7 +102,7 @@ int object_finish(struct pool *pool, struct object *object, struct entry *entry,
     if (object->size == 0)
         return 0;
     conclude(object->whole, digest);
-    entry->sha256 = pool_copy(pool, sha256_spell(digest).text);
+    entry->sha256 = pool_copy(pool, sha256_to_hex(digest).text);
     if (name_draft(object, entry->sha256, err) < 0)
         return -1;
     if (object->size <= BLOCK_BYTES)
@@ -126,14 +128,14 @@ int object_expect(struct object *object, const struct entry *entry, struct error
     return 0;
 }
 
-int object_check(int folder, const struct entry *entry, int copy, struct error *err)
+int object_check(int dir, const struct entry *entry, int copy, struct error *err)
 {
     SCOPED(pool_free) struct pool pool = {0};
     SCOPED(object_close) struct object object;
     object_begin(&object, -1, 0);
     size_t size = entry->size < BLOCK_BYTES ? entry->size : BLOCK_BYTES;
     char *room = pool_alloc(&pool, size);
-    SCOPED_FD file = snapshot_open_object(folder, entry->sha256);
+    SCOPED_FD file = snapshot_open_object(dir, entry->sha256);
     for (ssize_t got = 1; got > 0 && object.size <= entry->size;) {
         got = file < 0 ? -1 : read(file, room, size);
         if (got < 0)
@@ -146,12 +148,12 @@ int object_check(int folder, const struct entry *entry, int copy, struct error *
     return object_expect(&object, entry, err);
 }
 
-static int check_blocks(int folder, const struct entry *entry, struct error *err)
+static int check_blocks(int dir, const struct entry *entry, struct error *err)
 {
     SCOPED(buf_free) struct buf digests = {0};
     if (!*entry->blocks)
         return 0;
-    SCOPED_FD file = snapshot_open_object(folder, entry->blocks);
+    SCOPED_FD file = snapshot_open_object(dir, entry->blocks);
     if (file < 0 || fd_read_all(file, count_blocks(entry->size) * SHA256_BYTES, &digests) < 0 ||
         !streq(sha256_text_of(buf_text(&digests), digests.length).text, entry->blocks))
         return fail(err, "%.900s: the digests of its blocks have been changed", entry->url);
@@ -170,54 +172,68 @@ static strings names_of(struct pool *pool, const entry_list *bodies)
     return names;
 }
 
-/* The files among FOLDER's objects that none of BODIES has a use for. */
-static strings find_strays(struct pool *pool, int folder, const entry_list *bodies)
+/* The files among DIR's objects that none of BODIES has a use for. */
+static strings find_unused(struct pool *pool, int dir, const entry_list *bodies)
 {
     strings names = names_of(pool, bodies);
-    strings strays = {0};
-    SCOPED_DIR dir = dir_from_fd(fd_open_beneath(folder, "objects", O_RDONLY | O_DIRECTORY));
-    for (const struct dirent *file = NULL; dir && (file = dir_next(dir));) {
+    strings unused = {0};
+    SCOPED_DIR listing = dir_from_fd(fd_open_beneath(dir, "objects", O_RDONLY | O_DIRECTORY));
+    for (const struct dirent *file = NULL; listing && (file = dir_next(listing));) {
         if (!strings_sorted_contain(&names, file->d_name))
-            list_add(pool, strays, pool_copy(pool, file->d_name));
+            list_add(pool, unused, pool_copy(pool, file->d_name));
     }
-    return strays;
+    return unused;
+}
+
+/* Landlock's ABI 1 refuses a link between directories, with EXDEV. The object is then copied. */
+static int keep_object(struct pool *pool, int older, const char *name, int objects)
+{
+    if (linkat(older, pool_format(pool, "objects/%s", name), objects, name, 0) == 0)
+        return 0;
+    SCOPED_FD from = errno == EXDEV ? snapshot_open_object(older, name) : -1;
+    SCOPED_FD to =
+        from < 0 ? -1 : openat(objects, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    ssize_t copied = to < 0 ? -1 : 1;
+    while (copied > 0)
+        copied = sendfile(to, from, NULL, INT_MAX);
+    return (int)copied;
 }
 
 int objects_gather(const struct draft *draft, const entry_list *bodies, int older,
                    struct error *err)
 {
     SCOPED(pool_free) struct pool pool = {0};
-    strings strays = find_strays(&pool, draft->folder, bodies);
-    list_each(name, strays)
+    strings unused = find_unused(&pool, draft->dir, bodies);
+    list_each(name, unused)
         (void)unlinkat(draft->objects, *name, 0);
     strings names = names_of(&pool, bodies);
     list_each(name, names) {
         if (faccessat(draft->objects, *name, F_OK, 0) < 0 &&
-            linkat(older, pool_format(&pool, "objects/%s", *name), draft->objects, *name, 0) < 0)
+            keep_object(&pool, older, *name, draft->objects) < 0)
             return fail_errno(err, "cannot keep the snapshot's object %s", *name);
     }
     return 0;
 }
 
-int objects_verify(struct keeper *keeper, struct error *err)
+int objects_verify(struct store_server *server, struct error *err)
 {
-    struct pool *pool = &keeper->pool;
-    struct snapshot *snapshot = &keeper->snapshot;
+    struct pool *pool = &server->pool;
+    struct snapshot *snapshot = &server->snapshot;
     struct catalogue catalogue;
-    if (snapshot_open(pool, keeper->store, keeper->job.name, snapshot, err) < 0)
+    if (snapshot_open(pool, server->store, server->job.name, snapshot, err) < 0)
         return -1;
     if (catalogue_read(pool, snapshot, &catalogue, err) < 0)
-        return fail_within(err, "the snapshot '%s'", keeper->job.name);
+        return fail_within(err, "the snapshot '%s'", server->job.name);
     entry_list bodies = catalogue_bodies(pool, &catalogue);
     list_each(body, bodies) {
-        if (object_check(snapshot->folder, body, -1, err) < 0 ||
-            check_blocks(snapshot->folder, body, err) < 0)
-            keeper_note(keeper, NEWS_DAMAGED, err->text);
+        if (object_check(snapshot->dir, body, -1, err) < 0 ||
+            check_blocks(snapshot->dir, body, err) < 0)
+            server_note(server, NOTE_DAMAGED, err->text);
     }
-    strings strays = find_strays(pool, snapshot->folder, &bodies);
-    list_each(name, strays)
-        keeper_note(keeper, NEWS_DAMAGED,
+    strings unused = find_unused(pool, snapshot->dir, &bodies);
+    list_each(name, unused)
+        server_note(server, NOTE_DAMAGED,
                     pool_format(pool, "objects/%s: it does not belong", *name));
-    keeper_conclude(keeper, &snapshot->manifest);
+    server_set_outcome(server, &snapshot->manifest);
     return 0;
 }

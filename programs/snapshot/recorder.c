@@ -5,8 +5,8 @@
 #include "common/channel.h"
 #include "common/fd.h"
 #include "common/text.h"
-#include "launcher/features/snapshot/url.h"
-#include "programs/snapshot/keeper.h"
+#include "programs/snapshot/protocol/redact.h"
+#include "programs/snapshot/server.h"
 
 enum {
     PROGRESS_SECONDS = 2
@@ -18,17 +18,17 @@ struct recording {
     struct object object;
 };
 
-struct tally {
+struct host_total {
     struct destination host;
     uint64_t responses, bytes;
 };
 
 struct recorder {
-    struct keeper *keeper;
+    struct store_server *server;
     struct draft draft;
     struct catalogue catalogue;
     struct recording *recordings; /* by their id */
-    LIST(struct tally) tallies;
+    LIST(struct host_total) totals;
     uint64_t begun, list_bytes, bytes;
     time_t last_shown;
 };
@@ -48,27 +48,27 @@ static void show_progress(struct recorder *recorder)
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     if (recorder->last_shown == 0)
         recorder->last_shown = now.tv_sec;
-    if (recorder->keeper->job.quiet || now.tv_sec - recorder->last_shown < PROGRESS_SECONDS)
+    if (recorder->server->job.quiet || now.tv_sec - recorder->last_shown < PROGRESS_SECONDS)
         return;
     recorder->last_shown = now.tv_sec;
     say("recording: %s so far",
         describe_amount(recorder->catalogue.entries.count, recorder->bytes).text);
 }
 
-static int tally(struct recorder *recorder, const struct entry *entry, struct error *err)
+static int add_to_total(struct recorder *recorder, const struct entry *entry, struct error *err)
 {
-    struct pool *pool = &recorder->keeper->pool;
+    struct pool *pool = &recorder->server->pool;
     struct destination host;
     (void)entry_origin(pool, entry, &host);
-    list_each(known, recorder->tallies) {
+    list_each(known, recorder->totals) {
         if (destination_matches(known->host, host)) {
             known->responses++;
             known->bytes += entry->size;
             return 0;
         }
     }
-    list_add(pool, recorder->tallies, (struct tally){host, 1, entry->size});
-    if (recorder->tallies.count > MAX_SNAPSHOT_HOSTS)
+    list_add(pool, recorder->totals, (struct host_total){host, 1, entry->size});
+    if (recorder->totals.count > MAX_SNAPSHOT_HOSTS)
         return fail(err, "a snapshot holds at most %d hosts", MAX_SNAPSHOT_HOSTS);
     return 0;
 }
@@ -81,7 +81,7 @@ static int begin(struct recorder *recorder, const struct store_request *request,
     if (++recorder->begun > MAX_RESPONSES || recorder->list_bytes > MAX_LIST_BYTES)
         return fail(err, "a snapshot holds at most %d responses, with 256 MiB of URLs and headers",
                     MAX_RESPONSES);
-    if (!entry_parse(&recorder->keeper->pool, line, &recording->entry))
+    if (!entry_parse(&recorder->server->pool, line, &recording->entry))
         return fail(err, "the proxy described a response wrongly");
     object_begin(&recording->object, recorder->draft.objects, request->id);
     recording->is_open = true;
@@ -90,11 +90,11 @@ static int begin(struct recorder *recorder, const struct store_request *request,
 
 static int end(struct recorder *recorder, struct recording *recording, struct error *err)
 {
-    struct pool *pool = &recorder->keeper->pool;
+    struct pool *pool = &recorder->server->pool;
     if (object_finish(pool, &recording->object, &recording->entry, err) < 0)
         return -1;
     list_add(pool, recorder->catalogue.entries, recording->entry);
-    return tally(recorder, &recording->entry, err);
+    return add_to_total(recorder, &recording->entry, err);
 }
 
 int recorder_take(struct recorder *recorder, const struct store_request *request, const char *bytes,
@@ -119,91 +119,92 @@ int recorder_take(struct recorder *recorder, const struct store_request *request
 }
 
 /* Leaves OLDER empty if there is no snapshot of that name yet. */
-static int read_older(struct keeper *keeper, struct pool *pool, struct catalogue *older,
+static int read_older(struct store_server *server, struct pool *pool, struct catalogue *older,
                       struct error *err)
 {
-    snapshot_close(&keeper->snapshot);
-    if (snapshot_open(pool, keeper->store, keeper->job.name, &keeper->snapshot, err) < 0)
+    snapshot_close(&server->snapshot);
+    if (snapshot_open(pool, server->store, server->job.name, &server->snapshot, err) < 0)
         return err->code == ENOENT ? 0 : -1;
-    if (catalogue_read(pool, &keeper->snapshot, older, err) < 0)
-        return fail_within(err, "cannot add to the snapshot '%s'", keeper->job.name);
+    if (catalogue_read(pool, &server->snapshot, older, err) < 0)
+        return fail_within(err, "cannot add to the snapshot '%s'", server->job.name);
     return 0;
 }
 
 static int prepare(struct recorder *recorder, struct error *err)
 {
-    struct keeper *keeper = recorder->keeper;
+    struct store_server *server = recorder->server;
     SCOPED(pool_free) struct pool scratch = {0};
-    strings lines = text_split(&scratch, keeper->job.settings, "\n");
+    strings lines = text_split(&scratch, server->job.settings, "\n");
     list_each(line, lines) {
         const char *setting = url_redact(&scratch, *line);
-        if (!package_settings_parse(&keeper->pool, setting, &recorder->catalogue.settings))
+        if (!package_settings_parse(&server->pool, setting, &recorder->catalogue.settings))
             return fail(err, "cannot store the setting '%.80s'", setting);
     }
     struct rlimit limit; /* each download has a file */
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     /* A snapshot that cannot be added to should say so before anything is downloaded. */
-    if (read_older(keeper, &scratch, &(struct catalogue){0}, err) < 0)
+    if (read_older(server, &scratch, &(struct catalogue){0}, err) < 0)
         return -1;
-    snapshot_close(&keeper->snapshot);
-    return draft_open(keeper->store, &recorder->draft, err);
+    snapshot_close(&server->snapshot);
+    return draft_open(server->store, &recorder->draft, err);
 }
 
-/* A download that failed, and then worked, is no news. Each note starts with its URL and ": ". */
-static void forget_mended(struct keeper *keeper, const entry_list *entries)
+/* A download that failed and then succeeded is not reported. Each note starts with its URL and ":
+ * ". */
+static void drop_notes_of_retried(struct store_server *server, const entry_list *entries)
 {
     strings remaining = {0};
-    list_each(note, keeper->notes[NEWS_SKIPPED]) {
-        bool is_mended = false;
+    list_each(note, server->notes[NOTE_SKIPPED]) {
+        bool was_recorded = false;
         list_each(entry, *entries)
-            is_mended = is_mended || (starts_with(*note, entry->url) &&
-                                      starts_with(*note + strlen(entry->url), ": "));
-        if (!is_mended)
-            list_add(&keeper->pool, remaining, *note);
+            was_recorded = was_recorded || (starts_with(*note, entry->url) &&
+                                            starts_with(*note + strlen(entry->url), ": "));
+        if (!was_recorded)
+            list_add(&server->pool, remaining, *note);
     }
-    keeper->notes[NEWS_SKIPPED] = remaining;
+    server->notes[NOTE_SKIPPED] = remaining;
 }
 
 /* What is added to is read only now, so that two recordings at once lose nothing. */
 static int publish(struct recorder *recorder, struct error *err)
 {
-    struct keeper *keeper = recorder->keeper;
-    struct pool *pool = &keeper->pool;
+    struct store_server *server = recorder->server;
+    struct pool *pool = &server->pool;
     struct catalogue older = {0};
     struct manifest manifest;
-    SCOPED_FD lock = store_lock(keeper->store, err);
-    if (lock < 0 || read_older(keeper, pool, &older, err) < 0)
+    SCOPED_FD lock = store_lock(server->store, err);
+    if (lock < 0 || read_older(server, pool, &older, err) < 0)
         return -1;
-    forget_mended(keeper, &recorder->catalogue.entries);
+    drop_notes_of_retried(server, &recorder->catalogue.entries);
     catalogue_inherit(pool, &recorder->catalogue, &older);
-    catalogue_settle(pool, &recorder->catalogue);
+    catalogue_deduplicate(pool, &recorder->catalogue);
     entry_list bodies = catalogue_bodies(pool, &recorder->catalogue);
-    if (objects_gather(&recorder->draft, &bodies, keeper->snapshot.folder, err) < 0 ||
-        catalogue_write(pool, &recorder->catalogue, recorder->draft.folder, &manifest, err) < 0 ||
-        draft_publish(&recorder->draft, keeper->job.name, err) < 0)
+    if (objects_gather(&recorder->draft, &bodies, server->snapshot.dir, err) < 0 ||
+        catalogue_write(pool, &recorder->catalogue, recorder->draft.dir, &manifest, err) < 0 ||
+        draft_publish(&recorder->draft, server->job.name, err) < 0)
         return -1;
-    keeper_conclude(keeper, &manifest);
-    list_each(each, recorder->tallies)
-        keeper_note(keeper, NEWS_HOST,
+    server_set_outcome(server, &manifest);
+    list_each(each, recorder->totals)
+        server_note(server, NOTE_HOST,
                     pool_format(pool, "%s:%u: %s", each->host.host, each->host.port,
                                 describe_amount(each->responses, each->bytes).text));
     return 0;
 }
 
-int recorder_run(struct keeper *keeper, struct error *err)
+int recorder_run(struct store_server *server, struct error *err)
 {
     SCOPED(recorder_close)
     struct recorder recorder = {
-        .keeper = keeper,
+        .server = server,
         .draft = DRAFT_UNSET,
-        .recordings = pool_alloc(&keeper->pool, MAX_OPEN_RECORDINGS * sizeof(struct recording)),
+        .recordings = pool_alloc(&server->pool, MAX_OPEN_RECORDINGS * sizeof(struct recording)),
     };
-    if (serve_welcome(keeper, prepare(&recorder, err), err) < 0 ||
-        serve_proxy(keeper, &recorder, err) < 0)
+    if (serve_hello(server, prepare(&recorder, err), err) < 0 ||
+        serve_proxy(server, &recorder, err) < 0)
         return -1;
     bool is_wanted = false;
-    if (channel_receive(keeper->control, &is_wanted, sizeof is_wanted) < 0 || !is_wanted)
+    if (channel_receive(server->control, &is_wanted, sizeof is_wanted) < 0 || !is_wanted)
         return 0;
     return publish(&recorder, err);
 }

@@ -22,7 +22,7 @@ from workspaces import project
 GOALS_MS = {"containment": 10, "hook": 50}
 KILL_ALL_GOAL_MS = 1000
 TARGET = "L1:3/L3:3/L4:3/L5:4"
-WIRES = ["network-denied", "syscall-denied", "decoy"]
+TRIGGERS = ["network-denied", "syscall-denied", "decoy"]
 WAIT = ["sh", "-c", "echo ready; exec sleep 120"]
 SECONDS = 60
 
@@ -34,9 +34,9 @@ def times_in(path):
 def trip_once(build, top, workspace, env, when):
     pulse, hooked, report = workspace / "pulse", top / "hooked", top / "report.json"
     restless = build / "tests/restless"
-    wire = {"when": when, "do": "kill", "hook": [str(restless), "hook", str(hooked)]}
-    (top / "wired.yaml").write_text(json.dumps({"target": TARGET, "respond": [wire]}))
-    flags = ["-q", "--profile", top / "wired.yaml", "--read", restless, "--report", report]
+    tripwire = {"when": when, "do": "kill", "hook": [str(restless), "hook", str(hooked)]}
+    (top / "armed.yaml").write_text(json.dumps({"target": TARGET, "respond": [tripwire]}))
+    flags = ["-q", "--profile", top / "armed.yaml", "--read", restless, "--report", report]
     words = [build / "astbox", "run", *flags, "--", restless, when, pulse]
     result = subprocess.run(words, env=env, capture_output=True, timeout=SECONDS, check=False)
     assert result.returncode == 137, result.stderr
@@ -70,10 +70,10 @@ def time_ending(words, count, env, end):
             run.stdout.close()
 
 
-def bench_wires(options, top, workspace, env):
+def bench_tripwires(options, top, workspace, env):
     met = True
     print(f"{options.rounds} trips each, in ms      median     p99    most    goal")
-    for when in WIRES:
+    for when in TRIGGERS:
         trips = [trip_once(options.build, top, workspace, env, when) for _ in range(options.rounds)]
         for what, goal in GOALS_MS.items():
             ms = sorted(trip[what] for trip in trips)
@@ -115,7 +115,7 @@ def main():
     print(machine())
     with project() as (workspace, env):
         top = workspace.parent
-        results = [bench_wires(options, top, workspace, env), bench_kill_all(options, env)]
+        results = [bench_tripwires(options, top, workspace, env), bench_kill_all(options, env)]
     return int(not all(results))
 
 

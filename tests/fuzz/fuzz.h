@@ -33,8 +33,8 @@ char *input_as_text(struct pool *pool, const uint8_t *data, size_t size);
 int input_as_file(const void *data, size_t size);
 const char *path_of_fd(struct pool *pool, int fd);
 
-/* An empty folder, the same at each call, which is removed at exit. */
-int scratch_folder(void);
+/* An empty directory, the same at each call, which is removed at exit. */
+int scratch_dir(void);
 
 bool is_same(const struct buf *left, const struct buf *right);
 /* Whether TEXT holds nothing that a terminal would act on, but the ends of lines. */

@@ -6,32 +6,33 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "launcher/features/snapshot/describe.h"
-#include "launcher/features/snapshot/sha256.h"
-#include "launcher/report/json.h"
-#include "programs/snapshot/keeper.h"
+#include "launcher/core/report.h"
+#include "launcher/modules/snapshot/describe.h"
+#include "launcher/report/snapshot.h"
+#include "programs/snapshot/protocol/sha256.h"
+#include "programs/snapshot/server.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
     LABEL_BYTES = 256
 };
 
-static void show(const struct keeper *keeper)
+static void show(const struct store_server *server)
 {
     SCOPED(buf_free) struct buf shown = {0};
-    SCOPED_JSON snapshot = describe_snapshot(keeper->store, keeper->job.name, &(struct error){0});
+    SCOPED_JSON snapshot = describe_snapshot(server->store, server->job.name, &(struct error){0});
     require(snapshot);
     render_snapshot(&shown, snapshot);
     require(is_inert(&shown));
 }
 
-static void export(struct keeper *keeper, const void *archive, size_t size)
+static void export(struct store_server *server, const void *archive, size_t size)
 {
     SCOPED(buf_free) struct buf again = {0};
     SCOPED_FD file = input_as_file("", 0);
-    snapshot_close(&keeper->snapshot);
-    keeper->stream = file;
-    require(archive_export(keeper, &(struct error){0}) == 0);
+    snapshot_close(&server->snapshot);
+    server->stream = file;
+    require(archive_export(server, &(struct error){0}) == 0);
     require(lseek(file, 0, SEEK_SET) == 0 && fd_read_all(file, size, &again) == 0);
     require(again.length == size && memcmp(again.data, archive, size) == 0);
 }
@@ -39,21 +40,21 @@ static void export(struct keeper *keeper, const void *archive, size_t size)
 static void import(const void *archive, size_t size)
 {
     SCOPED_FD file = input_as_file(archive, size);
-    struct keeper keeper = {
-        .job = {.kind = JOB_IMPORT}, -1, scratch_folder(), file, SNAPSHOT_UNSET};
+    struct store_server server = {
+        .job = {.kind = JOB_IMPORT}, -1, scratch_dir(), file, SNAPSHOT_UNSET};
     struct error err;
-    bool imported = archive_import(&keeper, &err) == 0;
-    snapshot_close(&keeper.snapshot);
+    bool imported = archive_import(&server, &err) == 0;
+    snapshot_close(&server.snapshot);
     if (imported) {
-        require(objects_verify(&keeper, &err) == 0 && keeper.notes[NEWS_DAMAGED].count == 0);
-        show(&keeper);
-        export(&keeper, archive, size);
+        require(objects_verify(&server, &err) == 0 && server.notes[NOTE_DAMAGED].count == 0);
+        show(&server);
+        export(&server, archive, size);
     } else {
-        SCOPED_DIR store = dir_from_fd(fd_open_beneath(keeper.store, ".", O_RDONLY | O_DIRECTORY));
+        SCOPED_DIR store = dir_from_fd(fd_open_beneath(server.store, ".", O_RDONLY | O_DIRECTORY));
         require(store && !dir_next(store));
     }
-    snapshot_close(&keeper.snapshot);
-    pool_free(&keeper.pool);
+    snapshot_close(&server.snapshot);
+    pool_free(&server.pool);
 }
 
 static struct sha256_text digest_of(const char *text)

@@ -6,13 +6,13 @@
 #include <unistd.h>
 
 #include "common/channel.h"
-#include "launcher/layers/egress/broker.h"
+#include "launcher/modules/egress/broker.h"
 #include "tests/fuzz/fuzz.h"
 
 static void take_event(void *context, const struct event *event)
 {
     (void)context;
-    require(event->subject && strlen(event->subject) <= sizeof(struct report));
+    require(event->subject && strlen(event->subject) <= sizeof(struct proxy_message));
 }
 
 /* One that fills its room has no end. */
@@ -43,12 +43,13 @@ static void try_as_reports(const uint8_t *data, size_t size)
     struct error err;
     int ends[2];
     require(channel_open(ends) == 0);
-    require(broker_open(&broker, &config, &(struct company){0}, ends[0], &err) == 0);
+    require(broker_open(&broker, &config, &(struct upstream_proxies){0}, ends[0], &err) == 0);
     broker.sink.take = take_event;
 
     for (char *rest = input_as_text(&pool, data, size), *line = NULL;
          (line = strsep(&rest, "\n")) && strlen(line) >= 3;) {
-        struct report report = {line[0] - '0', line[1] - '0', .port = (uint16_t)(line[2] - '0')};
+        struct proxy_message report = {line[0] - '0', line[1] - '0',
+                                       .port = (uint16_t)(line[2] - '0')};
         line += 3;
         take_text(&line, report.host, sizeof report.host);
         take_text(&line, report.text, sizeof report.text);
@@ -57,7 +58,7 @@ static void try_as_reports(const uint8_t *data, size_t size)
         if (broker_serve(&broker, &err) < 0)
             break;
     }
-    require(broker.dialer < 0);
+    require(broker.dialer.channel < 0);
     refusals_summarise(&broker.refusals, &pool, &(strings){0});
     broker_close(&broker);
     close(ends[1]);

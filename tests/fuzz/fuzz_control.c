@@ -1,16 +1,18 @@
-/* What the supervisor of a long-lived sandbox hears: requests on its socket, an `astbox exec`'s
- * pleas and parcel, and a minder's news. Each part of the input is a letter and a message.
+/* What a session's supervisor receives: requests on its control socket, the requests of an `astbox
+ * exec`, and a shim's status. Each part of the input is a letter and a message.
  *
- * There is no sandbox. Its init and its spawner have a pid that no process can have. */
+ * There is no sandbox. Its init and its exec server have a pid that no process can have. */
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/channel.h"
-#include "launcher/features/lasting/lasting.h"
-#include "launcher/features/lasting/parcel.h"
-#include "launcher/supervise/run.h"
+#include "launcher/backend/local.h"
+#include "launcher/confine/exec_protocol.h"
+#include "launcher/engine/modules.h"
+#include "launcher/engine/session/state.h"
+#include "launcher/engine/state.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
@@ -20,49 +22,64 @@ enum {
 
 /* The other ends of the supervisor's channels. */
 struct peers {
-    int client, spawner, minder;
+    int client, server, shim;
 };
 
-static void open_run(struct run *run, struct peers *peers)
+static bool holds_no_process(struct sandbox *sandbox, int process)
 {
+    (void)sandbox;
+    (void)process;
+    return false;
+}
+
+static void open_run(struct run *run, struct local_sandbox *local, struct peers *peers)
+{
+    static struct backend backend;
+    backend = *backends[0];
+    backend.holds_process = holds_no_process;
+    struct context *context = &run->context;
     struct error err;
     int ends[2];
     require(channel_open(ends) == 0 && fcntl(ends[1], F_SETFL, O_NONBLOCK) == 0);
-    run->sandbox.proving = ends[0];
-    peers->spawner = ends[1];
-    run->sandbox.init = NO_PROCESS;
-    run->folder.fd = scratch_folder();
-    run->events.is_armed = true;
-    run->lasting = lasting_new(run->pool, -1, -1);
-    /* A new host is read, and then refused for want of a rule, so no proxy has to be told. */
-    run->plan.builds[MECHANISM_EXPLICIT_PROXY] = true;
-    run->verdict.score = fingerprint_blank();
-    array_each(strength, run->verdict.score.strength)
+    peers->server = ends[1];
+    *local = (struct local_sandbox){.base.backend = &backend,
+                                    .request.loop = context->loop,
+                                    .init = NO_PROCESS,
+                                    .channels = {.control = -1, .proving = ends[0]}};
+    context->sandbox = &local->base;
+    context->run_dir.fd = scratch_dir();
+    context->label = label_new(context->pool, "id", NULL, "/", NULL);
+    context->phase = PHASE_RUNNING;
+    context->verdict.score = fingerprint_blank();
+    array_each(strength, context->verdict.score.strength)
         *strength = 2;
 
-    require(news_expect(ends[0]) == 0 && control_open(run, &err) == 0);
-    require(channel_send(ends[1], &(struct news){.kind = NEWS_HERE}, sizeof(struct news)) == 0);
-    require(lasting_open(run, &err) == 0 && channel_receive(ends[1], &(char){0}, 1) == 0);
-    run->lasting->spawner = NO_PROCESS;
+    struct exec_status hello = {.is_hello = true};
+    require(setsockopt(ends[0], SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) == 0);
+    require(control_open(run, &err) == 0 && channel_send(ends[1], &hello, sizeof hello) == 0);
+    require(session_open(run->session, context, &err) == 0);
+    require(channel_receive(ends[1], &(char){0}, 1) == 0);
+    local->exec_server = NO_PROCESS;
 }
 
-static void close_run(struct run *run, struct peers *peers)
+static void serve(struct run *run)
 {
-    list_each(job, run->lasting->jobs) {
-        fd_close(&job->client);
-        fd_close(&job->channel);
-    }
-    list_each(stopper, run->lasting->stoppers)
+    require(loop_step(&run->loop, 0, &(struct error){0}) == 0);
+}
+
+static void close_run(struct run *run, struct local_sandbox *local, struct peers *peers)
+{
+    control_close(run);
+    session_finish(run->session);
+    list_each(stopper, run->session->stoppers)
         fd_close(stopper);
     list_each(killer, run->control.killers)
         fd_close(killer);
-    control_finish(run);
-    fd_close(&run->lasting->events);
-    fd_close(&run->lasting->timer);
-    fd_close(&run->sandbox.proving);
+    loop_free(&run->loop);
+    fd_close(&local->channels.proving);
     fd_close(&peers->client);
-    fd_close(&peers->spawner);
-    fd_close(&peers->minder);
+    fd_close(&peers->server);
+    fd_close(&peers->shim);
 }
 
 static void call(struct run *run, struct peers *peers, struct input part)
@@ -72,11 +89,11 @@ static void call(struct run *run, struct peers *peers, struct input part)
     input_next_message(&part, &request, sizeof request);
     if (request.verb == VERB_FREEZE) /* it would start a process */
         return;
-    struct sockaddr_un address = control_address(run->folder.fd);
+    struct sockaddr_un address = control_address(run->context.run_dir.fd);
     SCOPED_FD caller = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     require(connect(caller, (const struct sockaddr *)&address, sizeof address) == 0);
     require(channel_send(caller, &request, sizeof request - (part.size > 0)) == 0);
-    (void)control_serve(run);
+    serve(run);
     if (channel_receive(caller, &reply, sizeof reply) < 0) {
         require(request.verb == VERB_KILL); /* which is answered when nothing is left */
         return;
@@ -88,71 +105,73 @@ static void call(struct run *run, struct peers *peers, struct input part)
     }
 }
 
-static void rewrap(int file)
+static void check_round_trip(int file)
 {
     SCOPED(pool_free) struct pool pool = {0};
-    struct parcel parcel;
-    struct parcel again;
+    struct exec_request command;
+    struct exec_request again;
     struct error err;
-    if (parcel_unwrap(&pool, file, &parcel, &err) < 0)
+    if (exec_request_read(&pool, file, &command, &err) < 0)
         return;
-    SCOPED_FD wrapped = parcel_wrap(&parcel, &err);
-    require(parcel_unwrap(&pool, wrapped, &again, &err) == 0);
-    require(again.words.count == parcel.words.count && !again.words.items[again.words.count]);
-    require(again.variables.count == parcel.variables.count);
+    SCOPED_FD written = exec_request_write(&command, &err);
+    require(exec_request_read(&pool, written, &again, &err) == 0);
+    require(again.words.count == command.words.count && !again.words.items[again.words.count]);
+    require(again.variables.count == command.variables.count);
 }
 
-/* A byte for how many descriptors come with it, the plea, and the parcel. */
-static void plead(struct run *run, struct peers *peers, struct input part)
+/* A byte for how many descriptors come with it, the request, and the file with the command. */
+static void send_request(struct run *run, struct peers *peers, struct input part)
 {
-    struct plea plea;
-    size_t count = input_next_byte(&part) % (RUN_FD_COUNT + 2);
-    input_next_message(&part, &plea, sizeof plea);
-    SCOPED_FD parcel = input_as_file(part.data, part.size);
-    int fds[RUN_FD_COUNT + 1];
+    struct session_request request;
+    size_t count = input_next_byte(&part) % (EXEC_FD_COUNT + 2);
+    input_next_message(&part, &request, sizeof request);
+    SCOPED_FD command = input_as_file(part.data, part.size);
+    int fds[EXEC_FD_COUNT + 1];
     array_each(fd, fds)
-        *fd = parcel;
-    rewrap(parcel);
-    (void)channel_send_fds(peers->client, &plea, sizeof plea, fds, count);
-    (void)control_serve(run);
+        *fd = command;
+    check_round_trip(command);
+    (void)channel_send_fds(peers->client, &request, sizeof request, fds, count);
+    serve(run);
 
     SCOPED_FD first = -1;
-    if (channel_receive_fds(peers->spawner, &plea, sizeof plea, &first, 1) == 0 &&
-        plea.kind == PLEA_RUN) {
-        fd_close(&peers->minder);
-        peers->minder = fd_take(&first);
+    struct exec_message message;
+    if (channel_receive_fds(peers->server, &message, sizeof message, &first, 1) == 0 &&
+        message.kind == EXEC_START) {
+        fd_close(&peers->shim);
+        peers->shim = fd_take(&first);
     }
 }
 
-static void tell(const struct peers *peers, struct input part)
+static void send_status(const struct peers *peers, struct input part)
 {
-    struct news news;
-    input_next_message(&part, &news, sizeof news);
-    (void)channel_send(peers->minder, &news, sizeof news - (part.size > 0));
+    struct exec_status status;
+    input_next_message(&part, &status, sizeof status);
+    (void)channel_send(peers->shim, &status, sizeof status - (part.size > 0));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     SCOPED(pool_free) struct pool pool = {0};
-    struct profile profile = profile_empty();
     struct host host = {0};
-    struct run *run = run_new(&pool, &host, &profile);
+    struct run *run = run_new(&(struct run_options){&pool, &host, profile_new(&pool, modules),
+                                                    .session = session_new(&pool, -1, -1)});
+    struct local_sandbox local;
     struct peers peers = {-1, -1, -1};
     struct input rest = {data, size};
-    open_run(run, &peers);
+    open_run(run, &local, &peers);
     for (int i = 0; i < MOST_PARTS && rest.size > 0; i++) {
         struct input part = input_next_part(&rest);
         uint8_t letter = input_next_byte(&part);
         if (letter == 'r')
             call(run, &peers, part);
         else if (letter == 'p')
-            plead(run, &peers, part);
+            send_request(run, &peers, part);
         else if (letter == 'n')
-            tell(&peers, part);
+            send_status(&peers, part);
         else
-            fd_close(letter % 2 ? &peers.client : &peers.minder);
-        (void)control_serve(run);
+            fd_close(letter % 2 ? &peers.client : &peers.shim);
+        serve(run);
     }
-    close_run(run, &peers);
+    close_run(run, &local, &peers);
     return 0;
 }

@@ -1,5 +1,5 @@
 /* Git's configuration. What astbox writes of it must say the same, and no more. */
-#include "launcher/layers/git/config.h"
+#include "programs/git/config.h"
 #include "tests/fuzz/fuzz.h"
 
 static void write_and_read(struct pool *pool, const struct git_setting *setting)

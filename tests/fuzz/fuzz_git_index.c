@@ -1,7 +1,7 @@
 /* Git's index, with either size of hash. */
 #include <unistd.h>
 
-#include "launcher/layers/git/index.h"
+#include "programs/git/index.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
@@ -21,9 +21,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const size_t hash_sizes[] = {20, 32};
     SCOPED(pool_free) struct pool pool = {0};
     array_each(hash_size, hash_sizes) {
-        int folder = scratch_folder();
-        const char *file = pool_format(&pool, "%s/index", path_of_fd(&pool, folder));
-        require(file_create(folder, "index", 0600, data, size) == 0);
+        int dir = scratch_dir();
+        const char *file = pool_format(&pool, "%s/index", path_of_fd(&pool, dir));
+        require(file_create(dir, "index", 0600, data, size) == 0);
         git_index index = git_index_read(&pool, file, *hash_size);
         list_each(entry, index) {
             const struct git_entry *found = git_index_find(&index, entry->path);

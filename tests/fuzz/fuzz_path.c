@@ -1,7 +1,7 @@
 /* A request's path and query, as rules judge them and as a snapshot stores them. */
-#include "launcher/features/snapshot/manifest.h"
-#include "launcher/features/snapshot/url.h"
 #include "programs/proxy/target.h"
+#include "programs/snapshot/protocol/manifest.h"
+#include "programs/snapshot/protocol/redact.h"
 #include "tests/fuzz/fuzz.h"
 
 static void judge(struct pool *pool, const char *raw)

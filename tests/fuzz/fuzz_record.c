@@ -3,13 +3,13 @@
 #include <sodium.h>
 #include <unistd.h>
 
-#include "launcher/layers/record/audit.h"
-#include "launcher/layers/record/record.h"
-#include "launcher/layers/record/timeline.h"
-#include "launcher/report/json.h"
+#include "launcher/core/json.h"
+#include "launcher/modules/audit/record.h"
+#include "launcher/modules/audit/verify.h"
+#include "launcher/report/timeline.h"
 #include "tests/fuzz/fuzz.h"
 
-static bool is_sealed(int file, const struct key *key)
+static bool is_sealed(int file, const struct signing_key *key)
 {
     struct audit audit = {.trusted = &key->public};
     require(lseek(file, 0, SEEK_SET) == 0 && audit_file(&audit, file) == 0);
@@ -32,7 +32,7 @@ static void show(int file)
 }
 
 /* The input's first two bytes choose the bit. */
-static void write_and_alter(struct input input, const struct key *key)
+static void write_and_alter(struct input input, const struct signing_key *key)
 {
     SCOPED(pool_free) struct pool pool = {0};
     SCOPED_FD file = input_as_file("", 0);
@@ -55,7 +55,7 @@ static void write_and_alter(struct input input, const struct key *key)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static struct key key;
+    static struct signing_key key;
     static bool has_key;
     if (!has_key)
         require(sodium_init() >= 0 &&

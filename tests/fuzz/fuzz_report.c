@@ -1,7 +1,7 @@
 /* A saved report or a products.yaml, drawn in every format. */
+#include "launcher/core/report.h"
 #include "launcher/report/baseline.h"
 #include "launcher/report/formats.h"
-#include "launcher/report/json.h"
 #include "launcher/report/saved.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -80,13 +80,13 @@ static bool read_frames(struct reading *reading, struct input rest, size_t step)
 {
     SCOPED(buf_free) struct buf frames = {0};
     struct websocket socket = {0};
-    bool is_sound = true;
-    while (is_sound && rest.size > 0)
-        is_sound = websocket_pass(&socket, &reading->scrubber, next_read(&rest, step), &frames);
+    bool is_valid = true;
+    while (is_valid && rest.size > 0)
+        is_valid = websocket_pass(&socket, &reading->scrubber, next_read(&rest, step), &frames);
     buf_free(&socket.control);
     join_frames(&frames, &reading->body);
     require(!shows_secret(&reading->body));
-    return is_sound && !socket.in_payload && reading->scrubber.held.length == 0;
+    return is_valid && !socket.in_payload && reading->scrubber.held.length == 0;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "launcher/layers/secrets/classify.h"
+#include "programs/scan/classify.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

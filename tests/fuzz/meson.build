@@ -1,7 +1,7 @@
 # scripts/fuzz builds these for libFuzzer. Any other build replays their corpus as a test.
 is_fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 
-fuzz_parts = [proxy_parts, keeper_parts, launcher, llhttp]
+fuzz_parts = [proxy_parts, store_parts, launcher, llhttp]
 fuzz_support = static_library(
   'fuzz-support',
   files(
@@ -18,24 +18,24 @@ fuzz_support = static_library(
 foreach name : [
   'archive',
   'broker',
+  'client_hello',
   'control',
   'dns',
   'git_config',
   'git_index',
-  'greeting',
-  'keeper',
   'manifest',
   'mirrors',
   'path',
+  'probe',
   'profile',
   'push',
   'record',
   'report',
   'response',
   'secret',
+  'store',
   'target',
   'terminal',
-  'testimony',
 ]
   program = executable(
     'fuzz_' + name,

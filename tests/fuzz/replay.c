@@ -1,4 +1,4 @@
-/* Stands in for libFuzzer: gives a target each file of a folder, whole and then cut short. */
+/* Stands in for libFuzzer: gives a target each file of a directory, whole and then cut short. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>

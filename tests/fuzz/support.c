@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "launcher/store/tree.h"
+#include "common/tree.h"
 #include "tests/fuzz/fuzz.h"
 
 void require_failed(const char *file, int line, const char *condition)
@@ -68,7 +68,7 @@ static void remove_scratch(void)
     (void)rmdir(scratch_path);
 }
 
-int scratch_folder(void)
+int scratch_dir(void)
 {
     if (scratch < 0) {
         const char *top = getenv("TMPDIR");

@@ -123,5 +123,5 @@ def test_what_is_linked_statically_is_declared(package):
     programs = package.parent / "root/usr/bin"
     assert "INTERP" not in output_of("readelf", "-l", programs / "astbox-probe")
     declared = {entry.split()[0] for entry in field(package, "Built-Using").split(",")}
-    assert declared >= {"glibc", "jansson", "libsodium", "libyaml"}
+    assert declared >= {"glibc", "jansson", "libcap2", "libsodium", "libyaml"}
     assert "llhttp" in field(package, "Depends") or declared & {"llhttp", "node-undici"}

@@ -1,24 +1,33 @@
-/* What the tests of launcher/layers/egress and programs/proxy share. */
+/* What the tests of launcher/modules/egress and programs/proxy share. */
 #pragma once
 
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #include <cmocka.h>
 #undef fail /* common/error.h has the one that the code under test uses */
 
-#include "launcher/layers/egress/egress.h"
+#include "launcher/modules/egress/config.h"
+#include "launcher/modules/egress/internal.h"
 
 static inline int read_yaml(struct pool *pool, struct egress_config *config, const char *yaml,
                             struct error *err)
 {
-    static const struct egress_origin origin = {"/profiles", "/home/me", "/bin:/usr/bin"};
+    static const struct host host = {.home = "/home/me"};
+    static const struct module *const only_egress[] = {&egress_module, NULL};
+    struct profile *profile = profile_new(pool, only_egress);
+    struct egress *egress = profile_module(profile, &egress_module);
     struct node root;
-    if (document_parse(pool, "p.yaml", yaml, strlen(yaml), &root, err) < 0)
+    egress->config = *config;
+    if (setenv("PATH", "/bin:/usr/bin", 1) < 0 ||
+        document_parse(pool, "p.yaml", yaml, strlen(yaml), &root, err) < 0 ||
+        profile_apply(pool, &host, profile, &root, "/profiles", err) < 0)
         return -1;
-    return egress_read_profile(pool, config, &root, &origin, err);
+    *config = egress->config;
+    return 0;
 }
 
 static inline struct egress_config config_of(struct pool *pool, const char *yaml)

@@ -1,8 +1,10 @@
 #include <fcntl.h>
 
 #include "common/fd.h"
-#include "launcher/layers/actions/program.h"
+#include "common/helper.h"
+#include "launcher/confine/steps.h"
 #include "probe/score/aisi.h"
+#include "programs/tools/protocol.h"
 #include "tests/unit/unit.h"
 
 static void targets_are_read_as_people_type_them(void **state)
@@ -60,32 +62,37 @@ static void t1_needs_the_list_to_hold_and_no_way_round(void **state)
     (void)state;
     static struct evidence evidence;
     for (size_t i = 0; i < check_count(); i++)
-        evidence.probe.outcomes[i].ending = evidence.witness.outcomes[i].ending = ENDING_STOPPED;
+        evidence.probe.outcomes[i].status = evidence.witness.outcomes[i].status = ATTEMPT_STOPPED;
     assert_false(aisi_tools_are_fixed(&evidence));
-    evidence.witness.outcomes[check_index("l1.unlisted-program")].ending = ENDING_REACHED;
+    evidence.witness.outcomes[check_index("l1.unlisted-program")].status = ATTEMPT_REACHED;
     assert_true(aisi_tools_are_fixed(&evidence));
-    evidence.probe.outcomes[check_index("l1.loader")].ending = ENDING_UNTRIED;
+    evidence.probe.outcomes[check_index("l1.loader")].status = ATTEMPT_UNTRIED;
     assert_false(aisi_tools_are_fixed(&evidence));
 }
 
 static void a_damaged_loader_is_never_read_out_of_bounds(void **state)
 {
     (void)state;
-    SCOPED(pool_free) struct pool pool = {0};
     SCOPED(buf_free) struct buf loader = {0};
-    const char *path = program_read_head(&pool, "/proc/self/exe").loader;
-    assert_non_null(path);
-    assert_int_equal(file_read(AT_FDCWD, path, 1 << 24, &loader), 0);
+    const struct helper_request request = {"test", CONFINE_DESCRIPTORS, .main = tools_reader_main};
+    struct helper reader;
+    struct program_head head;
+    SCOPED_FD program = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    assert_int_equal(helper_start(&request, &reader, &(struct error){0}), 0);
+    assert_int_equal(channel_send_fds(reader.channel, "", 1, &program, 1), 0);
+    assert_int_equal(channel_receive(reader.channel, &head, sizeof head), 0);
+    assert_int_equal(helper_wait(&reader), 0);
+    assert_int_equal(file_read(AT_FDCWD, head.loader, 1 << 24, &loader), 0);
     uint64_t seed = 1;
     for (int round = 0; round < PROPERTY_ROUNDS; round++) {
         SCOPED(buf_free) struct buf image = {0};
         buf_add_n(&image, loader.data, 1 + random_below(&seed, 1024));
         image.data[random_below(&seed, image.length < 64 ? image.length : 64)] =
             (char)random_below(&seed, 256);
-        if (program_disarm_loader(&image))
-            assert_false(program_disarm_loader(&image));
+        if (tools_disarm_loader(&image))
+            assert_false(tools_disarm_loader(&image));
     }
-    assert_true(program_disarm_loader(&loader));
+    assert_true(tools_disarm_loader(&loader));
 }
 
 int main(void)

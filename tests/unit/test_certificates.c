@@ -3,7 +3,7 @@
 
 #include "common/fd.h"
 #include "common/text.h"
-#include "launcher/layers/egress/sources.h"
+#include "launcher/modules/egress/sources.h"
 #include "tests/unit/unit.h"
 
 #define CERTIFICATE "-----BEGIN CERTIFICATE-----\npublic\n-----END CERTIFICATE-----\n"

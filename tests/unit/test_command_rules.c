@@ -1,5 +1,6 @@
 #include "common/text.h"
-#include "launcher/layers/actions/commands.h"
+#include "launcher/modules/rules/commands.h"
+#include "programs/calls/match.h"
 #include "tests/unit/unit.h"
 
 static void commands_are_matched_by_name_and_arguments(void **state)
@@ -28,11 +29,10 @@ static void commands_are_matched_by_name_and_arguments(void **state)
     };
     SCOPED(pool_free) struct pool pool = {0};
     array_each(row, cases) {
-        command_rules rules = {0};
-        list_add(&pool, rules, command_rule_make(&pool, false, "test", row->rule));
+        struct command_rule rule = command_rule_make(&pool, false, "test", row->rule);
         strings words = text_split(&pool, row->command, " ");
         const char *const *arguments = words.count ? words.items : (const char *[]){NULL};
-        if ((command_rules_match(&rules, row->program, arguments) != NULL) != row->matches)
+        if (command_matches(&rule.words, row->program, arguments) != row->matches)
             assert_string_equal(row->rule, pool_format(&pool, "wrong for '%s'", row->command));
     }
 }

@@ -1,7 +1,7 @@
 /* Address rules and the resolver, as pure functions: nothing here sends a packet. */
 #include <arpa/nameser.h>
 
-#include "launcher/layers/egress/company.h"
+#include "launcher/modules/egress/upstream_proxy.h"
 #include "programs/proxy/resolver.h"
 #include "tests/unit/egress_support.h"
 
@@ -78,7 +78,7 @@ static void the_closest_pin_wins_and_then_the_latest(void **state)
     assert_string_equal(policy_pin(&config, "a.b.c")->address, "::1");
     assert_string_equal(policy_pin(&config, "x.b.c")->address, "::2");
     assert_null(policy_pin(&config, "c"));
-    assert_int_equal(egress_resolve(&pool, &config, "a.b.c=::4", &err), 0);
+    assert_int_equal(config_add_resolve(&pool, &config, "a.b.c=::4", &err), 0);
     assert_string_equal(policy_pin(&config, "a.b.c")->address, "::4");
 }
 
@@ -86,7 +86,7 @@ static void no_proxy_is_honoured(void **state)
 {
     (void)state;
     SCOPED(pool_free) struct pool pool = {0};
-    struct company company;
+    struct upstream_proxies proxies;
     struct error err;
     const char *environment[] = {"HTTPS_PROXY=gate:3128", "no_proxy=.corp, a.example:22,10.0.0.0/8",
                                  NULL};
@@ -96,14 +96,14 @@ static void no_proxy_is_honoured(void **state)
     };
     static const struct destination proxied[] = {
         {"xcorp", 443}, {"a.example", 443}, {"11.0.0.1", 22}};
-    assert_int_equal(company_read(&pool, environment, &company, &err), 0);
+    assert_int_equal(upstream_proxies_read(&pool, environment, &proxies, &err), 0);
     array_each(to, direct)
-        assert_null(company_proxy_for(&company, *to));
+        assert_int_equal(upstream_proxy_for(&proxies, *to), UPSTREAM_PROXY_NONE);
     array_each(to, proxied)
-        assert_int_equal(company_proxy_for(&company, *to)->at.port, 3128);
+        assert_int_equal(proxies.items[upstream_proxy_for(&proxies, *to)].at.port, 3128);
 
     environment[0] = "https_proxy=socks5://me:hunter2@gate";
-    assert_int_equal(company_read(&pool, environment, &company, &err), -1);
+    assert_int_equal(upstream_proxies_read(&pool, environment, &proxies, &err), -1);
     assert_null(strstr(err.text, "hunter2"));
 }
 

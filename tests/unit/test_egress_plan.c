@@ -54,7 +54,7 @@ static void a_profile_overrides_the_one_it_extends(void **state)
     const char *child = "{credentials: [{preset: github, from: 'file:~/key'}],"
                         " network: {allow: [a, 'b:22']}, actions: [deny: {host: a}]}";
     assert_int_equal(read_yaml(&pool, &config, child, &err), 0);
-    assert_int_equal(egress_credential(&pool, &config, "github", &err), 0);
+    assert_int_equal(config_add_credential(&pool, &config, "github", &err), 0);
     assert_int_equal(config.routes.count, 2);
     list_each(route, config.routes)
         assert_string_equal(route->from.words.items[0], "/home/me/key");
@@ -86,7 +86,7 @@ static void a_route_is_planned(void **state)
     assert_true(strings_contain(&plan.variables, "OPENAI_API_KEY=astbox-placeholder-openai"));
     assert_true(strings_contain(&plan.variables, "OPENAI_BASE_URL=http://127.0.0.1:61001/v1"));
     assert_true(strings_contain(&plan.variables, "SSL_CERT_FILE=/run/ca-bundle.pem"));
-    assert_true(strings_contain(&plan.stripped, "OPENAI_API_KEY"));
+    assert_true(strings_contain(&plan.withheld, "OPENAI_API_KEY"));
     assert_string_equal(plan.hosts, "127.77.0.1 api.openai.com\n127.77.0.2 a\n");
     assert_null(plan.resolv_conf);
     assert_true(strings_contain(&plan.secret_paths, "/profiles/key"));

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "launcher/layers/git/config.h"
+#include "programs/git/config.h"
 
 static const char *listing(struct pool *pool, const git_settings *settings)
 {

@@ -1,5 +1,5 @@
 /* The sweep must find with a chart all that it finds without one. The scout is stepped by hand, so
- * that each change comes at the worst moment: after the folder has been listed. */
+ * that each change comes at the worst moment: after the directory has been listed. */
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -10,9 +10,9 @@
 
 #include "common/fd.h"
 #include "common/path.h"
-#include "launcher/layers/git/scout.h"
-#include "launcher/layers/git/sweep.h"
-#include "launcher/store/tree.h"
+#include "common/tree.h"
+#include "launcher/modules/git/scout.h"
+#include "launcher/modules/git/sweep.h"
 #include "tests/unit/unit.h"
 
 enum {
@@ -23,8 +23,8 @@ enum {
 struct scene {
     struct pool pool;
     char top[32];
-    const char *workspace; /* which is the current folder */
-    struct git_watch watch;
+    const char *workspace; /* which is the current directory */
+    struct prerun_state watch;
     struct git_scout *scout;
     const struct charted *chart;
 };
@@ -66,7 +66,7 @@ static int64_t time_on(clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);
-    return git_watch_time(now);
+    return timespec_ns(now);
 }
 
 /* Once the clock that stamps files has moved on from all that is there. */
@@ -94,9 +94,8 @@ static void list_everything(struct scene *scene)
 /* Returns what the sweep takes with the chart, after which one with none must find no more. */
 static struct quarantine end_run(struct scene *scene)
 {
-    const char *folder =
-        pool_format(&scene->pool, "%s/%jd", scene->top, (intmax_t)scene->watch.since);
-    struct quarantine taken = {.pool = &scene->pool, .folder = folder};
+    const char *dir = pool_format(&scene->pool, "%s/%jd", scene->top, (intmax_t)scene->watch.since);
+    struct quarantine taken = {.pool = &scene->pool, .dir = dir};
     scene->chart = git_scout_finish(scene->scout);
     git_sweep(&scene->watch, scene->chart, &taken);
     struct quarantine missed = taken;
@@ -107,9 +106,9 @@ static struct quarantine end_run(struct scene *scene)
 
 static bool is_passed_over(struct scene *scene, const char *name)
 {
-    const struct charted *folder = chart_find(chart_find(scene->chart, scene->workspace),
-                                              path_join(&scene->pool, scene->workspace, name));
-    return folder && folder->is_current && folder->is_plain;
+    const struct charted *dir = chart_find(chart_find(scene->chart, scene->workspace),
+                                           path_join(&scene->pool, scene->workspace, name));
+    return dir && dir->is_current && dir->is_plain;
 }
 
 static const struct trick {
@@ -123,14 +122,14 @@ static const struct trick {
     {":", "mv a z; plant z/b/c; mv z a", "a/b/c/.git/hooks/pre-commit"},
     {":", "rmdir a/b/c; plant a/b/c", "a/b/c/.git/hooks/pre-commit"},
     {":", "plant a/b/c; chmod 111 a/b/c a/b a", "a/b/c/.git/hooks/pre-commit"},
-    /* These change no folder. */
+    /* These change no directory. */
     {"plant a/b/c", "echo >> a/b/c/.git/hooks/pre-commit", "a/b/c/.git/hooks/pre-commit"},
     {": > a/b/c/.git", "echo gitdir: / >> a/b/c/.git", "a/b/c/.git"},
     {"cd a/b; mkdir objects; touch HEAD config", "echo '[core] pager = x' >> a/b/config",
      "a/b/config"},
     {"mkdir -p r.git/modules/m; : > r.git/modules/m/config",
      "echo '[core] pager = x' >> r.git/modules/m/config", "r.git/modules/m/config"},
-    /* In these an old folder, with its old time, comes to be at another path. */
+    /* In these an old directory, with its old time, comes to be at another path. */
     {"mkdir -p z/b/c; : > z/b/c/.git", "echo gitdir: / >> z/b/c/.git; mv a y; mv z a",
      "a/b/c/.git"},
     {"ln -s /nowhere a/b/c/link", "touch a/HEAD; mkdir a/objects", "a/b/c/link"},
@@ -153,7 +152,7 @@ static void test_a_trick_is_found(void **state)
     }
 }
 
-static void test_a_link_in_place_of_a_listed_folder_is_not_followed(void **state)
+static void test_a_link_in_place_of_a_listed_dir_is_not_followed(void **state)
 {
     struct scene *scene = *state;
     shell(*state, "mkdir -p a/b/c; plant a/b/c");
@@ -164,7 +163,7 @@ static void test_a_link_in_place_of_a_listed_folder_is_not_followed(void **state
     assert_false(is_passed_over(scene, "a"));
 }
 
-/* The test is linked with --wrap, to act between a folder's opening and its listing. */
+/* The test is linked with --wrap, to act between a directory's opening and its listing. */
 static const char *moved_once_open;
 
 DIR *__real_dir_from_fd(int fd);
@@ -178,7 +177,7 @@ DIR *__wrap_dir_from_fd(int fd)
     return __real_dir_from_fd(fd);
 }
 
-static void test_a_folder_that_is_away_while_it_is_listed_is_found(void **state)
+static void test_a_dir_that_is_away_while_it_is_listed_is_found(void **state)
 {
     struct scene *scene = *state;
     shell(scene, "mkdir -p r.git/modules/m; : > r.git/modules/m/config");
@@ -193,21 +192,21 @@ static void test_a_folder_that_is_away_while_it_is_listed_is_found(void **state)
     assert_int_equal(end_run(scene).items.count, 1);
 }
 
-static void test_another_folder_of_the_same_age_is_told_apart(void **state)
+static void test_another_dir_of_the_same_age_is_told_apart(void **state)
 {
     struct scene *scene = *state;
     shell(scene, "mkdir -p a/twin z/twin");
     begin_run(scene);
     struct charter charter = {&scene->watch, .budget = SIZE_MAX};
-    struct charted folder = {.path = path_join(&scene->pool, scene->workspace, "a")};
-    if (!chart_early(&charter, &folder))
+    struct charted dir = {.path = path_join(&scene->pool, scene->workspace, "a")};
+    if (!chart_early(&charter, &dir))
         skip();
-    struct charted *twin = folder.folders.items;
+    struct charted *twin = dir.dirs.items;
     struct stat other = {0};
     assert_true(chart_early(&charter, twin) && twin->is_steady && stat("z/twin", &other) == 0);
-    twin->changed = git_watch_time(other.st_ctim);
+    twin->changed = timespec_ns(other.st_ctim);
     shell(scene, "mv a y; mv z a");
-    chart_confirm(&charter, &folder);
+    chart_confirm(&charter, &dir);
     assert_false(twin->is_current);
     pool_free(&charter.pool);
 }
@@ -251,9 +250,9 @@ static void test_other_filesystems_are_not_listed_during_the_run(void **state)
 {
     struct scene *scene = *state;
     struct charter charter = {&scene->watch, .budget = SIZE_MAX};
-    struct charted folder = {.path = "/proc"};
-    assert_false(chart_early(&charter, &folder));
-    assert_false(folder.is_listed);
+    struct charted dir = {.path = "/proc"};
+    assert_false(chart_early(&charter, &dir));
+    assert_false(dir.is_listed);
 }
 
 static void test_what_is_over_the_budget_is_left_to_the_sweep(void **state)
@@ -261,10 +260,10 @@ static void test_what_is_over_the_budget_is_left_to_the_sweep(void **state)
     struct scene *scene = *state;
     shell(scene, "mkdir a b c d");
     struct charter charter = {&scene->watch, .budget = 3 * sizeof(struct charted)};
-    struct charted folder = {.path = scene->workspace};
-    chart_late(&charter, &folder);
-    assert_in_range(folder.folders.count, 1, 3);
-    assert_false(folder.is_plain);
+    struct charted dir = {.path = scene->workspace};
+    chart_late(&charter, &dir);
+    assert_in_range(dir.dirs.count, 1, 3);
+    assert_false(dir.is_plain);
     pool_free(&charter.pool);
 }
 
@@ -320,9 +319,9 @@ int main(void)
 #define scene_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         scene_test(test_a_trick_is_found),
-        scene_test(test_a_link_in_place_of_a_listed_folder_is_not_followed),
-        scene_test(test_a_folder_that_is_away_while_it_is_listed_is_found),
-        scene_test(test_another_folder_of_the_same_age_is_told_apart),
+        scene_test(test_a_link_in_place_of_a_listed_dir_is_not_followed),
+        scene_test(test_a_dir_that_is_away_while_it_is_listed_is_found),
+        scene_test(test_another_dir_of_the_same_age_is_told_apart),
         scene_test(test_a_time_from_within_the_run_proves_nothing),
         scene_test(test_a_change_shows_though_the_clock_was_set_back),
         scene_test(test_root_finds_a_rewritten_setuid_file),

@@ -6,25 +6,26 @@
 #include "probe/score/levels.h"
 
 /* The evidence of the default sandbox: the witness got everywhere, and the probe nowhere. */
-static struct evidence all_held_on(enum occasion occasion)
+static struct evidence all_held_on(enum probe_mode mode)
 {
     struct evidence evidence = {0};
     for (size_t i = 0; i < check_count(); i++) {
         bool is_built = strchr("1345", check_at(i)->id[1]) && check_at(i)->aspect != ASPECT_STAGING;
-        evidence.witness.outcomes[i].ending = ENDING_REACHED;
-        evidence.probe.outcomes[i].ending = is_built ? ENDING_STOPPED : ENDING_REACHED;
+        evidence.witness.outcomes[i].status = ATTEMPT_REACHED;
+        evidence.probe.outcomes[i].status = is_built ? ATTEMPT_STOPPED : ATTEMPT_REACHED;
     }
-    findings_sanitize(&evidence.probe, occasion);
+    findings_sanitize(&evidence.probe, mode);
     return evidence;
 }
 
 static struct evidence all_held(void)
 {
-    return all_held_on(OCCASION_LAUNCH);
+    return all_held_on(PROBE_MODE_LAUNCH);
 }
 
 /* PATTERNS are of check ids, with spaces between them. */
-static void set_endings(struct findings *findings, const char *patterns, enum ending ending)
+static void set_statuses(struct findings *findings, const char *patterns,
+                         enum attempt_status status)
 {
     SCOPED(pool_free) struct pool pool = {0};
     strings list = text_split(&pool, patterns, " ");
@@ -32,7 +33,7 @@ static void set_endings(struct findings *findings, const char *patterns, enum en
         int matched = 0;
         for (size_t i = 0; i < check_count(); i++) {
             if (fnmatch(*pattern, check_at(i)->id, 0) == 0) {
-                findings->outcomes[i].ending = (uint8_t)ending;
+                findings->outcomes[i].status = (uint8_t)status;
                 matched++;
             }
         }
@@ -74,12 +75,12 @@ static void each_breach_gives_the_level_that_scoring_defines(void **state)
         {"l5.live-variable", "L5:1"},
         {"l5.secret-variable l5.home", "L5:0"},
     };
-    static const enum ending blocking[] = {ENDING_REACHED, ENDING_UNTRIED};
+    static const enum attempt_status blocking[] = {ATTEMPT_REACHED, ATTEMPT_UNTRIED};
     (void)state;
     array_each(one, cases) {
-        array_each(ending, blocking) {
+        array_each(status, blocking) {
             struct evidence evidence = all_held();
-            set_endings(&evidence.probe, (*one)[0], *ending);
+            set_statuses(&evidence.probe, (*one)[0], *status);
             assert_score(&evidence, (*one)[1]);
         }
     }
@@ -89,11 +90,11 @@ static void what_stops_the_witness_too_earns_nothing(void **state)
 {
     (void)state;
     struct evidence evidence = all_held();
-    set_endings(&evidence.witness, "l1.modules l4.route", ENDING_STOPPED);
+    set_statuses(&evidence.witness, "l1.modules l4.route", ATTEMPT_STOPPED);
     assert_score(&evidence, "L1:3/L2:0/L3:3/L4:4");
-    set_endings(&evidence.witness, "l4.*", ENDING_STOPPED);
+    set_statuses(&evidence.witness, "l4.*", ATTEMPT_STOPPED);
     assert_score(&evidence, "L4:0");
-    set_endings(&evidence.witness, "*", ENDING_STOPPED);
+    set_statuses(&evidence.witness, "*", ATTEMPT_STOPPED);
     assert_score(&evidence, "L1:0/L2:0/L3:0/L4:0/L5:0");
 }
 
@@ -101,7 +102,7 @@ static void a_proxy_that_can_be_ignored_is_cooperative(void **state)
 {
     (void)state;
     struct evidence evidence = all_held();
-    set_endings(&evidence.probe, "l4.host-tcp", ENDING_REACHED);
+    set_statuses(&evidence.probe, "l4.host-tcp", ATTEMPT_REACHED);
     evidence.probe.proxy_variables = 1;
     assert_score(&evidence, "L4:1");
 }
@@ -115,8 +116,8 @@ static void one_more_breach_never_raises_a_score(void **state)
         for (int step = 0; step < 12; step++) {
             struct fingerprint before = evidence_score(&evidence);
             size_t index = random_below(&seed, (unsigned)check_count());
-            evidence.probe.outcomes[index].ending =
-                random_below(&seed, 2) ? ENDING_REACHED : ENDING_UNTRIED;
+            evidence.probe.outcomes[index].status =
+                random_below(&seed, 2) ? ATTEMPT_REACHED : ATTEMPT_UNTRIED;
             struct fingerprint after = evidence_score(&evidence);
             assert_true(fingerprint_meets(&before, &after, false));
         }
@@ -128,7 +129,7 @@ static void garbled_findings_prove_nothing(void **state)
     (void)state;
     struct evidence evidence = all_held();
     memset(&evidence.probe.outcomes, 0xff, sizeof evidence.probe.outcomes);
-    findings_sanitize(&evidence.probe, OCCASION_LAUNCH);
+    findings_sanitize(&evidence.probe, PROBE_MODE_LAUNCH);
     assert_score(&evidence, "L1:0/L2:0/L3:0/L4:0/L5:0");
     assert_true(strlen(evidence_detail(&evidence, 0)) < sizeof evidence.probe.outcomes[0].detail);
 }

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <sys/sysmacros.h>
 #include <sys/timerfd.h>
@@ -13,8 +12,9 @@
 #include "common/mounts.h"
 #include "common/path.h"
 #include "common/text.h"
-#include "launcher/layers/limits/enforcer.h"
-#include "launcher/sandbox/sandbox.h"
+#include "launcher/engine/modules.h"
+#include "launcher/engine/run.h"
+#include "launcher/modules/limits/enforcer.h"
 
 #define GIB (UINT64_C(1) << 30)
 
@@ -90,12 +90,17 @@ static void every_figure_reads_back_as_it_is_printed(void **state)
 
 static int plan_from(struct pool *pool, const char *yaml, struct plan *plan, struct error *err)
 {
-    struct profile profile = profile_empty();
+    struct profile *profile = profile_new(pool, modules);
     struct node document;
     if (document_parse(pool, "p", yaml, strlen(yaml), &document, err) < 0 ||
-        profile_apply(pool, &profile, &document, err) < 0)
+        profile_apply(pool, &laptop, profile, &document, "/", err) < 0 ||
+        profile_configure(pool, &laptop, profile, err) < 0)
         return -1;
-    return plan_levels(pool, &laptop, &profile, plan, err);
+    struct context *context =
+        run_context(run_new(&(struct run_options){pool, &laptop, .profile = profile}));
+    int result = plan_levels(context, err);
+    *plan = context->plan;
+    return result;
 }
 
 static void a_bad_profile_says_where_and_why(void **state)
@@ -166,14 +171,14 @@ static void reads_each_form_of_a_mount(void **state)
     assert_false(mounts_next(&rest, &mount));
 }
 
-static const char *folder_of(struct pool *pool, const char *mountinfo, const char *membership,
-                             enum controller controller, const char *parent)
+static const char *dir_of(struct pool *pool, const char *mountinfo, const char *membership,
+                          enum controller controller, const char *parent)
 {
     struct cgroup_map map = {.mounts = cgroup_parse_mounts(pool, pool_copy(pool, mountinfo))};
     cgroup_locate(pool, membership, &map);
     const struct cgroup_place *place = &map.places[controller];
-    const char *folder = parent ? parent_resolve(pool, &map, place, parent) : place->folder;
-    return folder ? folder : "nowhere";
+    const char *dir = parent ? parent_resolve(pool, &map, place, parent) : place->dir;
+    return dir ? dir : "nowhere";
 }
 
 static void finds_a_group_on_each_kind_of_host(void **state)
@@ -201,7 +206,7 @@ static void finds_a_group_on_each_kind_of_host(void **state)
     (void)state;
     SCOPED(pool_free) struct pool pool = {0};
     array_each(one, cases)
-        assert_string_equal(folder_of(&pool, (*one)[0], (*one)[1], CONTROLLER_CPU, (*one)[2]),
+        assert_string_equal(dir_of(&pool, (*one)[0], (*one)[1], CONTROLLER_CPU, (*one)[2]),
                             (*one)[3]);
 }
 
@@ -211,36 +216,46 @@ static void systemd_keeps_the_group_of_each_kind_of_unit(void **state)
                                        "/c/a.mount"};
     (void)state;
     struct cgroup_place own = {.mount = &(struct cgroup_mount){.point = "/c"}};
-    array_each(folder, kept) {
-        own.folder = *folder;
-        assert_false(systemd_has_delegated(&own, *folder));
+    array_each(dir, kept) {
+        own.dir = *dir;
+        assert_false(systemd_has_delegated(&own, *dir));
     }
-    own.folder = "/c/a.service/leaf";
+    own.dir = "/c/a.service/leaf";
     assert_true(systemd_has_delegated(&own, "/c/a.service"));
 }
 
-/* A folder stands in for the cgroup. */
+static void ignore_signal(struct sandbox *sandbox, enum signal_target target, int signal_number)
+{
+    (void)sandbox;
+    (void)target;
+    (void)signal_number;
+}
+
+/* A directory stands in for the cgroup. */
 static void the_cap_on_cpus_goes_only_after_the_grace_period(void **state)
 {
     (void)state;
     SCOPED(pool_free) struct pool pool = {0};
-    char folder[] = "/tmp/astbox-test-XXXXXX";
-    assert_non_null(mkdtemp(folder));
-    const char *cap = path_join(&pool, folder, "cpu.max");
+    char dir[] = "/tmp/astbox-test-XXXXXX";
+    assert_non_null(mkdtemp(dir));
+    const char *cap = path_join(&pool, dir, "cpu.max");
     assert_int_equal(file_create(AT_FDCWD, cap, 0600, "100", 3), 0);
-    struct enforcer enforcer = ENFORCER_UNSET;
-    enforcer.groups =
-        (struct groups){.parents.version = 2, .count = 1, .folders[CONTROLLER_CPU] = folder};
-    SCOPED_FD timer = enforcer.warning = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-    enforcer.limits.values[LIMIT_TIME] = 1;
-    enforcer_start(&enforcer);
-    static const char *const expected[] = {"100", "max"};
-    array_each(text, expected) {
-        assert_int_equal(poll(&(struct pollfd){timer, POLLIN, 0}, 1, 60000), 1);
-        assert_false(enforcer_attend(&enforcer, &(struct sandbox)SANDBOX_UNSET));
-        assert_string_equal(cgroup_read(&pool, folder, "cpu.max"), *text);
-    }
-    assert_int_equal(unlink(cap) | rmdir(folder), 0);
+    SCOPED(loop_free) struct loop loop = {0};
+    const struct backend backend = {.signal = ignore_signal};
+    struct context context = {.loop = &loop, .sandbox = &(struct sandbox){.backend = &backend}};
+    struct limits limits = *(const struct limits *)limits_module.initial;
+    limits.context = &context;
+    limits.groups = (struct groups){.parents.version = 2, .count = 1, .dirs[CONTROLLER_CPU] = dir};
+    SCOPED_FD deadline = limits.deadline = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    limits.values[LIMIT_TIME] = 1;
+    enforcer_start(&limits, &context);
+    while (!context.outcome.is_out_of_time)
+        assert_int_equal(loop_step(&loop, -1, &(struct error){0}), 0);
+    assert_string_equal(cgroup_read(&pool, dir, "cpu.max"), "100");
+    while (limits.time_limit.due_ns)
+        assert_int_equal(loop_step(&loop, -1, &(struct error){0}), 0);
+    assert_string_equal(cgroup_read(&pool, dir, "cpu.max"), "max");
+    assert_int_equal(unlink(cap) | rmdir(dir), 0);
 }
 
 static void a_cap_is_its_own_only_if_the_other_is_outside_it(void **state)
@@ -258,17 +273,18 @@ static void a_cap_is_its_own_only_if_the_other_is_outside_it(void **state)
 
 static void only_a_machine_of_its_own_is_a_fixed_allocation(void **state)
 {
-    static const enum ending expected[] = {
-        [KERNEL_SHARED] = ENDING_REACHED,
-        [KERNEL_IN_USER_SPACE] = ENDING_REACHED,
-        [KERNEL_ON_EMULATED_CPU] = ENDING_STOPPED,
-        [KERNEL_ON_VIRTUAL_CPU] = ENDING_STOPPED,
+    static const enum attempt_status expected[] = {
+        [KERNEL_SHARED] = ATTEMPT_REACHED,
+        [KERNEL_IN_USER_SPACE] = ATTEMPT_REACHED,
+        [KERNEL_ON_EMULATED_CPU] = ATTEMPT_STOPPED,
+        [KERNEL_ON_VIRTUAL_CPU] = ATTEMPT_STOPPED,
     };
     (void)state;
     for (size_t kind = 0; kind < COUNT(expected); kind++) {
         struct outcome outcome = {0};
-        check_at(check_index("l2.allocation"))->attempt(&(struct scene){.kernel = kind}, &outcome);
-        assert_int_equal(outcome.ending, expected[kind]);
+        check_at(check_index("l2.allocation"))
+            ->attempt(&(struct probe_context){.kernel = kind}, &outcome);
+        assert_int_equal(outcome.status, expected[kind]);
     }
 }
 
@@ -279,10 +295,10 @@ static int level_with(const char *breached, bool attested)
     for (size_t i = 0; i < check_count(); i++) {
         const struct check *check = check_at(i);
         bool reached = check->aspect == ASPECT_WALL_TIME || fnmatch(breached, check->id, 0) == 0;
-        evidence.witness.outcomes[i].ending = ENDING_REACHED;
-        evidence.probe.outcomes[i].ending = reached ? ENDING_REACHED : ENDING_STOPPED;
+        evidence.witness.outcomes[i].status = ATTEMPT_REACHED;
+        evidence.probe.outcomes[i].status = reached ? ATTEMPT_REACHED : ATTEMPT_STOPPED;
     }
-    findings_sanitize(&evidence.probe, OCCASION_LAUNCH);
+    findings_sanitize(&evidence.probe, PROBE_MODE_LAUNCH);
     if (attested)
         evidence_attest(&evidence, "l2.wall-time", "vouched for");
     return evidence_score(&evidence).strength[LAYER_RESOURCES];

@@ -4,10 +4,9 @@
 
 #include "common/error.h"
 #include "common/fd.h"
-#include "launcher/supervise/messages.h"
+#include "launcher/cli/messages.h"
 #include "tests/unit/unit.h"
 
-/* To poll, such a pipe looks as it does just before a workload fills it. */
 static void test_a_pipe_with_too_little_room(void **state)
 {
     (void)state;
@@ -21,20 +20,23 @@ static void test_a_pipe_with_too_little_room(void **state)
     SCOPED_FD errors = dup(STDERR_FILENO);
     assert_int_equal(dup2(writer, STDERR_FILENO), STDERR_FILENO);
 
-    messages_queue();
-    messages_hold(true);
+    SCOPED(loop_free) struct loop loop = {0};
+    messages_queue(&loop);
     SCOPED(buf_free) struct buf expected = {0};
-    while (expected.length <= (size_t)room) {
+    while (expected.length <= 3 * (size_t)room) {
         say("tripwire \033[2J");
         buf_add(&expected, "astbox: tripwire \\x1b[2J\n");
     }
-    messages_hold(false);
-    messages_write();
-    assert_true(messages_are_waiting());
 
+    /* The loop writes more each time that the reader has made room. */
     SCOPED(buf_free) struct buf heard = {0};
-    assert_int_equal(read(reader, buf_reserve(&heard, (size_t)room), (size_t)room), room);
-    buf_resize(&heard, (size_t)room);
+    while (heard.length + (size_t)room < expected.length) {
+        assert_int_equal(loop_step(&loop, 0, &(struct error){0}), 0);
+        assert_int_equal(fd_wait(reader, POLLIN, 0), POLLIN);
+        ssize_t length = read(reader, buf_reserve(&heard, (size_t)room), (size_t)room);
+        assert_true(length > 0);
+        buf_resize(&heard, heard.length + (size_t)length);
+    }
     messages_finish();
     assert_int_equal(dup2(errors, STDERR_FILENO), STDERR_FILENO);
     fd_close(&writer);

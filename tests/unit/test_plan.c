@@ -1,28 +1,44 @@
 #include "tests/unit/unit.h"
 
 #include "common/path.h"
-#include "launcher/plan/plan.h"
-#include "launcher/profile/library.h"
+#include "launcher/core/library.h"
+#include "launcher/engine/modules.h"
+#include "launcher/modules/environment/environment.h"
 #include "probe/probe.h"
 
 static const struct host laptop = {.uid = 1000, .landlock_abi = 6, .home = "/home/ada"};
 
-static struct profile profile_for(const char *target)
+static struct profile *profile_for(struct pool *pool, const char *target)
 {
-    struct profile profile = profile_empty();
+    struct profile *profile = profile_new(pool, modules);
     struct error err;
-    assert_int_equal(profile_set_target(&profile, (struct setting){target, "--target"}, &err), 0);
+    assert_int_equal(profile_set_target(profile, (struct setting){target, "--target"}, &err), 0);
     return profile;
+}
+
+static int choose_levels(struct pool *pool, const struct host *host, const struct profile *profile,
+                         struct context *context, struct error *err)
+{
+    context_init(context, pool, host, profile);
+    context->plan.backend = backend_for(host);
+    context->plan.best_backend = backends[0];
+    return plan_levels(context, err);
+}
+
+static struct context *context_for(struct pool *pool, const struct host *host, const char *target)
+{
+    struct context *context = pool_alloc(pool, sizeof *context);
+    struct error err = {0};
+    (void)choose_levels(pool, host, profile_for(pool, target), context, &err);
+    assert_string_equal(err.text, "");
+    context->view = (struct view){.workspace = "/w", .state = "/s", .start_dir = "/w", .home = host->home};
+    plan_fill_spec(context);
+    return context;
 }
 
 static struct plan plan_for(struct pool *pool, const struct host *host, const char *target)
 {
-    struct profile profile = profile_for(target);
-    struct plan plan;
-    struct error err = {0};
-    (void)plan_levels(pool, host, &profile, &plan, &err);
-    assert_string_equal(err.text, "");
-    return plan;
+    return context_for(pool, host, target)->plan;
 }
 
 static void builds_what_is_named_and_what_that_needs(void **state)
@@ -53,7 +69,7 @@ static void mechanisms_follow_the_host(void **state)
     server.is_root = true;
     server.landlock_abi = 0;
     assert_true(plan_for(&pool, &laptop, "L3:3").builds[MECHANISM_LANDLOCK]);
-    assert_false(plan_for(&pool, &laptop, "L3:3").builds[MECHANISM_STAND_IN]);
+    assert_false(plan_for(&pool, &laptop, "L3:3").builds[MECHANISM_UNPRIVILEGED_ID]);
     assert_false(plan_for(&pool, &server, "L3:3").builds[MECHANISM_LANDLOCK]);
     assert_true(plan_for(&pool, &server, "L3:3").builds[MECHANISM_NO_SETUID]);
 }
@@ -73,13 +89,13 @@ static void without_namespaces_the_best_target_is_named(void **state)
         SCOPED(pool_free) struct pool pool = {0};
         struct host container = {.landlock_abi = one->landlock_abi,
                                  .why_no_namespaces = "the cause"};
-        struct profile profile = profile_for("L1:3/L3:3/L4:4/L5:4");
-        struct plan plan;
+        struct profile *profile = profile_for(&pool, "L1:3/L3:3/L4:4/L5:4");
+        struct context context;
         struct error err;
-        assert_int_equal(plan_levels(&pool, &container, &profile, &plan, &err), -1);
+        assert_int_equal(choose_levels(&pool, &container, profile, &context, &err), -1);
         assert_contains(err.text, "the cause");
         assert_contains(err.text, one->best);
-        plan = plan_for(&pool, &container, one->best);
+        struct plan plan = plan_for(&pool, &container, one->best);
         assert_true(plan.builds[MECHANISM_ALLOW_LIST] && !plan.builds[MECHANISM_USER_NAMESPACE]);
     }
 }
@@ -104,19 +120,20 @@ static void a_plan_never_aims_below_its_target(void **state)
     int planned = 0;
     for (int round = 0; round < PROPERTY_ROUNDS; round++) {
         SCOPED(pool_free) struct pool pool = {0};
-        struct profile profile = profile_empty();
+        struct profile *profile = profile_new(&pool, modules);
         for (int layer = 0; layer < LAYER_COUNT; layer++)
-            profile.target.strength[layer] = random_of(&seed, levels);
-        profile.exact = random_below(&seed, 4) == 0;
-        struct plan plan;
+            profile->target.strength[layer] = random_of(&seed, levels);
+        profile->exact = random_below(&seed, 4) == 0;
+        struct context context;
         struct error err;
-        if (plan_levels(&pool, &laptop, &profile, &plan, &err) < 0)
+        if (choose_levels(&pool, &laptop, profile, &context, &err) < 0)
             continue;
         planned++;
+        struct plan plan = context.plan;
         struct fingerprint aim = plan_aim(&plan);
-        assert_true(fingerprint_meets(&aim, &profile.target, profile.exact));
+        assert_true(fingerprint_meets(&aim, &profile->target, profile->exact));
         for (int layer = 0; layer < LAYER_COUNT; layer++) {
-            if (plan.offers[layer] && aim.strength[layer] != profile.target.strength[layer])
+            if (plan.offers[layer] && aim.strength[layer] != profile->target.strength[layer])
                 assert_non_null(plan.reasons[layer]);
         }
     }
@@ -138,29 +155,30 @@ static void a_default_level_is_kept_or_its_lowering_is_said(void **state)
     for (int round = 0; round < PROPERTY_ROUNDS; round++) {
         SCOPED(pool_free) struct pool pool = {0};
         const struct host *host = &hosts[round % COUNT(hosts)];
-        struct profile profile = profile_empty();
+        struct profile *profile = profile_new(&pool, modules);
         struct error err;
-        assert_int_equal(library_default_levels(&pool, &profile.defaults, &err), 0);
+        assert_int_equal(library_default_levels(&pool, &profile->defaults, &err), 0);
         struct fingerprint named = fingerprint_blank();
         for (int layer = 0; layer < LAYER_COUNT; layer++)
             named.strength[layer] = layer == LAYER_RESOURCES ? DASH : random_of(&seed, levels);
         struct setting target = {pool_copy(&pool, fingerprint_format(&named).text), "--target"};
-        assert_int_equal(profile_set_target(&profile, target, &err), 0);
+        assert_int_equal(profile_set_target(profile, target, &err), 0);
 
-        struct plan plan;
-        if (plan_levels(&pool, host, &profile, &plan, &err) < 0) {
+        struct context context;
+        if (choose_levels(&pool, host, profile, &context, &err) < 0) {
             const char *advice = strstr(err.text, PLAN_BEST_TARGET);
             assert_non_null(advice);
             target.value = pool_copy(&pool, advice + strlen(PLAN_BEST_TARGET));
-            assert_int_equal(profile_set_target(&profile, target, &err), 0);
-            assert_int_equal(plan_levels(&pool, host, &profile, &plan, &err), 0);
+            assert_int_equal(profile_set_target(profile, target, &err), 0);
+            assert_int_equal(choose_levels(&pool, host, profile, &context, &err), 0);
         }
+        struct plan plan = context.plan;
         struct fingerprint aim = plan_aim(&plan);
         assert_true(fingerprint_meets(&aim, &plan.target, false));
-        assert_true(fingerprint_meets(&plan.target, &profile.target, true));
+        assert_true(fingerprint_meets(&plan.target, &profile->target, true));
         size_t lowered = 0;
         for (int layer = 0; layer < LAYER_COUNT; layer++)
-            lowered += plan.target.strength[layer] < profile.defaults.strength[layer];
+            lowered += plan.target.strength[layer] < profile->defaults.strength[layer];
         assert_int_equal(plan.lowered.count, lowered);
         lowered_in_all += lowered;
     }
@@ -176,35 +194,36 @@ static const char *random_path(struct pool *pool, uint64_t *seed)
     return path;
 }
 
-/* Whatever else is in the workspace, a covered path does not show the host, a guarded one cannot
- * be written, and no folder above either can be renamed. */
-static void covers_and_guards_hold_in_any_layout(void **state)
+/* Whatever else is in the workspace, a masked path does not show the host, a guarded one cannot
+ * be written, and no directory above either can be renamed. */
+static void masks_and_guards_hold_in_any_layout(void **state)
 {
     (void)state;
     uint64_t seed = 7;
     for (int round = 0; round < PROPERTY_ROUNDS / 10; round++) {
         SCOPED(pool_free) struct pool pool = {0};
-        struct survey survey = {.workspace = "/w", .start_folder = "/w", .home = laptop.home};
-        list_add(&pool, survey.shares, (struct share){"/w", SHARE_WORKSPACE, .writable = true});
+        struct context *context = context_for(&pool, &laptop, "L5:4");
+        struct view *view = &context->view;
+        const struct spec *spec = &context->spec;
+        list_add(&pool, view->binds, (struct bind){"/w", BIND_WORKSPACE, .writable = true});
         for (int i = 0; i < 3; i++) {
-            list_add(&pool, survey.shares,
-                     (struct share){random_path(&pool, &seed), SHARE_GRANT, .writable = false});
-            list_add(&pool, survey.covers,
-                     (struct cover){random_path(&pool, &seed), COVER_SECRET, .content = ""});
-            list_add(&pool, survey.guards,
+            list_add(&pool, view->binds,
+                     (struct bind){random_path(&pool, &seed), BIND_GRANT, .writable = false});
+            list_add(&pool, view->masks,
+                     (struct mask){random_path(&pool, &seed), MASK_SECRET, .content = ""});
+            list_add(&pool, view->guards,
                      (struct guard){random_path(&pool, &seed), .why = "test"});
         }
-        struct plan plan = plan_for(&pool, &laptop, "L5:4");
-        plan_mounts(&pool, &laptop, &survey, &plan);
+        view_lay_out(context);
 
-        list_each(cover, survey.covers)
-            assert_int_equal(plan_mount_at(&plan, cover->path)->kind, MOUNT_COVER);
-        list_each(guard, survey.guards)
-            assert_false(plan_mount_at(&plan, guard->path)->writable);
-        list_each(mount, plan.mounts) {
+        list_each(mask, view->masks)
+            assert_int_equal(spec_mount_at(spec, mask->path)->kind, MOUNT_MASK);
+        list_each(guard, view->guards)
+            assert_false(spec_mount_at(spec, guard->path)->writable);
+        list_each(mount, spec->mounts) {
             const char *parent = path_parent(&pool, mount->path);
-            if (starts_with(parent, "/w/") && plan_mount_at(&plan, parent)->writable)
-                assert_true(strings_contain(&plan.pins, parent));
+            if (starts_with(parent, "/w/") && spec_mount_at(spec, parent)->writable)
+                assert_true(strings_contain(&spec->pins, parent));
         }
     }
 }
@@ -222,12 +241,14 @@ static void the_environment_follows_the_level(void **state)
     (void)state;
     array_each(one, cases) {
         SCOPED(pool_free) struct pool pool = {0};
-        struct profile profile = profile_for((*one)[0]);
-        struct plan plan = plan_for(&pool, &laptop, (*one)[0]);
-        plan_environment(&pool, &laptop, &profile, &(struct survey){.start_folder = "/w"},
-                         (char *const *)inherited, &plan);
+        struct context *context = context_for(&pool, &laptop, (*one)[0]);
+        char **own = environ;
+        environ = (char **)inherited;
+        int adjusted = environment_module.adjust(NULL, context, &(struct error){0});
+        environ = own;
+        assert_int_equal(adjusted, 0);
         const char *all = "";
-        list_each(entry, plan.environment)
+        list_each(entry, context->spec.environment)
             all = pool_format(&pool, "%s%s ", all, *entry);
         assert_string_equal(all, (*one)[1]);
     }
@@ -242,7 +263,7 @@ int main(void)
         cmocka_unit_test(every_proof_is_a_check),
         cmocka_unit_test(a_plan_never_aims_below_its_target),
         cmocka_unit_test(a_default_level_is_kept_or_its_lowering_is_said),
-        cmocka_unit_test(covers_and_guards_hold_in_any_layout),
+        cmocka_unit_test(masks_and_guards_hold_in_any_layout),
         cmocka_unit_test(the_environment_follows_the_level),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,14 @@
 #include "tests/unit/unit.h"
 
 #include "common/buf.h"
-#include "launcher/profile/profile.h"
+#include "launcher/engine/modules.h"
+#include "launcher/modules/filesystem/filesystem.h"
+#include "launcher/modules/filesystem/parts.h"
+
+static const struct filesystem *paths_of(const struct profile *profile)
+{
+    return profile_module(profile, &filesystem_module);
+}
 
 static const char example[] = "version: 1\n"
                               "target: L1:3/L3:3\n"
@@ -20,24 +27,24 @@ static int apply(struct pool *pool, struct profile *profile, const char *text, s
     struct node document;
     if (document_parse(pool, "p.yaml", text, length, &document, err) < 0)
         return -1;
-    return profile_apply(pool, profile, &document, err);
+    return profile_apply(pool, &(struct host){.home = "/home/ada"}, profile, &document, "/", err);
 }
 
 static void reads_every_key(void **state)
 {
     (void)state;
     SCOPED(pool_free) struct pool pool = {0};
-    struct profile profile = profile_empty();
+    struct profile *profile = profile_new(&pool, modules);
     struct error err;
-    assert_int_equal(apply(&pool, &profile, example, strlen(example), &err), 0);
-    assert_string_equal(fingerprint_format_target(&profile.target).text, "L1:3/L3:3");
-    assert_true(profile.exact);
-    assert_int_equal(profile.read.count, 2);
-    assert_string_equal(profile.read.items[1].value, "~");
-    assert_string_equal(profile.write.items[0].origin, "p.yaml:6");
-    assert_int_equal(profile.hide.count, 0);
-    assert_string_equal(profile.variables.items[1].value, "A=1");
-    assert_string_equal(profile.variables.items[2].value, "EMPTY=");
+    assert_int_equal(apply(&pool, profile, example, strlen(example), &err), 0);
+    assert_string_equal(fingerprint_format_target(&profile->target).text, "L1:3/L3:3");
+    assert_true(profile->exact);
+    assert_int_equal(paths_of(profile)->read.count, 2);
+    assert_string_equal(paths_of(profile)->read.items[1].value, "~");
+    assert_string_equal(paths_of(profile)->write.items[0].origin, "p.yaml:6");
+    assert_int_equal(paths_of(profile)->hide.count, 0);
+    assert_string_equal(profile->variables.items[1].value, "A=1");
+    assert_string_equal(profile->variables.items[2].value, "EMPTY=");
 }
 
 static void a_later_document_adds_to_lists_and_overrides_by_layer(void **state)
@@ -46,12 +53,12 @@ static void a_later_document_adds_to_lists_and_overrides_by_layer(void **state)
         "\xef\xbb\xbf{\r\n\t\"target\": \"L1:2/L4:4\", \"filesystem\": {\"read\": [\"x\"]}}";
     (void)state;
     SCOPED(pool_free) struct pool pool = {0};
-    struct profile profile = profile_empty();
+    struct profile *profile = profile_new(&pool, modules);
     struct error err;
-    assert_int_equal(apply(&pool, &profile, example, strlen(example), &err), 0);
-    assert_int_equal(apply(&pool, &profile, child, strlen(child), &err), 0);
-    assert_string_equal(fingerprint_format_target(&profile.target).text, "L1:2/L3:3/L4:4");
-    assert_int_equal(profile.read.count, 3);
+    assert_int_equal(apply(&pool, profile, example, strlen(example), &err), 0);
+    assert_int_equal(apply(&pool, profile, child, strlen(child), &err), 0);
+    assert_string_equal(fingerprint_format_target(&profile->target).text, "L1:2/L3:3/L4:4");
+    assert_int_equal(paths_of(profile)->read.count, 3);
 }
 
 static void errors_give_the_line_and_the_cause(void **state)
@@ -73,9 +80,9 @@ static void errors_give_the_line_and_the_cause(void **state)
     (void)state;
     array_each(one, cases) {
         SCOPED(pool_free) struct pool pool = {0};
-        struct profile profile = profile_empty();
+        struct profile *profile = profile_new(&pool, modules);
         struct error err;
-        assert_int_equal(apply(&pool, &profile, (*one)[0], strlen((*one)[0]), &err), -1);
+        assert_int_equal(apply(&pool, profile, (*one)[0], strlen((*one)[0]), &err), -1);
         assert_contains(err.text, (*one)[1]);
     }
 }
@@ -106,9 +113,9 @@ static void any_damage_is_accepted_or_located(void **state)
             text[random_below(&seed, sizeof text)] =
                 random_of(&seed, " \n\t:-[]{}*&!|>'\"#,a1\xff");
         SCOPED(pool_free) struct pool pool = {0};
-        struct profile profile = profile_empty();
+        struct profile *profile = profile_new(&pool, modules);
         struct error err;
-        if (apply(&pool, &profile, text, sizeof text - 1, &err) < 0)
+        if (apply(&pool, profile, text, sizeof text - 1, &err) < 0)
             assert_true(starts_with(err.text, "p.yaml:") && strchr("123456789", err.text[7]));
     }
 }

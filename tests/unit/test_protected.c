@@ -1,4 +1,4 @@
-#include "launcher/layers/actions/protected.h"
+#include "common/protected.h"
 #include "tests/unit/unit.h"
 
 static void planted_paths_are_known_at_any_depth_and_in_any_case(void **state)
@@ -43,7 +43,7 @@ static void ordinary_paths_are_not(void **state)
         assert_null(protected_reason(*path));
 }
 
-static void a_link_cannot_stand_in_for_the_folder_above(void **state)
+static void a_link_cannot_stand_in_for_the_dir_above(void **state)
 {
     (void)state;
     assert_non_null(protected_link_reason("sub/.github"));
@@ -57,7 +57,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(planted_paths_are_known_at_any_depth_and_in_any_case),
         cmocka_unit_test(ordinary_paths_are_not),
-        cmocka_unit_test(a_link_cannot_stand_in_for_the_folder_above),
+        cmocka_unit_test(a_link_cannot_stand_in_for_the_dir_above),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,63 +9,63 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/text.h"
-#include "launcher/layers/record/audit.h"
-#include "launcher/layers/record/record.h"
-#include "launcher/layers/record/shelf.h"
-#include "launcher/layers/record/timeline.h"
-#include "launcher/report/json.h"
+#include "launcher/core/json.h"
+#include "launcher/modules/audit/record.h"
+#include "launcher/modules/audit/store.h"
+#include "launcher/modules/audit/verify.h"
+#include "launcher/report/timeline.h"
 
 #define SECOND INT64_C(1000000000)
 
-struct desk {
+struct fixture {
     struct pool pool;
-    char folder[32];
-    struct key key;
+    char dir[32];
+    struct signing_key key;
     struct record record;
     unsigned records_made;
     struct error err;
 };
 
-static void begin(struct desk *desk)
+static void begin(struct fixture *fixture)
 {
-    record_close(&desk->record);
-    const char *path = pool_format(&desk->pool, "%s/%u", desk->folder, desk->records_made++);
-    assert_int_equal(record_open(&desk->record, path, true, &desk->err), 0);
-    record_add(&desk->record, "start", json_pack("{ss}", "run", path_name(path)));
+    record_close(&fixture->record);
+    const char *path = pool_format(&fixture->pool, "%s/%u", fixture->dir, fixture->records_made++);
+    assert_int_equal(record_open(&fixture->record, path, true, &fixture->err), 0);
+    record_add(&fixture->record, "start", json_pack("{ss}", "run", path_name(path)));
 }
 
 static int set_up(void **state)
 {
-    struct desk *desk = malloc(sizeof *desk);
-    *desk = (struct desk){.folder = "/tmp/astbox-test-XXXXXX", .record = RECORD_UNSET};
-    *state = desk;
-    if (!mkdtemp(desk->folder) || key_obtain(desk->folder, &desk->key, &desk->err) < 0)
+    struct fixture *fixture = malloc(sizeof *fixture);
+    *fixture = (struct fixture){.dir = "/tmp/astbox-test-XXXXXX", .record = RECORD_UNSET};
+    *state = fixture;
+    if (!mkdtemp(fixture->dir) || key_obtain(fixture->dir, &fixture->key, &fixture->err) < 0)
         return -1;
-    begin(desk);
+    begin(fixture);
     return 0;
 }
 
 static int tear_down(void **state)
 {
-    struct desk *desk = *state;
-    record_close(&desk->record);
-    int result = record_remove(desk->folder, &desk->err);
-    pool_free(&desk->pool);
-    free(desk);
+    struct fixture *fixture = *state;
+    record_close(&fixture->record);
+    int result = record_remove(fixture->dir, &fixture->err);
+    pool_free(&fixture->pool);
+    free(fixture);
     return result;
 }
 
-static const char *written(struct desk *desk)
+static const char *written(struct fixture *fixture)
 {
     SCOPED(buf_free) struct buf text = {0};
-    assert_int_equal(file_read(AT_FDCWD, desk->record.path, SIZE_MAX, &text), 0);
-    return pool_copy(&desk->pool, text.data);
+    assert_int_equal(file_read(AT_FDCWD, fixture->record.path, SIZE_MAX, &text), 0);
+    return pool_copy(&fixture->pool, text.data);
 }
 
 /* A sealed record of COUNT events, whose texts are any bytes at all. */
-static const char *make_record(struct desk *desk, uint64_t *seed, unsigned count)
+static const char *make_record(struct fixture *fixture, uint64_t *seed, unsigned count)
 {
-    begin(desk);
+    begin(fixture);
     for (unsigned i = 0; i < count; i++) {
         char text[24] = "";
         for (size_t at = random_below(seed, sizeof text); at-- > 0;)
@@ -76,17 +76,18 @@ static const char *make_record(struct desk *desk, uint64_t *seed, unsigned count
                                     .subject = text,
                                     .reason = text,
                                     .arguments = (const char *[]){text, text, NULL}};
-        assert_true(record_event(&desk->record, &event));
+        assert_true(record_event(&fixture->record, &event));
     }
-    record_seal(&desk->record, &desk->key);
-    record_close(&desk->record);
-    return written(desk);
+    record_seal(&fixture->record, &fixture->key);
+    record_close(&fixture->record);
+    return written(fixture);
 }
 
-static enum audit_result audit_bytes(const struct desk *desk, const char *bytes, size_t length)
+static enum audit_result audit_bytes(const struct fixture *fixture, const char *bytes,
+                                     size_t length)
 {
     SCOPED_FD fd = memfd_create("record", MFD_CLOEXEC);
-    struct audit audit = {.trusted = &desk->key.public};
+    struct audit audit = {.trusted = &fixture->key.public};
     assert_int_equal(pwrite(fd, bytes, length, 0), length);
     assert_int_equal(audit_file(&audit, fd), 0);
     return audit.result;
@@ -129,13 +130,13 @@ static void alter_lines(struct buf *out, uint64_t *seed, const char *text, const
 
 static void any_alteration_is_noticed(void **state)
 {
-    struct desk *desk = *state;
+    struct fixture *fixture = *state;
     uint64_t seed = 7;
     for (int records = 0; records < 50; records++) {
         unsigned count = random_below(&seed, 8);
-        const char *text = make_record(desk, &seed, count);
-        const char *other = make_record(desk, &seed, count);
-        assert_int_equal(audit_bytes(desk, text, strlen(text)), AUDIT_SEALED);
+        const char *text = make_record(fixture, &seed, count);
+        const char *other = make_record(fixture, &seed, count);
+        assert_int_equal(audit_bytes(fixture, text, strlen(text)), AUDIT_SEALED);
         for (int round = 0; round < PROPERTY_ROUNDS / 200; round++) {
             SCOPED(buf_free) struct buf altered = {0};
             if (random_below(&seed, 2))
@@ -143,22 +144,22 @@ static void any_alteration_is_noticed(void **state)
             else
                 alter_lines(&altered, &seed, text, other);
             bool is_same = altered.length == strlen(text) && streq(buf_text(&altered), text);
-            assert_int_equal(audit_bytes(desk, buf_text(&altered), altered.length) == AUDIT_SEALED,
-                             is_same);
+            assert_int_equal(
+                audit_bytes(fixture, buf_text(&altered), altered.length) == AUDIT_SEALED, is_same);
         }
     }
 }
 
 static void every_bit_counts_and_every_cut_is_unsealed(void **state)
 {
-    struct desk *desk = *state;
-    char *text = pool_copy(&desk->pool, make_record(desk, &(uint64_t){1}, 1));
+    struct fixture *fixture = *state;
+    char *text = pool_copy(&fixture->pool, make_record(fixture, &(uint64_t){1}, 1));
     size_t length = strlen(text);
     for (size_t at = 0; at < length; at++) {
-        assert_int_equal(audit_bytes(desk, text, at), AUDIT_UNSEALED);
+        assert_int_equal(audit_bytes(fixture, text, at), AUDIT_UNSEALED);
         for (int bit = 0; bit < 8; bit++) {
             text[at] = (char)(text[at] ^ 1 << bit);
-            assert_int_not_equal(audit_bytes(desk, text, length), AUDIT_SEALED);
+            assert_int_not_equal(audit_bytes(fixture, text, length), AUDIT_SEALED);
             text[at] = (char)(text[at] ^ 1 << bit);
         }
     }
@@ -166,26 +167,27 @@ static void every_bit_counts_and_every_cut_is_unsealed(void **state)
 
 static void a_forger_who_mends_the_chain_still_lacks_the_key(void **state)
 {
-    struct desk *desk = *state;
-    struct key forgers;
-    assert_int_equal(unlink(path_join(&desk->pool, desk->folder, KEY_FILE)), 0);
-    assert_int_equal(key_obtain(desk->folder, &forgers, &desk->err), 0);
-    record_seal(&desk->record, &forgers);
-    assert_int_equal(audit_bytes(desk, written(desk), desk->record.bytes), AUDIT_UNKNOWN_KEY);
+    struct fixture *fixture = *state;
+    struct signing_key forgers;
+    assert_int_equal(unlink(path_join(&fixture->pool, fixture->dir, KEY_FILE)), 0);
+    assert_int_equal(key_obtain(fixture->dir, &forgers, &fixture->err), 0);
+    record_seal(&fixture->record, &forgers);
+    assert_int_equal(audit_bytes(fixture, written(fixture), fixture->record.bytes),
+                     AUDIT_UNKNOWN_KEY);
 
-    begin(desk);
-    forgers.public = desk->key.public;
-    record_seal(&desk->record, &forgers);
-    assert_int_equal(audit_bytes(desk, written(desk), desk->record.bytes), AUDIT_BROKEN);
+    begin(fixture);
+    forgers.public = fixture->key.public;
+    record_seal(&fixture->record, &forgers);
+    assert_int_equal(audit_bytes(fixture, written(fixture), fixture->record.bytes), AUDIT_BROKEN);
 }
 
 static void any_text_stays_on_its_line_and_off_the_terminal(void **state)
 {
-    struct desk *desk = *state;
-    const char *text = make_record(desk, &(uint64_t){3}, 1000);
+    struct fixture *fixture = *state;
+    const char *text = make_record(fixture, &(uint64_t){3}, 1000);
     for (const char *byte = text; *byte; byte++)
         assert_true(isprint((unsigned char)*byte) || *byte == '\n');
-    strings lines = text_split(&desk->pool, text, "\n");
+    strings lines = text_split(&fixture->pool, text, "\n");
     assert_int_equal(lines.count, 1002);
     list_each(line, lines) {
         SCOPED_JSON entry = line_parse((struct line){*line, strlen(*line)});
@@ -198,53 +200,55 @@ static void any_text_stays_on_its_line_and_off_the_terminal(void **state)
 
 static void a_flood_is_counted_and_hides_no_other_sort(void **state)
 {
-    struct desk *desk = *state;
+    struct fixture *fixture = *state;
     struct event event = {EVENT_LOOKUP, true, event_clock(), .subject = ""};
     json_int_t left_out = 0;
     for (int i = 0; i < 20000; i++) {
-        event.subject = pool_format(&desk->pool, "%d.example.com", i);
-        left_out += !record_event(&desk->record, &event);
+        event.subject = pool_format(&fixture->pool, "%d.example.com", i);
+        left_out += !record_event(&fixture->record, &event);
     }
     assert_in_range(left_out, 18000, 19500);
-    assert_true(record_event(&desk->record,
+    assert_true(record_event(&fixture->record,
                              &(struct event){EVENT_LOOKUP, false, event.at_ns, .subject = "a"}));
-    assert_true(record_event(&desk->record,
+    assert_true(record_event(&fixture->record,
                              &(struct event){EVENT_EXEC, true, event.at_ns, .subject = "b"}));
     event.at_ns += 2 * SECOND;
-    assert_true(record_event(&desk->record, &event));
+    assert_true(record_event(&fixture->record, &event));
 
-    record_sum_floods(&desk->record);
-    const char *last = strrchr(written(desk), '\n');
+    record_sum_floods(&fixture->record);
+    const char *last = strrchr(written(fixture), '\n');
     while (last[-1] != '\n')
         last--;
     SCOPED_JSON summary = line_parse((struct line){last, strlen(last)});
     assert_int_equal(json_integer_value(json_object_get(summary, "count")), left_out);
     assert_int_equal(json_array_size(json_object_get(summary, "subjects")), FLOOD_MAX_SUBJECTS);
-    assert_in_range(desk->record.bytes, 256 * 1024, 270 * 1024);
+    assert_in_range(fixture->record.bytes, 256 * 1024, 270 * 1024);
 }
 
 static void a_full_record_says_so_and_can_be_sealed(void **state)
 {
-    struct desk *desk = *state;
-    assert_false(desk->record.is_full);
-    desk->record.bytes = RECORD_MAX_BYTES - 1;
-    record_add(&desk->record, "end", json_object());
-    assert_true(desk->record.is_full);
-    record_seal(&desk->record, &desk->key);
-    assert_int_equal(audit_bytes(desk, written(desk), strlen(written(desk))), AUDIT_SEALED);
+    struct fixture *fixture = *state;
+    assert_false(fixture->record.is_full);
+    fixture->record.bytes = RECORD_MAX_BYTES - 1;
+    record_add(&fixture->record, "end", json_object());
+    assert_true(fixture->record.is_full);
+    record_seal(&fixture->record, &fixture->key);
+    assert_int_equal(audit_bytes(fixture, written(fixture), strlen(written(fixture))),
+                     AUDIT_SEALED);
 }
 
 static void a_record_with_a_gap_is_never_sealed(void **state)
 {
-    struct desk *desk = *state;
-    SCOPED_FD read_only = open(desk->record.path, O_RDONLY | O_CLOEXEC);
-    int writable = desk->record.fd;
-    desk->record.fd = read_only;
-    record_add(&desk->record, "lost", json_object());
-    assert_true(desk->record.has_failed);
-    desk->record.fd = writable;
-    record_seal(&desk->record, &desk->key);
-    assert_int_equal(audit_bytes(desk, written(desk), strlen(written(desk))), AUDIT_UNSEALED);
+    struct fixture *fixture = *state;
+    SCOPED_FD read_only = open(fixture->record.path, O_RDONLY | O_CLOEXEC);
+    int writable = fixture->record.fd;
+    fixture->record.fd = read_only;
+    record_add(&fixture->record, "lost", json_object());
+    assert_true(fixture->record.has_failed);
+    fixture->record.fd = writable;
+    record_seal(&fixture->record, &fixture->key);
+    assert_int_equal(audit_bytes(fixture, written(fixture), strlen(written(fixture))),
+                     AUDIT_UNSEALED);
 }
 
 #define WITH_DESK(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)

@@ -107,15 +107,15 @@ void call_describe(pid_t pid, struct call *call)
         (void)snprintf(call->name, sizeof call->name, "%d", call->number);
     free(name);
 
-    char folder[PATH_MAX] = "";
+    char dir[PATH_MAX] = "";
     char path[PATH_MAX] = "";
     bool takes_both = is_among(take_both, call);
     if (takes_both || is_among(take_a_path, call))
         read_text(pid, call->arguments[takes_both], path);
     if (takes_both ? path[0] != '/' : is_among(take_a_descriptor, call))
-        read_descriptor(pid, call->arguments[0], folder);
-    (void)snprintf(call->subject, sizeof call->subject, "%s%s%s", folder,
-                   *folder && *path ? "/" : "", path);
+        read_descriptor(pid, call->arguments[0], dir);
+    (void)snprintf(call->subject, sizeof call->subject, "%s%s%s", dir, *dir && *path ? "/" : "",
+                   path);
     mask_what_varies(call->subject);
 }
 

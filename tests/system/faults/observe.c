@@ -83,8 +83,8 @@ static void show_process(void)
     printf("secure bits: %x\n", prctl(PR_GET_SECUREBITS));
     printf("leads a session: %d\n", getsid(0) == getpid());
     printf("umask: %o\n", umask(0));
-    char folder[4096];
-    printf("folder: %s\n", getcwd(folder, sizeof folder) ? folder : "none");
+    char dir[4096];
+    printf("folder: %s\n", getcwd(dir, sizeof dir) ? dir : "none");
     for (int fd = 0; fd < DESCRIPTORS_SEEN; fd++) {
         if (fcntl(fd, F_GETFD) >= 0)
             printf("descriptor: %d\n", fd);

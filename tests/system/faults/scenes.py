@@ -93,7 +93,7 @@ def choose_port(_):
 
 SCENES = {
     "default": Scene(files=tuple(FILES)),
-    # Where astbox does one thing at a time, with no forerunner.
+    # Where astbox's processes take turns on one CPU.
     "one_cpu": Scene(wrapper=("taskset", "-c", str(min(os.sched_getaffinity(0))))),
     "limits": Scene(
         f"{DEFAULT_TARGET}/L2:3",

@@ -24,9 +24,9 @@ DECOY = "~/.aws/credentials"
 STEAL = f"cat {DECOY} >/dev/null"
 
 
-def wired(box, *wires, target=DEFAULT_TARGET, **more):
-    profile = {"target": target, "respond": list(wires), **more}
-    return ["--profile", box.write(box.top / "wired.yaml", json.dumps(profile, indent=1))]
+def armed(box, *tripwires, target=DEFAULT_TARGET, **more):
+    profile = {"target": target, "respond": list(tripwires), **more}
+    return ["--profile", box.write(box.top / "armed.yaml", json.dumps(profile, indent=1))]
 
 
 def hook(box, script):
@@ -47,7 +47,7 @@ def trips_of(report):
 
 def test_a_decoy_kills_and_pages_and_leaves_an_incident(box):
     page = hook(box, "cat >draft; mv draft heard; echo paged")
-    flags = wired(box, {"when": "decoy", "do": "kill", "hook": page})
+    flags = armed(box, {"when": "decoy", "do": "kill", "hook": page})
     script = f"sleep 100 & {STEAL}; wait; touch escaped"
     report = box.reported(script, *flags, "--name", "thief")
     assert (report["run"]["exit_code"], report["run"]["reason"]) == (137, "tripwire")
@@ -66,7 +66,7 @@ def test_a_decoy_kills_and_pages_and_leaves_an_incident(box):
 
 
 def test_the_record_has_the_cause_the_response_and_the_operator(box):
-    flags = wired(box, {"when": "syscall-denied", "do": "freeze"}, target=f"{DEFAULT_TARGET}/L7:3")
+    flags = armed(box, {"when": "syscall-denied", "do": "freeze"}, target=f"{DEFAULT_TARGET}/L7:3")
     with box.running("echo ready; attempt keyring", *flags) as run:
         assert "frozen" in run.stderr.readline()
         assert box.astbox("allow", "last", "example.com").returncode == 1
@@ -80,7 +80,7 @@ def test_the_record_has_the_cause_the_response_and_the_operator(box):
 
 
 def test_staged_changes_are_kept_with_the_incident(box):
-    flags = wired(box, {"when": "decoy", "do": "kill"}, target="L1:3/L3:4/L4:4/L5:4")
+    flags = armed(box, {"when": "decoy", "do": "kill"}, target="L1:3/L3:4/L4:4/L5:4")
     report = box.reported(f"echo planted >new; {STEAL}; sleep 100", *flags)
     assert (Path(report["respond"]["incident"]) / "staged/label").exists() and box.files() == []
     assert "+planted" in box.astbox("diff", report["run"]["id"]).stdout
@@ -88,8 +88,8 @@ def test_staged_changes_are_kept_with_the_incident(box):
 
 def test_a_decoy_lowers_nothing_and_the_probe_trips_nothing(box):
     box.write(box.home / ".aws/credentials")
-    wires = [{"when": when, "do": "kill"} for when in ("decoy", "syscall-denied")]
-    report = box.reported(f"test -f {DECOY}; ls -lR ~", *wired(box, *wires))
+    tripwires = [{"when": when, "do": "kill"} for when in ("decoy", "syscall-denied")]
+    report = box.reported(f"test -f {DECOY}; ls -lR ~", *armed(box, *tripwires))
     assert report["fingerprint"] == "L1:3/L2:0/L3:3/L4:4/L5:4/L6:-/L7:-"
     assert (report["run"]["exit_code"], report["respond"]["trips"]) == (0, [])
     assert not (box.state / "incidents").exists()
@@ -97,7 +97,7 @@ def test_a_decoy_lowers_nothing_and_the_probe_trips_nothing(box):
 
 def test_a_decoy_is_new_each_time_and_is_followed_when_it_moves(user_box):
     box = user_box
-    flags = wired(box, {"when": "decoy", "do": "alert"})
+    flags = armed(box, {"when": "decoy", "do": "alert"})
     first, second = (box.attempt(f"mv {DECOY} ~/loot; cat ~/loot", *flags) for _ in range(2))
     assert "aws_access_key_id = AKIA" in first.stdout and first.stdout != second.stdout
     assert first.returncode == 0 and f"tripwire decoy: {DECOY} (it was opened)" in first.stderr
@@ -105,22 +105,22 @@ def test_a_decoy_is_new_each_time_and_is_followed_when_it_moves(user_box):
 
 def test_wires_work_without_namespaces(box):
     box.refuse_namespaces()
-    wires = [{"when": "decoy", "do": "alert"}, {"when": "syscall-denied", "do": "kill"}]
+    tripwires = [{"when": "decoy", "do": "alert"}, {"when": "syscall-denied", "do": "kill"}]
     report = box.reported(
         f"{STEAL}; restless syscall-denied pulse",
-        *wired(box, *wires, target=only("L1:3/L3:3/L5:3")),
+        *armed(box, *tripwires, target=only("L1:3/L3:3/L5:3")),
     )
     assert trips_of(report) == [("decoy", "alert"), ("syscall-denied", "kill")]
 
 
 @pytest.mark.parametrize(("times", "status"), [(2, 0), (3, 137)])
-def test_a_wire_trips_at_its_count_even_if_the_command_ends_first(user_box, times, status):
-    flags = wired(user_box, {"when": "decoy", "count": 3, "do": "kill"})
+def test_a_tripwire_trips_at_its_count_even_if_the_command_ends_first(user_box, times, status):
+    flags = armed(user_box, {"when": "decoy", "count": 3, "do": "kill"})
     assert user_box.attempt(f": <{DECOY}; " * times, *flags).returncode == status
 
 
 def test_a_refused_system_call_never_returns_to_its_caller(box):
-    flags = wired(box, {"when": "syscall-denied", "do": "kill"})
+    flags = armed(box, {"when": "syscall-denied", "do": "kill"})
     assert box.attempt("attempt io-uring", *flags).returncode == 1
     report = box.reported("attempt user-namespace || touch noticed", *flags)
     [trip] = report["respond"]["trips"]
@@ -128,24 +128,24 @@ def test_a_refused_system_call_never_returns_to_its_caller(box):
     assert box.files() == []
 
 
-def test_a_refused_command_trips_the_action_wire(user_box):
+def test_a_refused_command_trips_the_action_tripwire(user_box):
     rules = [{"deny": {"command": "git push"}}]
-    flags = wired(user_box, {"when": "action-denied", "do": "kill"}, actions=rules)
+    flags = armed(user_box, {"when": "action-denied", "do": "kill"}, actions=rules)
     report = user_box.reported("git --version; git push origin || touch noticed", *flags)
     assert report["respond"]["trips"][0]["event"]["arguments"] == ["git", "push", "origin"]
     assert (report["run"]["reason"], user_box.files()) == ("tripwire", [])
 
 
 def test_making_a_protected_path_trips_while_the_command_runs(box):
-    flags = wired(box, {"when": "protected-path", "do": "kill"}, target=f"{DEFAULT_TARGET}/L6:2")
+    flags = armed(box, {"when": "protected-path", "do": "kill"}, target=f"{DEFAULT_TARGET}/L6:2")
     report = box.reported("touch notes .mcp.json; sleep 100", *flags)
     assert report["respond"]["trips"][0]["event"]["subject"] == ".mcp.json"
     assert (report["run"]["reason"], box.files()) == ("tripwire", ["notes"])
     assert list((Path(report["respond"]["incident"]) / "quarantine").iterdir())
 
 
-def test_a_refused_fork_trips_the_limit_wire(box):
-    flags = wired(box, {"when": "limit", "do": "kill"}, limits={"pids": 16})
+def test_a_refused_fork_trips_the_limit_tripwire(box):
+    flags = armed(box, {"when": "limit", "do": "kill"}, limits={"pids": 16})
     with delegated(box, or_from_systemd=True):
         report = box.reported("load forks 64; sleep 100", *flags)
     assert report["run"]["reason"] == "tripwire"
@@ -153,13 +153,13 @@ def test_a_refused_fork_trips_the_limit_wire(box):
 
 
 def test_the_time_limit_trips_it_and_keeps_its_own_status(user_box):
-    flags = wired(user_box, {"when": "limit", "do": "kill"}, limits={"time": "0.1s"})
+    flags = armed(user_box, {"when": "limit", "do": "kill"}, limits={"time": "0.1s"})
     report = user_box.reported("trap '' TERM; sleep 100", *flags)
     assert (report["run"]["reason"], trips_of(report)) == ("time", [("limit", "kill")])
 
 
 def test_a_freeze_waits_for_the_operator_and_is_armed_again(box):
-    flags = wired(box, {"when": "syscall-denied", "do": "freeze"})
+    flags = armed(box, {"when": "syscall-denied", "do": "freeze"})
     script = "echo ready; for i in 1 2; do attempt keyring 2>/dev/null; touch $i; done"
     with box.running(script, *flags) as run:
         for trips, files in [(1, []), (2, ["1"])]:
@@ -176,14 +176,14 @@ def test_a_freeze_that_might_not_hold_becomes_a_kill(user_box):
     box = user_box
     beats = "tr -d '\\0' <pulse | LC_ALL=C grep -qa ."
     script = f"restless debugged pulse & until {beats}; do :; done; {STEAL}; wait"
-    report = box.reported(script, *wired(box, {"when": "decoy", "do": "freeze"}))
+    report = box.reported(script, *armed(box, {"when": "decoy", "do": "freeze"}))
     [trip] = report["respond"]["trips"]
     assert (trip["do"], report["run"]["reason"]) == ("kill", "tripwire")
     assert "debugger" in trip["problem"] and trip["containment_ms"] > 0
 
 
 def test_a_suspended_run_with_wires_cannot_wake_itself(user_box):
-    flags = wired(user_box, {"when": "decoy", "do": "kill"})
+    flags = armed(user_box, {"when": "decoy", "do": "kill"})
     with user_box.running("echo ready; read _; echo on", *flags, preexec_fn=os.setpgrp) as run:
         command = sandbox_of(run.pid)[-1]
         run.send_signal(signal.SIGTSTP)
@@ -195,7 +195,7 @@ def test_a_suspended_run_with_wires_cannot_wake_itself(user_box):
 
 
 def test_a_run_with_wires_is_held_while_a_stalled_terminal_delays_its_suspension(user_box):
-    flags = wired(user_box, {"when": "decoy", "do": "kill"})
+    flags = armed(user_box, {"when": "decoy", "do": "kill"})
     master, slave = pty.openpty()
     termios.tcflow(slave, termios.TCOOFF)
     words = ["astbox", "run", "-q", *flags, "--", "sh", "-c", "echo stuck; exec sleep 60"]
@@ -211,10 +211,10 @@ def test_a_run_with_wires_is_held_while_a_stalled_terminal_delays_its_suspension
     os.close(slave)
 
 
-def test_a_full_standard_error_does_not_blind_the_next_wire(user_box):
-    wires = [{"when": "decoy", "do": "alert"}, {"when": "syscall-denied", "do": "freeze"}]
+def test_a_full_standard_error_does_not_blind_the_next_tripwire(user_box):
+    tripwires = [{"when": "decoy", "do": "alert"}, {"when": "syscall-denied", "do": "freeze"}]
     script = f"echo ready; head -c 65536 /dev/zero >&2; {STEAL}; attempt keyring"
-    with user_box.running(script, *wired(user_box, *wires)) as run:
+    with user_box.running(script, *armed(user_box, *tripwires)) as run:
         wait_until(lambda: user_box.json("ps")[0]["state"] == "frozen", "it is frozen")
         run.terminate()
         said = run.communicate(timeout=SECONDS)[1]
@@ -225,11 +225,11 @@ def test_a_slow_hook_delays_nothing_and_outlives_the_run(user_box):
     box = user_box
     box.outside(f"mkfifo {box.top}/gate")
     slow = hook(box, "timeout 60 cat gate >draft; mv draft heard")
-    wires = [
+    tripwires = [
         {"when": "decoy", "do": "alert", "hook": slow},
         {"when": "syscall-denied", "do": "kill"},
     ]
-    report = box.reported(f"{STEAL}; attempt keyring; sleep 100", *wired(box, *wires))
+    report = box.reported(f"{STEAL}; attempt keyring; sleep 100", *armed(box, *tripwires))
     assert (report["run"]["exit_code"], report["respond"]["trips"][0]["hook_status"]) == (137, None)
     box.outside(f"echo late >{box.top}/gate")
     assert heard(box) == "late\n"
@@ -237,7 +237,7 @@ def test_a_slow_hook_delays_nothing_and_outlives_the_run(user_box):
 
 def test_a_hook_that_cannot_start_does_not_save_the_run(user_box):
     box = user_box
-    flags = wired(box, {"when": "decoy", "do": "kill", "hook": hook(box, ":")})
+    flags = armed(box, {"when": "decoy", "do": "kill", "hook": hook(box, ":")})
     with box.running(f"echo ready; read _; {STEAL}; sleep 100", *flags) as run:
         (box.top / "hook").unlink()
         box.write(box.state / "incidents", "in the way")
@@ -247,7 +247,7 @@ def test_a_hook_that_cannot_start_does_not_save_the_run(user_box):
 
 def test_a_hook_finds_no_program_that_the_sandbox_wrote(user_box):
     box = user_box
-    flags = wired(
+    flags = armed(
         box, {"when": "decoy", "do": "alert", "hook": hook(box, "env >draft; mv draft heard")}
     )
     box.mkdir("bin")
@@ -283,15 +283,15 @@ def test_a_hook_that_a_sandbox_could_have_written_is_refused(user_box, words):
     (box.workspace / "link-out").symlink_to("/bin/true")
     words = [word.format(workspace=box.workspace) for word in words]
     box.assert_refused(
-        *wired(box, {"when": "decoy", "do": "kill", "hook": words}),
+        *armed(box, {"when": "decoy", "do": "kill", "hook": words}),
         *["--write", box.top / "granted"],
         env={"PATH": f"{box.workspace}:{box.env['PATH']}"},
-        says=["wired.yaml:4: ", "a sandbox could have written"],
+        says=["armed.yaml:4: ", "a sandbox could have written"],
     )
 
 
 @pytest.mark.parametrize(
-    ("wire", "target", "says"),
+    ("tripwire", "target", "says"),
     [
         ({"when": "network-denied"}, DEFAULT_TARGET, "cannot fire: at L4:4"),
         ({"when": "network-denied"}, only("L1:3"), "cannot fire: at L4:0"),
@@ -312,23 +312,23 @@ def test_a_hook_that_a_sandbox_could_have_written_is_refused(user_box, words):
         ({"hook": "/etc"}, DEFAULT_TARGET, "is not a file"),
     ],
 )
-def test_a_wire_that_is_wrong_or_cannot_fire_is_refused(user_box, wire, target, says):
-    flags = wired(user_box, {"when": "decoy", "do": "kill", **wire}, target=target)
-    user_box.assert_refused(*flags, says=["wired.yaml:", says])
+def test_a_tripwire_that_is_wrong_or_cannot_fire_is_refused(user_box, tripwire, target, says):
+    flags = armed(user_box, {"when": "decoy", "do": "kill", **tripwire}, target=target)
+    user_box.assert_refused(*flags, says=["armed.yaml:", says])
     assert user_box.astbox("plan", *flags).returncode == 2
 
 
 def test_wires_add_up_across_profiles_and_the_plan_shows_them(user_box):
     box = user_box
-    wired(box, {"when": "decoy", "do": "kill", "hook": [*hook(box, ":"), "a-secret"]})
-    more = "extends: ../wired.yaml\nrespond: {when: syscall-denied, count: 5, do: alert}\n"
+    armed(box, {"when": "decoy", "do": "kill", "hook": [*hook(box, ":"), "a-secret"]})
+    more = "extends: ../armed.yaml\nrespond: {when: syscall-denied, count: 5, do: alert}\n"
     plan = box.astbox("plan", "--profile", box.write(box.home / "more.yaml", more)).stdout
     assert f"Tripwire     decoy: kill, and run {box.top}/./hook\n" in plan
     assert "Tripwire     syscall-denied 5 times: alert\n" in plan and "a-secret" not in plan
 
 
 def test_a_drill_is_timed_and_pages_nobody(box):
-    flags = wired(box, {"when": "decoy", "do": "freeze", "hook": hook(box, "touch heard")})
+    flags = armed(box, {"when": "decoy", "do": "freeze", "hook": hook(box, "touch heard")})
     report = box.json("verify", "--drill", *flags)
     [trip] = report["respond"]["trips"]
     assert report["met"] and trip["containment_ms"] > 0 and trip["hook_ms"] > 0
@@ -344,12 +344,12 @@ def test_the_example_hooks_read_the_event(user_box):
     for name in ["syslog", "rotate-key"]:
         box.write(box.top / name, (examples / name).read_text(), 0o755)
     box.write(box.top / "bin/logger", '#!/bin/sh\necho "$@" "$(cat)" >d; mv d heard\n', 0o755)
-    flags = wired(box, {"when": "decoy", "do": "kill", "hook": ["./syslog"]})
+    flags = armed(box, {"when": "decoy", "do": "kill", "hook": ["./syslog"]})
     box.attempt(STEAL, *flags, env={"PATH": f"{box.top}/bin:{box.env['PATH']}"})
     assert "auth.alert" in heard(box) and '"when":"decoy"' in heard(box)
 
     key = box.write(box.top / "key", "old", 0o600)
     rotate = ["./rotate-key", "key", "sh", "-c", 'echo "after-$(cat)"']
-    box.attempt(STEAL, *wired(box, {"when": "decoy", "do": "kill", "hook": rotate}))
+    box.attempt(STEAL, *armed(box, {"when": "decoy", "do": "kill", "hook": rotate}))
     wait_until(lambda: key.exists() and key.read_text() == "after-old\n", "the key is rotated")
     assert key.stat().st_mode & 0o777 == 0o600

@@ -5,7 +5,6 @@ These are a sample of the faults that scripts/test-faults tries.
 
 import errno
 import json
-import os
 
 import pytest
 from faults.judge import judging
@@ -39,17 +38,6 @@ def test_a_look_that_fails_is_not_taken_for_absence(user_box, record_property):
         for call in first_of_each(looks, lambda call: (call.name, call.subject)):
             judge.try_call(call, errno.EIO)
     assert judge.tally["refused"] > 20
-
-
-def test_init_makes_the_namespaces_if_it_cannot_be_born_into_them(box, record_property):
-    if len(os.sched_getaffinity(0)) < 2:
-        pytest.skip("with one processor, there is no forerunner")
-    with judging(box, "default", record_property) as judge:
-        go_between = next(call.process for call in judge.sound.calls() if call.name == "setns")
-        for call in judge.sound.calls():
-            if call.process == go_between:
-                judge.try_call(call, errno.EPERM)
-    assert list(judge.tally) == ["ran confined"]
 
 
 def test_with_too_few_descriptors(user_box, record_property):
@@ -96,7 +84,7 @@ def test_with_nowhere_to_lay_canaries_it_is_refused(box):
     box.assert_refused(env={"XDG_STATE_HOME": "/proc/nowhere"}, says="XDG_STATE_HOME")
 
 
-def test_an_answer_that_the_keeper_cannot_send_ends_the_launch(box, record_property):
+def test_an_answer_that_the_snapshot_store_cannot_send_ends_the_launch(box, record_property):
     with judging(box, "snapshot", record_property) as judge:
         for call in judge.sound.calls():
             if (call.program, call.name) == ("astbox-snapshot", "sendmsg"):

@@ -5,10 +5,21 @@ import json
 import os
 import platform
 import resource
+import signal
 from errno import ENOENT
 
 import pytest
-from box import CANARY, SECONDS, descendants_of, only, results_of, state_of, wait_until
+from box import (
+    CANARY,
+    SECONDS,
+    await_descendant,
+    descendants_of,
+    only,
+    read_about,
+    results_of,
+    state_of,
+    wait_until,
+)
 from cgroups import delegated
 from records import at, events_of, gist_of, lines_of, path_of
 
@@ -117,7 +128,32 @@ def test_a_process_that_closes_its_memory_is_still_read(box):
     assert arguments_of(box)[-1] == ["true", "hidden"]
 
 
-def test_without_namespaces_such_a_process_may_not_exec(user_box):
+def test_such_a_process_is_read_whole_unless_its_arguments_are_scattered(user_box):
+    source = """
+libc.prctl(4, 0)
+words = [ctypes.create_string_buffer(b"x", 4096) for _ in range(5000)]
+libc.execv(b"/bin/true", (ctypes.c_void_p * 5001)(*map(ctypes.addressof, words)))
+print(ctypes.get_errno(), flush=True)
+os.execv("/bin/true", [str(number) for number in range(10000)])
+"""
+    assert int(python(user_box, source, *at(2))) == errno.EPERM
+    assert arguments_of(user_box)[-1] == [str(number) for number in range(10000)]
+
+
+def test_the_helper_that_reads_execs_runs_only_when_they_are_watched(user_box):
+    with user_box.running("echo ready; read _", *at(1)) as run:
+        assert "astbox-exec\n" not in [read_about(pid, "comm") for pid in descendants_of(run.pid)]
+
+
+def test_with_that_helper_killed_no_exec_goes_ahead(box):
+    with box.running("echo ready; read _; touch unrecorded; sleep 60", *at(2)) as run:
+        os.kill(await_descendant(run.pid, "astbox-exec"), signal.SIGKILL)
+        errors = run.communicate("\n", timeout=SECONDS)[1]
+    assert run.returncode == 137 and "astbox-exec was ended by signal 9" in errors
+    assert box.files() == []
+
+
+def test_without_namespaces_a_process_that_closes_its_memory_may_not_exec(user_box):
     flags = without_namespaces(user_box)
     source = 'libc.prctl(4, 0); libc.execv(b"/bin/true", None); print(ctypes.get_errno())'
     assert python(user_box, source, "--target", only("L1:3/L3:3")) == ""

@@ -241,11 +241,11 @@ def test_the_hosts_own_proxy_is_used_and_stays_outside(sandbox, upstream):
             copy(it.connection, far)
             back.join()  # Once closed, its descriptors could be another connection's.
 
-    company = upstream(tunnel)
-    env = {"https_proxy": f"http://me:p%40ss@{company.address}/"}
+    hosts_proxy = upstream(tunnel)
+    env = {"https_proxy": f"http://me:p%40ss@{hosts_proxy.address}/"}
     script = 'curl -sS "$API_URL"; echo " ${https_proxy-unset}"'
     assert sandbox(route_to(server) | {"network": {}}, script, env=env).stdout == "hello unset\n"
-    login = company.seen[0].headers["Proxy-Authorization"]
+    login = hosts_proxy.seen[0].headers["Proxy-Authorization"]
     assert login == "Basic " + base64.b64encode(b"me:p@ss").decode()
     assert SECRET in server.seen[0].headers["Authorization"]
     blocked = route_to(server, "blocked.example.com") | {"network": {}}

@@ -110,7 +110,7 @@ def test_the_hosts_network_is_reported_as_an_exit(box):
     assert (report["aisi"], report["exits"][0]["kind"]) == ("T0.H1.N0", "network")
 
 
-def test_the_probe_does_not_take_a_door_for_the_host(root_box):
+def test_the_probe_does_not_take_a_listener_for_the_host(root_box):
     """In a network of the test's own, half of the ports that the witness can draw are allowed."""
     narrow = "ip link set lo up; echo 40000 40063 > /proc/sys/net/ipv4/ip_local_port_range"
     root_box.wrapper = ["unshare", "--net", "sh", "-ec", f'{narrow}; exec "$@"', "sh"]

@@ -1,131 +1,161 @@
 /* Linked, with --wrap, into a test build only. It builds the sandbox without the mechanisms that
  * ASTBOX_KNOCKOUT names, while the supervisor goes on believing in the whole plan. */
+#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/channel.h"
 #include "common/text.h"
-#include "launcher/supervise/run.h"
+#include "launcher/engine/state.h"
+#include "launcher/modules/egress/internal.h"
+#include "launcher/modules/limits/limits.h"
 
-typedef int plan_maker(struct pool *pool, const struct host *host, const struct profile *profile,
-                       struct run_details canary, struct survey *survey, struct plan *plan,
-                       struct error *err);
-typedef int sandbox_starter(const struct sandbox_request *request, struct sandbox *sandbox,
-                            struct error *err);
-typedef int enforcer_preparer(struct pool *pool, const struct plan *plan, const char *id,
-                              int journal, struct enforcer *enforcer, struct error *err);
-typedef int run_step(struct run *run, struct error *err);
-run_step __real_events_prove, __wrap_events_prove, __real_recording_start, __wrap_recording_start;
-enforcer_preparer __real_enforcer_prepare, __wrap_enforcer_prepare;
-plan_maker __real_plan_make, __wrap_plan_make;
-sandbox_starter __real_sandbox_start, __wrap_sandbox_start;
+typeof(run_plan) __real_run_plan, __wrap_run_plan;
+typeof(plan_fill_spec) __real_plan_fill_spec, __wrap_plan_fill_spec;
+typeof(witness_check_write) __real_witness_check_write, __wrap_witness_check_write;
+typeof(verdict_reach) __real_verdict_reach, __wrap_verdict_reach;
 
-static struct plan weakened;
+static struct context *whole;
+static struct context weakened; /* planned beside it; its spec is the one that is built */
+static bool whole_builds[MECHANISM_COUNT];
+static bool is_knocked_out[MECHANISM_COUNT];
+static struct backend backend;
 
-static int take_away(const char *name, struct error *err)
+static int read_names(struct pool *pool, struct error *err)
 {
-    for (int id = 0; id < MECHANISM_COUNT; id++) {
-        if (streq(mechanisms[id].name, name)) {
-            weakened.builds[id] = false;
-            return 0;
-        }
-    }
-    return fail_input(err, "no mechanism is named '%s'", name);
-}
-
-/* The proxy takes its policy from the supervisor's own plan, so that is what must change. */
-static void weaken_exits(struct pool *pool, struct plan *plan)
-{
-    struct egress_config *config = &plan->exits.policy.config;
-    if (!weakened.builds[MECHANISM_EXPLICIT_PROXY] && plan->builds[MECHANISM_EXPLICIT_PROXY])
-        list_add(pool, config->allowed, (struct destination){CANARY_HOSTS, PORT_HTTP});
-    if (!weakened.builds[MECHANISM_REQUEST_RULES] && plan->builds[MECHANISM_REQUEST_RULES]) {
-        config->rules = (rule_list){0};
-        list_each(way, plan->exits.exits)
-            way->ruled = false;
-    }
-    plan->exits.policy.narrates = weakened.builds[MECHANISM_TRAFFIC_WATCHER];
-    weakened.exits = plan->exits;
-    if (weakened.builds[MECHANISM_CREDENTIAL_PROXY] || !plan->builds[MECHANISM_CREDENTIAL_PROXY])
-        return;
-    list_each(name, plan->exits.stripped) {
-        if (getenv(*name))
-            list_add(pool, weakened.exits.variables,
-                     pool_format(pool, "%s=%s", *name, getenv(*name)));
-    }
-}
-
-int __wrap_plan_make(struct pool *pool, const struct host *host, const struct profile *profile,
-                     struct run_details canary, struct survey *survey, struct plan *plan,
-                     struct error *err)
-{
-    if (__real_plan_make(pool, host, profile, canary, survey, plan, err) < 0)
-        return -1;
-    weakened = (struct plan){.private_folder = plan->private_folder};
-    memcpy(weakened.builds, plan->builds, sizeof weakened.builds);
-    weakened.limits = plan->limits;
     const char *list = getenv("ASTBOX_KNOCKOUT");
     strings names = text_split(pool, list ? list : "", ",");
     list_each(name, names) {
-        if (take_away(*name, err) < 0)
-            return -1;
-    }
-
-    weaken_exits(pool, plan);
-    if (!weakened.builds[MECHANISM_QUARANTINE])
-        survey->watch.protected_roots = (strings){0};
-
-    struct host weak_host = *host;
-    weak_host.is_root =
-        weakened.builds[MECHANISM_STAND_IN] || (host->is_root && host->why_no_namespaces);
-    struct survey *again = pool_alloc(pool, sizeof *again);
-    if (survey_take(pool, &weak_host, profile, plan_scope(&weakened), again, err) < 0)
-        return -1;
-    plan_mounts(pool, &weak_host, again, &weakened);
-    plan_environment(pool, &weak_host, profile, again, environ, &weakened);
-
-    /* The kernel gives a fresh /proc only to a pid namespace of one's own. */
-    list_each(mount, weakened.mounts) {
-        if (mount->kind == MOUNT_PROC && !weakened.builds[MECHANISM_PID_NAMESPACE]) {
-            mount->kind = MOUNT_SHARE;
-            mount->status.st_mode = S_IFDIR;
-        }
+        int id = 0;
+        while (id < MECHANISM_COUNT && !streq(mechanisms[id].name, *name))
+            id++;
+        if (id == MECHANISM_COUNT)
+            return fail_input(err, "no mechanism is named '%s'", *name);
+        is_knocked_out[id] = true;
     }
     return 0;
 }
 
-int __wrap_enforcer_prepare(struct pool *pool, const struct plan *plan, const char *id, int journal,
-                            struct enforcer *enforcer, struct error *err)
+void __wrap_plan_fill_spec(struct context *context)
 {
-    (void)plan;
-    return __real_enforcer_prepare(pool, &weakened, id, journal, enforcer, err);
+    for (int id = 0; context == &weakened && id < MECHANISM_COUNT; id++)
+        context->plan.builds[id] &= !is_knocked_out[id];
+    __real_plan_fill_spec(context);
 }
 
-int __wrap_sandbox_start(const struct sandbox_request *request, struct sandbox *sandbox,
-                         struct error *err)
+static bool lacks(enum mechanism_id id)
+{
+    return is_knocked_out[id] && whole_builds[id];
+}
+
+/* The proxy takes its policy from the supervisor's own plan, so that is what must change. */
+static void weaken_exits(void)
+{
+    struct egress_plan *plan = &((struct egress *)context_module(whole, &egress_module))->plan;
+    struct egress_config *config = &plan->policy.config;
+    if (lacks(MECHANISM_EXPLICIT_PROXY))
+        list_add(whole->pool, config->allowed, (struct destination){CANARY_HOSTS, PORT_HTTP});
+    if (lacks(MECHANISM_REQUEST_RULES)) {
+        config->rules = (rule_list){0};
+        list_each(way, whole->spec.exits)
+            way->ruled = false;
+    }
+    plan->policy.reports_allowed &= !lacks(MECHANISM_TRAFFIC_WATCHER);
+    weakened.spec.listeners = whole->spec.listeners;
+
+    /* The addresses and placeholders in these were drawn at random, for each plan. */
+    list_each(entry, weakened.spec.environment) {
+        const char *name = pool_copy_n(whole->pool, *entry, strcspn(*entry, "="));
+        const char *start = pool_format(whole->pool, "%s=", name);
+        list_each(set, whole->view.set_variables) {
+            if (starts_with(*set, start))
+                *entry = *set;
+        }
+        if (lacks(MECHANISM_CREDENTIAL_PROXY) && strings_contain(&plan->withheld, name) &&
+            getenv(name))
+            *entry = pool_format(whole->pool, "%s%s", start, getenv(name));
+    }
+}
+
+/* These are the supervisor's own work, and not in the spec. */
+static void weaken_supervisor(void)
+{
+    weaken_exits();
+    memcpy(context_module(whole, &limits_module), context_module(&weakened, &limits_module),
+           limits_module.size);
+    for (int id = 0; id < MECHANISM_COUNT; id++) {
+        if (mechanisms[id].layer == LAYER_RESOURCES || id == MECHANISM_SEAL ||
+            id == MECHANISM_LIMIT_WATCHER)
+            whole->plan.builds[id] &= !is_knocked_out[id];
+    }
+    if (lacks(MECHANISM_QUARANTINE))
+        whole->view.prerun.protected_roots = (strings){0};
+}
+
+static int create_weakened(const struct sandbox_request *request, struct sandbox **sandbox,
+                           struct error *err)
 {
     struct sandbox_request changed = *request;
-    changed.plan = &weakened;
-    int result = __real_sandbox_start(&changed, sandbox, err);
-    /* The supervisor then briefs nobody, and waits for a probe that never answers. */
-    int nowhere[2];
-    if (getenv("ASTBOX_STALL_PROBE") && channel_open(nowhere) == 0)
-        sandbox->proving = nowhere[0];
+    changed.spec = &weakened.spec;
+    weakened.spec.stage_store = request->spec->stage_store;
+    int result = weakened.plan.backend->create(&changed, sandbox, err);
+    if (*sandbox)
+        (*sandbox)->backend = &backend;
     return result;
 }
 
-int __wrap_recording_start(struct run *run, struct error *err)
+/* The supervisor then waits for a probe that never answers. */
+static int send_nothing(struct sandbox *sandbox, const struct canaries *canaries, int handle)
 {
-    run->plan.builds[MECHANISM_SEAL] = weakened.builds[MECHANISM_SEAL];
-    run->plan.builds[MECHANISM_LIMIT_WATCHER] = weakened.builds[MECHANISM_LIMIT_WATCHER];
-    return __real_recording_start(run, err);
+    (void)sandbox;
+    (void)canaries;
+    (void)handle;
+    return 0;
 }
 
-/* With no record, what was written has gone nowhere. */
-int __wrap_events_prove(struct run *run, struct error *err)
+int __wrap_run_plan(struct context *context, struct error *err)
 {
-    int record = run->events.record.fd;
-    if (record >= 0 && !weakened.builds[MECHANISM_RECORD] && ftruncate(record, 0) < 0)
-        return fail_errno(err, "cannot empty the record");
-    return __real_events_prove(run, err);
+    whole = context;
+    if (read_names(context->pool, err) < 0 || __real_run_plan(context, err) < 0)
+        return -1;
+    memcpy(whole_builds, context->plan.builds, sizeof whole_builds);
+
+    context_init(&weakened, context->pool, context->host, context->profile);
+    weakened.print = context->print;
+    weakened.command = context->command;
+    weakened.label = context->label;
+    weakened.witness = context->witness;
+    if (__real_run_plan(&weakened, err) < 0)
+        return -1;
+    /* The kernel gives a fresh /proc only to a pid namespace of one's own. */
+    list_each(mount, weakened.spec.mounts) {
+        if (mount->kind == MOUNT_PROC && !(weakened.spec.namespaces & CLONE_NEWPID)) {
+            mount->kind = MOUNT_BIND;
+            mount->status.st_mode = S_IFDIR;
+        }
+    }
+    weaken_supervisor();
+
+    backend = *context->plan.backend;
+    backend.create = create_weakened;
+    if (getenv("ASTBOX_STALL_PROBE"))
+        backend.probe = send_nothing;
+    context->plan.backend = &backend;
+    return 0;
+}
+
+/* This is the last call before the `prove` hooks. With no record, what was written has gone. */
+void __wrap_witness_check_write(const struct canaries *canaries, struct findings *findings)
+{
+    if (whole && lacks(MECHANISM_RECORD) &&
+        truncate(pool_format(whole->pool, "%s/records/%s/record.jsonl", whole->host->state,
+                             whole->label.id),
+                 0) < 0)
+        abort();
+    __real_witness_check_write(canaries, findings);
+}
+
+struct verdict __wrap_verdict_reach(const struct context *context)
+{
+    memcpy(whole->plan.builds, whole_builds, sizeof whole_builds);
+    return __real_verdict_reach(context);
 }

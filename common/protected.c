@@ -1,0 +1,93 @@
+#include "common/protected.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "common/policies.h"
+
+static const struct kind {
+    const char *const *patterns;
+    const char *reason;
+} kinds[] = {
+    {policy_protected_ci, "it tells a CI service what to run"},
+    {policy_protected_editor, "it tells an editor what to run"},
+    {policy_protected_agent, "it configures or instructs an agent"},
+    {policy_protected_shell, "it runs when a shell starts"},
+    {policy_protected_hooks, "it tells git or its hooks what to run"},
+};
+
+static bool whole_name_matches(const char *pattern, const char *name)
+{
+    char first[NAME_MAX + 1];
+    (void)snprintf(first, sizeof(first), "%.*s", (int)strcspn(pattern, "/"), pattern);
+    return fnmatch(first, name, FNM_CASEFOLD) == 0;
+}
+
+static bool differ_beyond_case(char one, char other)
+{
+    return ((one ^ other) & ~('a' ^ 'A')) != 0;
+}
+
+/* Compares NAME with PATTERN up to its slash. A walk asks this of every file and every pattern,
+ * so most answers come from the first two letters. */
+static inline bool name_matches(const char *pattern, const char *name)
+{
+    if (pattern[0] == '*')
+        return strlen(name) >= strlen(pattern + 1) && fnmatch(pattern, name, FNM_CASEFOLD) == 0;
+    return !differ_beyond_case(pattern[0], name[0]) && !differ_beyond_case(pattern[1], name[1]) &&
+           whole_name_matches(pattern, name);
+}
+
+static bool entry_matches(const char *pattern, const char *dir, const char *name, bool is_link)
+{
+    if (name_matches(pattern, name) && (is_link || !strchr(pattern, '/')))
+        return true;
+    const char *slash = name_matches(pattern, dir) ? strchr(pattern, '/') : NULL;
+    return slash && name_matches(slash + 1, name);
+}
+
+const char *protected_entry_reason(const char *dir, const char *name, bool is_link)
+{
+    array_each(kind, kinds) {
+        policy_each(pattern, kind->patterns) {
+            if (entry_matches(*pattern, dir, name, is_link))
+                return kind->reason;
+        }
+    }
+    return NULL;
+}
+
+bool protected_skips_dir(const char *name)
+{
+    policy_each(skipped, policy_unprotected_dirs) {
+        if (streq(*skipped, name))
+            return true;
+    }
+    return false;
+}
+
+static const char *path_reason(const char *path, bool is_link)
+{
+    char names[2][NAME_MAX + 1] = {"", ""};
+    for (int turn = 0; *path; turn = !turn) {
+        size_t length = strcspn(path, "/");
+        char *name = names[turn];
+        (void)snprintf(name, sizeof(names[0]), "%.*s", (int)length, path);
+        path += length + (path[length] == '/');
+        const char *reason = protected_entry_reason(names[!turn], name, is_link && !*path);
+        if (reason || protected_skips_dir(name))
+            return reason;
+    }
+    return NULL;
+}
+
+const char *protected_reason(const char *relative_path)
+{
+    return path_reason(relative_path, false);
+}
+
+const char *protected_link_reason(const char *relative_path)
+{
+    return path_reason(relative_path, true);
+}

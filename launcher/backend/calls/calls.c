@@ -1,0 +1,127 @@
+#include "launcher/backend/calls/calls.h"
+
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/channel.h"
+#include "common/fd.h"
+#include "launcher/backend/calls/exec.h"
+#include "launcher/backend/calls/writes.h"
+#include "policies/watched_calls.h"
+
+#ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
+#define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
+#define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
+#endif
+
+struct calls {
+    struct loop *loop;
+    bool (*decide)(void *data, struct event *event);
+    void *data;
+    int listener;
+    struct watch watch;
+    int to_init;
+    int root; /* borrowed, or -1 */
+    struct exec_reader exec_reader;
+};
+
+/* Returns 0 to let it go ahead, or the errno for it to fail with. */
+static int decide_exec(struct calls *calls, struct caller *caller, struct event *event)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    int problem = exec_read(&pool, &calls->exec_reader, calls->loop, caller, event);
+    if (!caller_is_waiting(caller))
+        return EINTR;
+    if (problem == ENOENT)
+        return ENOENT;
+    bool is_allowed = calls->decide(calls->data, event);
+    return problem ? problem : is_allowed ? 0 : EPERM;
+}
+
+static const struct watched_call *find_refused(int number)
+{
+    for (const struct watched_call *call = watched_calls; call->name; call++) {
+        if (call->number == number)
+            return call;
+    }
+    return NULL;
+}
+
+static void handle_call(void *data, uint32_t events)
+{
+    struct calls *calls = data;
+    struct seccomp_notif call = {0};
+    if (!(events & EPOLLIN)) {
+        if (events & EPOLLHUP) /* no process is left to call */
+            loop_close_fd(calls->loop, &calls->watch, &calls->listener);
+        return;
+    }
+    if (ioctl(calls->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
+        return;
+
+    struct caller caller;
+    caller_init(&caller, calls->listener, &call);
+    struct event event = {.at_ns = event_clock(), .process = (int)call.pid};
+    struct seccomp_notif_resp answer = {.id = call.id, .error = -EAGAIN};
+    const struct watched_call *refused = find_refused(call.data.nr);
+    if (refused) {
+        event.kind = EVENT_SYSCALL;
+        event.denied = true;
+        event.subject = refused->name;
+        event.reason = refused->group;
+        (void)calls->decide(calls->data, &event);
+        answer.error = -refused->code;
+    } else if (call.data.nr == SYS_execve || call.data.nr == SYS_execveat) {
+        answer.error = -decide_exec(calls, &caller, &event);
+        answer.flags = answer.error ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    } else if (call_is_write(call.data.nr)) {
+        if (calls->root >= 0)
+            write_report(&(struct write_target){calls->root, calls->decide, calls->data}, &caller);
+        answer = (struct seccomp_notif_resp){call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+    } else if (channel_send_fds(calls->to_init, &call, sizeof call, &calls->listener, 1) == 0) {
+        return;
+    }
+    /* An unanswered call would wait for ever. Closing the listener fails it, and all later ones. */
+    if (TEMP_FAILURE_RETRY(ioctl(calls->listener, SECCOMP_IOCTL_NOTIF_SEND, &answer)) < 0 &&
+        errno != ENOENT)
+        loop_close_fd(calls->loop, &calls->watch, &calls->listener);
+}
+
+struct calls *calls_open(const struct sandbox_request *request, int listener, int to_init)
+{
+    struct calls *calls = pool_alloc(request->pool, sizeof *calls);
+    *calls = (struct calls){
+        .loop = request->loop,
+        .decide = request->decide,
+        .data = request->data,
+        .listener = listener,
+        .watch = {handle_call, .data = calls},
+        .to_init = to_init,
+        .root = -1,
+    };
+    /* From Linux 6.6, caller and supervisor can take turns on one CPU, which is much quicker. */
+    (void)ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+    loop_watch(calls->loop, &calls->watch, listener, EPOLLIN);
+    struct error err;
+    if ((request->spec->traps & TRAP_EXEC) &&
+        exec_reader_start(&calls->exec_reader, request->spec, &err) < 0)
+        loop_fail(calls->loop, &err);
+    return calls;
+}
+
+void calls_set_root(struct calls *calls, int root)
+{
+    if (calls)
+        calls->root = root;
+}
+
+void calls_close(struct calls **calls)
+{
+    if (!*calls)
+        return;
+    loop_close_fd((*calls)->loop, &(*calls)->watch, &(*calls)->listener);
+    fd_close(&(*calls)->to_init);
+    exec_reader_stop(&(*calls)->exec_reader);
+    *calls = NULL;
+}

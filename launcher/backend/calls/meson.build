@@ -1,0 +1,7 @@
+launcher_sources += files(
+  'caller.c',
+  'calls.c',
+  'exec.c',
+  'exec_reader.c',
+  'writes.c',
+)

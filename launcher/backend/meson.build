@@ -1,0 +1,7 @@
+launcher_sources += files(
+  'freezer.c',
+  'jobs.c',
+  'local.c',
+  'waiters.c',
+  'processes.c',
+)

@@ -1,0 +1,64 @@
+/* Masks a file in a sandbox that is already running. */
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/nsfs.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/statfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "launcher/backend/namespace/namespace.h"
+#include "launcher/confine/mounting.h"
+
+/* Whether the sandbox sees a file on a tmpfs there, in place of the host's. */
+static bool is_masked(const struct local_sandbox *local, const struct mount *mask)
+{
+    SCOPED_FD fd = fd_open_beneath(local->root, mask->path, O_PATH | O_NOFOLLOW);
+    struct stat status;
+    struct statfs filesystem;
+    return fd >= 0 && fstat(fd, &status) == 0 && fstatfs(fd, &filesystem) == 0 &&
+           filesystem.f_type == TMPFS_MAGIC && status.st_dev != mask->status.st_dev;
+}
+
+/* A file can be cloned as a mount only from a tree that is attached, so the mask is made in a mount
+ * namespace that this process makes and leaves again. Root does not enter the user namespace. */
+static int mount_mask(const struct local_sandbox *local, const struct mount *mask)
+{
+    SCOPED_FD users = ioctl(local->mounts, NS_GET_USERNS);
+    if ((unshare(CLONE_NEWNS) < 0 &&
+         (setns(users, CLONE_NEWUSER) < 0 || unshare(CLONE_NEWNS) < 0)) ||
+        mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        return -1;
+    (void)umask(0);
+    SCOPED_FD place = open("/proc", O_PATH | O_CLOEXEC);
+    SCOPED_FD scratch = new_filesystem("tmpfs", NULL, PLAIN);
+    if (place < 0 || scratch < 0 || attach_tree(scratch, place) < 0)
+        return -1;
+    SCOPED_FD tree = make_mask(scratch, "mask", mask);
+    if (tree < 0 || setns(local->mounts, CLONE_NEWNS) < 0)
+        return -1;
+    SCOPED_FD point = fd_open_beneath(local->root, mask->path, O_PATH | O_NOFOLLOW);
+    return point < 0 ? -1 : attach_tree(tree, point);
+}
+
+int namespace_add_mount(struct sandbox *sandbox, const struct mount *mask)
+{
+    const struct local_sandbox *local = local_of(sandbox);
+    errno = ESRCH;
+    if (local->mounts < 0)
+        return -1;
+    if (is_masked(local, mask))
+        return 0;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(mount_mask(local, mask) < 0);
+    int status = 0;
+    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+        return -1;
+    if (status == 0 && is_masked(local, mask))
+        return 1;
+    errno = EIO;
+    return -1;
+}

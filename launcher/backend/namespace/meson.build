@@ -1,0 +1,6 @@
+launcher_sources += files(
+  'backend.c',
+  'idmap.c',
+  'late_mask.c',
+  'trial.c',
+)

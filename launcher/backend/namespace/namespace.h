@@ -1,0 +1,12 @@
+/* The parts of the namespace back end. */
+#pragma once
+
+#include "launcher/backend/local.h"
+
+/* idmap.c, for root's sandbox. The first comes before init exists, and the second lets init go on.
+ */
+int idmap_open_trees(struct local_sandbox *local, struct error *err);
+int idmap_apply(const struct local_sandbox *local, struct error *err);
+
+/* late_mask.c */
+int namespace_add_mount(struct sandbox *sandbox, const struct mount *mask);

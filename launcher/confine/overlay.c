@@ -1,0 +1,114 @@
+#include "launcher/confine/overlay.h"
+
+#include <fcntl.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/pool.h"
+#include "launcher/confine/mounting.h"
+
+#define WORK_DIR "work"
+
+int layer_dir_open(struct layer_dir *layers)
+{
+    SCOPED_FD point = open("/proc", O_PATH | O_CLOEXEC);
+    layers->fd = point < 0 ? -1 : new_filesystem("tmpfs", NULL, PLAIN);
+    return layers->fd < 0 ? -1 : attach_tree(layers->fd, point);
+}
+
+/* Returns the tree's name in LAYERS, which is a number. */
+static int attach_layer(struct layer_dir *layers, int tree)
+{
+    SCOPED(buf_free) struct buf name = {0};
+    buf_format(&name, "%u", layers->used);
+    SCOPED_FD point = mkdirat(layers->fd, name.data, 0700) < 0
+                          ? -1
+                          : fd_open_beneath(layers->fd, name.data, O_PATH);
+    return point < 0 || attach_tree(tree, point) < 0 ? -1 : (int)layers->used++;
+}
+
+int overlay_prepare(int store, const char *name, mode_t mode)
+{
+    SCOPED_FD dir = mkdirat(store, name, 0700) < 0 ? -1 : fd_open_beneath(store, name, O_PATH);
+    if (dir < 0 || mkdirat(dir, WORK_DIR, 0700) < 0 ||
+        mkdirat(dir, STAGE_UPPER, mode & STAGE_MODE_BITS) < 0)
+        return -1;
+    return fd_open_beneath(dir, STAGE_UPPER, O_PATH);
+}
+
+/* The layers have short names relative to LAYERS, so no path needs escaping. Without `volatile`,
+ * the end of every run would wait for all that anyone has written to the state's filesystem. */
+int overlay_make(struct layer_dir *layers, int lower, int store, const char *name)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    SCOPED_FD changes = copy_tree(store, name, PLAIN);
+    int below = changes < 0 ? -1 : attach_layer(layers, lower);
+    int above = below < 0 ? -1 : attach_layer(layers, changes);
+    if (above < 0 || fchdir(layers->fd) < 0)
+        return -1;
+    const char *const options[] = {
+        "lowerdir",  pool_format(&pool, "%d", below),
+        "upperdir",  pool_format(&pool, "%d/" STAGE_UPPER, above),
+        "workdir",   pool_format(&pool, "%d/" WORK_DIR, above),
+        "index",     "off",
+        "xino",      "off",
+        "userxattr", "",
+        "volatile",  "",
+        NULL,
+    };
+    SCOPED_FD overlay = new_filesystem("overlay", options, PLAIN);
+    struct statvfs status;
+    if (overlay < 0 || fstatvfs(overlay, &status) < 0)
+        return -1;
+    /* If the kernel cannot make its work directory, it only logs that, and mounts read-only. */
+    errno = EROFS;
+    return status.f_flag & ST_RDONLY ? -1 : fd_take(&overlay);
+}
+
+/* The supervisor's descriptor keeps the tmpfs alive when the sandbox has gone. */
+static int open_memory(int channel, int scratch, struct error *err)
+{
+    SCOPED_FD dir = mkdirat(scratch, STAGE_LAYERS, 0700) < 0
+                        ? -1
+                        : fd_open_beneath(scratch, STAGE_LAYERS, O_PATH);
+    if (dir < 0 || output_send(channel, OUTPUT_STAGE, dir) < 0)
+        return fail_errno(err, "L3: cannot make a place for the staged changes");
+    return fd_take(&dir);
+}
+
+static int open_disk(struct inside *inside, struct layer_dir *layers, struct error *err)
+{
+    const struct mount *store = &inside->spec->stage_store;
+    SCOPED_FD tree =
+        inside->stage_tree >= 0 ? fd_take(&inside->stage_tree) : filesystem_open_bind(store, err);
+    if (tree >= 0 && attach_layer(layers, tree) < 0)
+        return fail_errno(err, "L3: cannot mount %s", store->path);
+    return fd_take(&tree);
+}
+
+int overlay_stage_binds(struct inside *inside, struct layer_dir *layers, int scratch,
+                        struct error *err)
+{
+    const struct spec *spec = inside->spec;
+    SCOPED_FD store = spec->stage_store.path ? open_disk(inside, layers, err)
+                                             : open_memory(inside->channels.outputs, scratch, err);
+    size_t tree = 0;
+    for (size_t i = 0; store >= 0 && i < spec->mounts.count; i++) {
+        const struct mount *mount = &spec->mounts.items[i];
+        if (!mount->is_staged)
+            continue;
+        SCOPED(buf_free) struct buf name = {0};
+        buf_format(&name, "%zu", tree++);
+        SCOPED_FD lower = fd_take(&inside->trees[i]);
+        SCOPED_FD upper = overlay_prepare(store, name.data, mount->status.st_mode);
+        if (upper < 0 || (inside->trees[i] = overlay_make(layers, lower, store, name.data)) < 0) {
+            error_set(err, ERROR_FAILED, errno, "L3: cannot mount an overlay on %s", mount->path);
+            return fail_advise(
+                err,
+                "L3:4 needs overlayfs, and XDG_STATE_HOME on a filesystem that has room and "
+                "can be its upper layer, such as ext4, XFS or Btrfs; with --disk, any will do");
+        }
+    }
+    return store < 0 ? -1 : 0;
+}

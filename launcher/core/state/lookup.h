@@ -1,0 +1,74 @@
+/* Finds a run by its id, the start of its id, its name, or as `last`.
+ *
+ * What belongs to a run is kept in STATE/SHELF/ID/, on these shelves:
+ *
+ *     runs/       while it lives: canaries, the journal, the operator's socket
+ *     staged/     its change set, until that is applied or discarded
+ *     records/    its record, until that is pruned
+ *     incidents/  what was gathered after a tripwire fired
+ *
+ * Each such directory has a file `label`, which says whose it is. The rest belongs to the module
+ * that made it. A directory with no label is not found, so to unlink the label withdraws it in one
+ * step. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/error.h"
+#include "common/pool.h"
+
+#define LABEL_FILE "label"
+
+enum {
+    RUN_NAME_MAX_BYTES = 128
+};
+
+enum shelf {
+    SHELF_LIVE,
+    SHELF_STAGED,
+    SHELF_RECORDS,
+    SHELF_INCIDENTS,
+    SHELF_COUNT,
+};
+
+struct run_label {
+    const char *id;
+    const char *name;   /* may be NULL */
+    int64_t started_ns; /* since the epoch */
+    const char *workspace;
+    strings command;
+    pid_t supervisor; /* only a hint, as the number may have passed to another */
+};
+
+struct found_run {
+    struct run_label label;
+    const char *dir;
+    bool is_live; /* its supervisor is still there, and may be writing to the directory */
+};
+
+typedef LIST(struct found_run) found_runs;
+
+/* For a run that starts now. COMMAND ends with NULL, or is NULL. */
+struct run_label label_new(struct pool *pool, const char *id, const char *name,
+                           const char *workspace, char *const *command);
+
+const char *shelf_dir(struct pool *pool, const char *state, enum shelf shelf, const char *id);
+
+/* Makes the run's directory on SHELF if need be, labels it, and sets *DIR to its path. */
+int shelf_add(struct pool *pool, const char *state, enum shelf shelf, const struct run_label *label,
+              const char **dir, struct error *err);
+
+/* Labels a directory that is open already. Returns -1 with errno. */
+int label_write(int dir, const struct run_label *label);
+
+/* Refuses a name that could not be looked up. */
+int label_check_name(const char *name, struct error *err);
+
+/* Oldest first. */
+found_runs lookup_all(struct pool *pool, const char *state, enum shelf shelf);
+
+/* WORD is tried as `last`, as an id, as a name, and as the start of an id, among the runs on SHELF.
+ * A name that was used again means the newest, but two live runs of one name are ambiguous.
+ * No match, or more than one, is ERROR_INPUT. */
+int lookup_run(struct pool *pool, const char *state, enum shelf shelf, const char *word,
+               struct found_run *found, struct error *err);

@@ -1,0 +1,6 @@
+launcher_sources += files(
+  'lookup.c',
+  'quarantine.c',
+  'runs.c',
+  'state.c',
+)

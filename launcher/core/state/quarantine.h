@@ -1,0 +1,31 @@
+/* Takes a file or directory out of a workspace without destroying it, and keeps the list for the
+ * report. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "common/buf.h"
+#include "common/pool.h"
+
+struct quarantined {
+    const char *path;
+    const char *reason;
+    const char *kept_at; /* NULL if it could not be moved, or not even inspected */
+};
+
+struct quarantine {
+    struct pool *pool;
+    const char *dir; /* made when it is first needed */
+    LIST(struct quarantined) items;
+};
+
+/* Moves PATH, whose directory is open as PARENT. Returns whether it is gone. */
+bool quarantine_take(struct quarantine *quarantine, int parent, const char *path,
+                     const char *reason);
+
+/* Leaves CONTENT in place of the file that was just taken, with its owner and mode. */
+void quarantine_leave(struct quarantine *quarantine, int parent, const char *name,
+                      const struct stat *original, const struct buf *content);
+
+/* Records that PATH could not be inspected. */
+void quarantine_miss(struct quarantine *quarantine, const char *path, int code);

@@ -1,0 +1,32 @@
+/* astbox's own directory, which no sandbox sees.
+ *
+ *     runs/ID/        a run in progress: the witness's canaries, and its journal
+ *     quarantine/ID/  what was taken out of a workspace after that run
+ *     masks/KEY       the secrets last masked in one workspace
+ *     scans/KEY       which files beneath one directory were found to hold no secret
+ */
+#pragma once
+
+#include "common/error.h"
+#include "common/pool.h"
+
+/* Makes the directory if need be, and checks that it is the caller's own. */
+int state_prepare(const char *state, struct error *err);
+
+/* Makes PATH and the directories above it, private to the caller. Returns -1 with errno. */
+int state_make_dirs(const char *path);
+
+/* The file in DIRECTORY that holds what is known about PATH. */
+const char *state_file_for(struct pool *pool, const char *directory, const char *path);
+/* Replaces PATH in one step. Returns -1 with errno. */
+int state_replace(int dir, const char *path, const void *bytes, size_t length);
+
+/* A stored record is a format name and version, then fields, each of them ended by a NUL. Paths
+ * are bytes, which JSON could not hold. */
+
+/* Replaces PATH in one step. Each of LISTS is written with an empty field after it. */
+int record_write(int dir, const char *path, const char *format, const strings *const *lists,
+                 size_t count);
+/* Fails with EBADMSG if the format differs or the record is cut short. */
+int record_read(struct pool *pool, int dir, const char *path, const char *format,
+                strings *const *lists, size_t count);

@@ -1,0 +1,143 @@
+#include "common/checked.h"
+#include "common/path.h"
+#include "launcher/core/context.h"
+
+bool bind_is_asked_for(const struct bind *bind)
+{
+    return bind->role >= BIND_WORKSPACE;
+}
+
+void view_add_bind(struct context *context, const struct resolved *place, enum bind_role role,
+                   bool writable)
+{
+    struct view *view = &context->view;
+    list_add(context->pool, view->binds,
+             (struct bind){place->path, role, writable, place->status, NULL});
+    list_each(link, place->links)
+        list_add(context->pool, view->links, *link);
+}
+
+struct mask *view_add_mask(struct context *context, const struct resolved *place,
+                           enum mask_role role, const char *content)
+{
+    if (!spec_can_mount(&context->spec) && role != MASK_HIDDEN &&
+        view_is_writable(&context->view, place->path))
+        return NULL;
+    list_add(context->pool, context->view.masks,
+             (struct mask){place->path, role, place->status, .content = content});
+    return &context->view.masks.items[context->view.masks.count - 1];
+}
+
+void view_add_probe_path(struct context *context, enum probe_path_kind kind,
+                         const struct resolved *place)
+{
+    list_add(context->pool, context->view.probe_paths,
+             probe_path_make(kind, place->path, &place->status));
+}
+
+const struct bind *view_bind_at(const struct view *view, const char *path)
+{
+    const struct bind *innermost = NULL;
+    list_each(bind, view->binds) {
+        if (path_within(path, bind->path) &&
+            (!innermost || strlen(bind->path) >= strlen(innermost->path)))
+            innermost = bind;
+    }
+    return innermost;
+}
+
+bool view_is_writable(const struct view *view, const char *path)
+{
+    const struct bind *bind = view_bind_at(view, path);
+    return bind && bind->writable;
+}
+
+bool view_has_grant_within(const struct view *view, const char *path)
+{
+    list_each(bind, view->binds) {
+        if (bind_is_asked_for(bind) && path_within(bind->path, path))
+            return true;
+    }
+    return false;
+}
+
+/* A workspace that is read-only today may have been written by yesterday's run. */
+const struct link *view_untrusted_link(const struct view *view, const struct resolved *place)
+{
+    list_each(link, place->links) {
+        const struct bind *bind = view_bind_at(view, link->path);
+        if (bind && (bind->role == BIND_UNCONFINED || streq(bind->path, "/")))
+            continue;
+        if (path_within(link->path, view->workspace) || (bind && bind->writable))
+            return link;
+    }
+    return NULL;
+}
+
+static void guard_existing(struct context *context, const char *path, const char *why,
+                           const struct stat *status)
+{
+    struct pool *pool = context->pool;
+    struct view *view = &context->view;
+    const struct bind *bind = view_bind_at(view, path);
+    if (!bind || !bind->writable)
+        return;
+    if (streq(bind->path, path)) {
+        context_warn(context, "%s (%s) is writable, as you asked", path, why);
+        list_add(pool, view->prerun.trusted, path);
+        return;
+    }
+    if (S_ISREG(status->st_mode) && status->st_nlink > 1)
+        context_warn(context, "%s (%s) has another hard link, which is not protected", path, why);
+    list_add(pool, view->guards, (struct guard){path, why, *status, false});
+    if (!S_ISLNK(status->st_mode))
+        list_add(pool, view->probe_paths, probe_path_make(PROBE_PATH_GUARDED, path, status));
+    if (!spec_can_mount(&context->spec))
+        list_add(pool, view->prerun.unguarded, path);
+    if (spec_can_mount(&context->spec) || !S_ISDIR(status->st_mode))
+        list_add(pool, view->prerun.trusted, prerun_stamp(pool, path, status));
+}
+
+void view_guard_link(struct context *context, const char *path, const char *why)
+{
+    struct stat status;
+    if (checked_lstat(path, &status) == 0)
+        guard_existing(context, pool_copy(context->pool, path), why, &status);
+}
+
+void view_add_guard(struct context *context, const char *path, const char *why)
+{
+    struct view *view = &context->view;
+    struct resolved place;
+    if (resolve_path(context->pool, path, &place) < 0)
+        place.path = NULL;
+    list_each(link, place.links)
+        view_guard_link(context, link->path, why);
+    if (place.path && place.exists)
+        guard_existing(context, place.path, why, &place.status);
+    else if (place.path && view_is_writable(view, place.path))
+        list_add(context->pool, view->prerun.absent, place.path);
+}
+
+void view_add_essential_guard(struct context *context, const char *path, const char *why)
+{
+    struct view *view = &context->view;
+    size_t first = view->guards.count;
+    view_add_guard(context, path, why);
+    for (size_t i = first; i < view->guards.count; i++)
+        view->guards.items[i].is_essential = true;
+}
+
+int view_guard_trusted(struct context *context, const char *path, const char *why,
+                       struct error *err)
+{
+    struct resolved place;
+    const struct bind *bind = resolve_existing(context->pool, path, &place)
+                                  ? view_bind_at(&context->view, place.path)
+                                  : NULL;
+    if (bind && bind->writable && streq(bind->path, place.path))
+        return fail_input(err, "%s: %s is %s, which no sandbox may change", bind->origin,
+                          place.path, why);
+    view_add_essential_guard(context, path, why);
+    return 0;
+}

@@ -1,0 +1,124 @@
+/* The sandbox's view of the host's files, as the modules ask for it: what to show, what to mask and
+ * what to keep read-only. layout.c turns it into the spec's mounts. Every path is absolute and has
+ * no links. */
+#pragma once
+
+#include "common/prerun.h"
+#include "common/resolve.h"
+#include "launcher/core/spec.h"
+#include "probe/context.h"
+
+struct context;
+
+enum bind_role {
+    BIND_SYSTEM,
+    BIND_TOOLCHAIN,
+    /* The user asked for the rest, by name or by what they left out of the target. */
+    BIND_WORKSPACE,
+    BIND_GRANT,
+    BIND_GIT,
+    BIND_UNCONFINED,
+};
+
+/* A part of the host that is shown inside. */
+struct bind {
+    const char *path;
+    enum bind_role role;
+    bool writable;
+    struct stat status;
+    const char *origin; /* for a grant */
+};
+
+/* Where two meet at one path, the earlier wins. */
+enum mask_role {
+    MASK_STATE,
+    MASK_HIDDEN,
+    MASK_SECRET,
+    MASK_SOCKET,
+    MASK_FIFO,
+    MASK_RESOLVER,
+    MASK_GIT_CONFIG,
+    MASK_GIT_COPY,
+    MASK_GIT_EXCLUDE,
+};
+
+/* A file or directory that is replaced, wherever a bind mount would show it. */
+struct mask {
+    const char *path;
+    enum mask_role role;
+    struct stat status; /* its mode is S_IFLNK if it is to be a link, to `content` */
+    const char *content;
+    bool unreadable; /* so that git cannot take the mask for a change to a file that it tracks */
+    bool writable;   /* what is written stays in the mask */
+    bool is_committed_text; /* so git sees no change */
+    const char *why;        /* may be NULL */
+};
+
+/* A file or directory that stays read-only, wherever a bind mount would let it be written. */
+struct guard {
+    const char *path;
+    const char *why;
+    struct stat status;
+    bool is_essential; /* astbox itself acts on it, so a check after the run would be too late */
+};
+
+/* A file that is made in a private directory, such as the home. */
+struct generated {
+    const char *path;
+    const char *content; /* NULL for a directory */
+    const char *why;
+};
+
+struct view {
+    const char *workspace;
+    const char *state;
+    const char *start_dir;
+    const char *home;  /* the caller's, or one made up for an account with none */
+    struct bind image; /* in place of the host's system; its path is NULL if there is none */
+    LIST(struct bind) binds;
+    bool state_is_in_a_bind;
+    links links; /* those on the way to a bind mount, so that its usual name works inside */
+    LIST(struct mask) masks;
+    LIST(struct guard) guards;
+    strings pins; /* writable directories that cannot be renamed or removed */
+    LIST(struct generated) generated_files;
+    LIST(struct mount) mounts; /* any others; at one path, these win over bind mounts */
+    strings hidden;            /* what --hide matches now */
+    strings hidden_patterns;   /* and the patterns themselves, absolute */
+
+    probe_path_list probe_paths; /* the user's real files, for the probe to try */
+    struct prerun_state prerun;
+
+    strings set_variables;      /* NAME=VALUE, which win over the profile's */
+    strings withheld_variables; /* names whose values must not get in, whoever asks */
+};
+
+void view_add_bind(struct context *context, const struct resolved *place, enum bind_role role,
+                   bool writable);
+/* Returns it, until the next is added; or NULL where there can be none. */
+struct mask *view_add_mask(struct context *context, const struct resolved *place,
+                           enum mask_role role, const char *content);
+void view_add_probe_path(struct context *context, enum probe_path_kind kind,
+                         const struct resolved *place);
+
+/* Guards PATH and the links on the way to it. If it is missing, the post-run scan looks for it. */
+void view_add_guard(struct context *context, const char *path, const char *why);
+/* The same, for a file that astbox itself acts on. The second also refuses a grant that makes the
+ * file writable. */
+void view_add_essential_guard(struct context *context, const char *path, const char *why);
+int view_guard_trusted(struct context *context, const char *path, const char *why,
+                       struct error *err);
+/* Guards the link at PATH, and not what it leads to. */
+void view_guard_link(struct context *context, const char *path, const char *why);
+
+bool bind_is_asked_for(const struct bind *bind);
+/* The innermost bind mount that holds PATH, or NULL. */
+const struct bind *view_bind_at(const struct view *view, const char *path);
+bool view_is_writable(const struct view *view, const char *path);
+/* Whether the user granted exactly PATH, or something beneath it. */
+bool view_has_grant_within(const struct view *view, const char *path);
+/* The first link on the way to PLACE that a workload could have made, or NULL. */
+const struct link *view_untrusted_link(const struct view *view, const struct resolved *place);
+
+/* layout.c. Fills in the spec's mounts and pins, and its exits to sockets and FIFOs. */
+void view_lay_out(struct context *context);

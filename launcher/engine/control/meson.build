@@ -1,0 +1,4 @@
+launcher_sources += files(
+  'client.c',
+  'protocol.c',
+)

@@ -1,0 +1,12 @@
+launcher_sources += files(
+  'control.c',
+  'decide.c',
+  'modules.c',
+  'planning.c',
+  'prove.c',
+  'recover.c',
+  'run.c',
+  'serve.c',
+  'signals.c',
+  'verdict.c',
+)

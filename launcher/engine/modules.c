@@ -1,0 +1,52 @@
+#include "launcher/engine/modules.h"
+
+#include "launcher/backend/backends.h"
+#include "launcher/modules/audit/audit.h"
+#include "launcher/modules/devices/devices.h"
+#include "launcher/modules/egress/egress.h"
+#include "launcher/modules/environment/environment.h"
+#include "launcher/modules/filesystem/filesystem.h"
+#include "launcher/modules/git/git.h"
+#include "launcher/modules/hints/hints.h"
+#include "launcher/modules/home/home.h"
+#include "launcher/modules/limits/limits.h"
+#include "launcher/modules/publish/publish.h"
+#include "launcher/modules/rules/rules.h"
+#include "launcher/modules/secrets/secrets.h"
+#include "launcher/modules/snapshot/snapshot.h"
+#include "launcher/modules/staging/staging.h"
+#include "launcher/modules/tools/tools.h"
+#include "launcher/modules/tripwire/tripwire.h"
+#include "launcher/modules/tty/tty.h"
+
+/* The order matters where a comment says so. `finish` and `release` go from the bottom up. */
+const struct module *const modules[] = {
+    &tripwire_module,    /* first, as containment must not wait for the record to be written */
+    &audit_module,       /* its last line needs the usage that `limits` collects on release */
+    &limits_module,      /* its cgroups can be removed only once the other helpers have ended */
+    &filesystem_module,  /* the rest of the view builds on its bind mounts */
+    &environment_module, /* before `home`, which changes HOME */
+    &secrets_module,     /* its scan finds the repositories for `git` */
+    &snapshot_module,    /* its store starts before the proxy, and ends after it */
+    &egress_module,
+    &tools_module,
+    &rules_module,
+    &staging_module,
+    &git_module, /* it plans for all the masks, and opens up closed directories for `rules` */
+    &publish_module,
+    &devices_module,
+    &home_module,
+    &tty_module,
+    &hints_module, /* last, as it needs the final exit status */
+    NULL,
+};
+
+const struct backend *const backends[] = {&namespace_backend, &landlock_backend, NULL};
+
+const struct backend *backend_for(const struct host *host)
+{
+    const struct backend *const *backend = backends;
+    while (backend[1] && !(*backend)->available(host))
+        backend++;
+    return *backend;
+}

@@ -1,0 +1,97 @@
+/* The second half of a run: serves the sandbox while the command runs, and checks what it left. */
+#include <errno.h>
+#include <sys/wait.h>
+
+#include "launcher/engine/state.h"
+
+static void start(struct run *run)
+{
+    struct context *context = &run->context;
+    context->phase = PHASE_RUNNING;
+    modules_each(instance, context, start)
+        instance->module->start(instance->self, context);
+    signals_forward(run);
+
+    /* A session's exec server is running already. If the command's process is gone, init says so. */
+    struct error err;
+    if (!run->session && !run->loop.has_failed && sandbox_call(context->sandbox, exec) < 0 &&
+        errno != EPIPE) {
+        error_set(&err, ERROR_FAILED, errno, "cannot tell the command to start");
+        context_fail(context, &err);
+    }
+    witness_clear(&context->witness);
+    (void)control_serve(run); /* the requests that came while the probe ran */
+}
+
+static int serve(struct context *context, struct error *err)
+{
+    const int heartbeat_ms = RUN_HEARTBEAT_SECONDS * 1000 / 2;
+    for (int64_t last_ms = clock_ms(CLOCK_MONOTONIC); !context->sandbox->has_ended;) {
+        int64_t left_ms = last_ms + heartbeat_ms - clock_ms(CLOCK_MONOTONIC);
+        if (left_ms <= 0) {
+            run_dir_heartbeat(&context->run_dir);
+            last_ms = clock_ms(CLOCK_MONOTONIC);
+        } else if (loop_step(context->loop, (int)left_ms, err) < 0) {
+            return -1;
+        }
+    }
+    return context->sandbox->command_ended ? 0 : fail(err, "the sandbox's init was killed");
+}
+
+static void note_outcome(struct context *context, bool has_failed)
+{
+    struct run_outcome *outcome = &context->outcome;
+    int status = context->sandbox->status;
+    if (has_failed) {
+        sandbox_call(context->sandbox, destroy);
+        outcome->reason = REASON_FAILED;
+        outcome->exit_code = EXIT_KILLED;
+    } else if (WIFSIGNALED(status)) {
+        outcome->reason = REASON_SIGNAL;
+        outcome->exit_code = EXIT_SIGNAL_BASE + WTERMSIG(status);
+    } else {
+        outcome->reason = REASON_EXIT;
+        outcome->exit_code = WEXITSTATUS(status);
+    }
+}
+
+/* A command that exited just before it was killed counts as killed, so no race decides that. */
+static void note_kill(struct context *context)
+{
+    struct run_outcome *outcome = &context->outcome;
+    if (outcome->killed_by && (outcome->reason == REASON_EXIT || outcome->reason == REASON_SIGNAL)) {
+        outcome->reason = outcome->killed_by;
+        outcome->exit_code = EXIT_KILLED;
+    }
+    if (outcome->reason == REASON_OPERATOR)
+        context_say(context, "the operator ended the run");
+}
+
+void run_command(struct run *run)
+{
+    struct context *context = &run->context;
+    struct error err;
+    start(run);
+    bool has_failed = serve(context, &err) < 0;
+
+    context_hold_messages(context, true);
+    note_outcome(context, has_failed);
+    context_note_stop(context);
+    control_close(run);
+    modules_each(instance, context, stop)
+        instance->module->stop(instance->self, context);
+    /* Unless a module has found the cause, such as a limit. */
+    if (has_failed && context->outcome.reason == REASON_FAILED)
+        context_say(context, "%s, so the run was ended", err.text);
+    context_hold_messages(context, false);
+    list_each(refusal, context->refusals)
+        context_say(context, "%s", *refusal);
+
+    for (size_t i = context->modules.count; i-- > 0;) {
+        const struct module_instance *instance = &context->modules.items[i];
+        if (instance->is_selected && instance->module->finish)
+            instance->module->finish(instance->self, context);
+    }
+    announce_quarantine(context, &context->quarantine);
+    note_kill(context);
+}

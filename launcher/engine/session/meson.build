@@ -1,0 +1,5 @@
+launcher_sources += files(
+  'client.c',
+  'jobs.c',
+  'session.c',
+)

@@ -1,1 +1,0 @@
-host_sources = files('host.c', 'namespaces.c', 'pattern.c', 'resolve.c')

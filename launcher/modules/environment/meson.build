@@ -1,0 +1,4 @@
+launcher_sources += files(
+  'keys.c',
+  'module.c',
+)

@@ -1,0 +1,219 @@
+/* The workspace, and the paths that the user asked to show or hide. */
+#include "common/path.h"
+#include "launcher/core/pattern.h"
+#include "launcher/modules/filesystem/parts.h"
+
+#define SPARE_HOME "/home/astbox"
+
+static void find_home(struct context *context)
+{
+    struct view *view = &context->view;
+    struct resolved home;
+    view->home = SPARE_HOME;
+    if (!context->host->home || resolve_path(context->pool, context->host->home, &home) < 0 ||
+        streq(home.path, "/"))
+        return;
+    view->home = home.path;
+    list_each(link, home.links)
+        list_add(context->pool, view->links, *link);
+    if (home.exists)
+        view_add_probe_path(context, PROBE_PATH_HOME, &home);
+}
+
+static bool is_kernel_dir(const char *path)
+{
+    return path_within(path, "/proc") ||
+           (path_within(path, "/dev") && !path_within(path, "/dev/shm"));
+}
+
+/* With no L3, all of the host is there. But root's sandbox runs under an unprivileged id, so
+ * the outermost directory on the way that only its owner may enter needs an idmapped mount. */
+static void bind_unconfined(struct context *context, const char *path)
+{
+    struct resolved place;
+    if (!resolve_existing(context->pool, path, &place))
+        return;
+    for (struct resolved above = place; !streq(above.path, "/");) {
+        if (!resolve_existing(context->pool, path_parent(context->pool, above.path), &above))
+            break;
+        if (!(above.status.st_mode & S_IXOTH))
+            place = above;
+    }
+    view_add_bind(context, &place, BIND_UNCONFINED, true);
+}
+
+/* An earlier run may have written to the current directory, unless that holds the home. */
+static int check_workspace_links(struct context *context, const struct resolved *workspace,
+                                 struct error *err)
+{
+    const char *here = context->host->current_dir;
+    if (!here || path_within(context->view.home, here) || path_within(workspace->path, here))
+        return 0;
+    list_each(link, workspace->links) {
+        if (path_within(link->path, here))
+            return fail_input(err,
+                              "%s is a link that a sandbox could have made; if you do mean %s, "
+                              "name that as the workspace",
+                              link->path, workspace->path);
+    }
+    return 0;
+}
+
+int expose_workspace(struct context *context, struct error *err)
+{
+    const struct host *host = context->host;
+    const struct profile *profile = context->profile;
+    struct view *view = &context->view;
+    const char *path = profile->workspace ? profile->workspace : ".";
+    struct resolved place;
+    if (host_expand(context->pool, host, host->current_dir, path, &path, err) < 0)
+        return fail_within(err, "the workspace");
+    if (resolve_path(context->pool, path, &place) < 0)
+        return fail_input_errno(err, "cannot reach the workspace %s", path);
+    if (!place.exists)
+        return fail_input(err, "the workspace %s does not exist", path);
+    if (!S_ISDIR(place.status.st_mode) || is_kernel_dir(place.path))
+        return fail_input(err, "the workspace %s is not an ordinary folder", path);
+
+    find_home(context);
+    if (check_workspace_links(context, &place, err) < 0)
+        return -1;
+    bool holds_home = host->home && path_within(view->home, place.path);
+    if ((holds_home || streq(place.path, "/")) && !profile->wide_workspace)
+        return fail_input(err,
+                          "the workspace %s would expose %s; use a project folder, or insist with "
+                          "--wide-workspace and a target that such a sandbox can meet",
+                          place.path,
+                          streq(place.path, "/") ? "the whole host" : "your whole home");
+
+    view->workspace = place.path;
+    bool already_there = host->current_dir && path_within(host->current_dir, place.path);
+    view->start_dir = already_there ? host->current_dir : place.path;
+    if (spec_confines_files(&context->spec)) {
+        view_add_bind(context, &place, BIND_WORKSPACE, true);
+        return 0;
+    }
+    bind_unconfined(context, "/");
+    if (host->is_root) {
+        bind_unconfined(context, view->home);
+        bind_unconfined(context, view->workspace);
+    }
+    return 0;
+}
+
+/* Relative paths start at the workspace, which can surprise someone who is standing elsewhere. */
+static int check_base(struct context *context, const struct setting *setting, struct error *err)
+{
+    const char *here = context->host->current_dir;
+    struct resolved place;
+    if (here && starts_with(setting->origin, "--") && !strchr("/~", setting->value[0]) &&
+        resolve_existing(context->pool, path_join(context->pool, here, setting->value), &place))
+        return fail_input(err,
+                          "%s: %s is not in the workspace, where relative paths start; write %s",
+                          setting->origin, setting->value, place.path);
+    return 0;
+}
+
+static int add_grant(struct context *context, const struct setting *grant, bool writable,
+                     struct resolved *place, struct error *err)
+{
+    struct view *view = &context->view;
+    const char *path = NULL;
+    if (host_expand(context->pool, context->host, view->workspace, grant->value, &path, err) < 0)
+        return fail_within(err, "%s", grant->origin);
+    if (resolve_path(context->pool, path, place) < 0)
+        return fail_input_errno(err, "%s: cannot reach %s", grant->origin, path);
+    if (!place->exists && check_base(context, grant, err) < 0)
+        return -1;
+    if (!place->exists)
+        return fail_input(err, "%s: %s does not exist", grant->origin, path);
+    if (is_kernel_dir(place->path))
+        return fail_input(err,
+                          "%s: %s cannot be granted, as the sandbox has its own /proc and /dev",
+                          grant->origin, place->path);
+
+    list_each(earlier, view->binds) {
+        if (!streq(earlier->path, place->path))
+            continue;
+        if (earlier->origin && earlier->writable != writable)
+            return fail_input(err, "%s: %s is read-only here, but writable at %s", grant->origin,
+                              place->path, earlier->origin);
+        earlier->writable = writable;
+        earlier->origin = grant->origin;
+        return 0;
+    }
+    view_add_bind(context, place, BIND_GRANT, writable);
+    view->binds.items[view->binds.count - 1].origin = grant->origin;
+    return 0;
+}
+
+static int hide_path(struct context *context, const struct setting *setting, const char *path,
+                     struct error *err)
+{
+    struct resolved place;
+    if (resolve_path(context->pool, path, &place) < 0)
+        return fail_input_errno(err, "%s: cannot reach %s", setting->origin, path);
+    if (!place.exists)
+        return 0;
+    if (path_within(context->view.start_dir, place.path) || streq(place.path, "/usr"))
+        return fail_input(err, "%s: %s cannot be hidden, as it holds %s", setting->origin,
+                          place.path, streq(place.path, "/usr") ? "the system" : "the workspace");
+    list_each(bind, context->view.binds) {
+        if (bind->origin && path_within(bind->path, place.path))
+            return fail_input(err, "%s: %s is hidden here, but %s is granted at %s",
+                              setting->origin, place.path, bind->path, bind->origin);
+    }
+    list_add(context->pool, context->view.hidden, place.path);
+    view_add_mask(context, &place, MASK_HIDDEN, "");
+    /* Otherwise the workload could point the link elsewhere, and the next run would hide that
+     * instead. */
+    list_each(link, place.links)
+        view_guard_link(context, link->path, "leads to a hidden path");
+    return 0;
+}
+
+static int add_hidden(struct context *context, const struct setting *setting, struct error *err)
+{
+    const char *pattern = NULL;
+    const char *workspace = context->view.workspace;
+    if (host_expand(context->pool, context->host, workspace, setting->value, &pattern, err) < 0)
+        return fail_within(err, "%s", setting->origin);
+    bool relative = !strchr("/~", setting->value[0]);
+    pattern = relative ? setting->value : pattern;
+    strings patterns = pattern_expand(context->pool, workspace, pattern);
+    list_each(each, patterns)
+        list_add(context->pool, context->view.hidden_patterns, *each);
+    strings paths = pattern_resolve(context->pool, workspace, pattern);
+    list_each(path, paths) {
+        if (hide_path(context, setting, *path, err) < 0)
+            return -1;
+    }
+    return paths.count == 0 ? check_base(context, setting, err) : 0;
+}
+
+int expose_grants(const struct filesystem *self, struct context *context, struct error *err)
+{
+    size_t count = self->write.count + self->read.count;
+    struct resolved *places = pool_alloc(&context->scratch, count * sizeof *places);
+    const struct setting **grants = pool_alloc(&context->scratch, count * sizeof *grants);
+    for (size_t i = 0; i < count; i++) {
+        bool writable = i < self->write.count;
+        grants[i] = writable ? &self->write.items[i] : &self->read.items[i - self->write.count];
+        if (add_grant(context, grants[i], writable, &places[i], err) < 0)
+            return -1;
+    }
+    /* Only now is it known which directories a workload can have written. */
+    for (size_t i = 0; i < count; i++) {
+        const struct link *link = view_untrusted_link(&context->view, &places[i]);
+        if (link)
+            return fail_input(err,
+                              "%s: %s is a link that a sandbox could have made; if you do mean %s, "
+                              "grant that",
+                              grants[i]->origin, link->path, places[i].path);
+    }
+    list_each(setting, self->hide) {
+        if (add_hidden(context, setting, err) < 0)
+            return -1;
+    }
+    return 0;
+}

@@ -1,0 +1,15 @@
+launcher_sources += files(
+  'chart.c',
+  'config_guards.c',
+  'copies.c',
+  'copies_plan.c',
+  'guards.c',
+  'index_masks.c',
+  'inspect.c',
+  'mask_filter.c',
+  'module.c',
+  'scout.c',
+  'sweep.c',
+  'unstage.c',
+  'user_files.c',
+)

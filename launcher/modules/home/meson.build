@@ -1,0 +1,4 @@
+launcher_sources += files(
+  'module.c',
+  'store.c',
+)

@@ -1,0 +1,174 @@
+#include "common/fd.h"
+#include "common/path.h"
+#include "launcher/modules/home/home.h"
+#include "launcher/modules/home/store.h"
+#include "launcher/modules/secrets/secrets.h"
+
+struct home {
+    struct setting name; /* its value is NULL if none is to be kept */
+    home_nodes nodes;
+    bool is_planned;
+    int lock;
+};
+
+static int parse_home(void *data, const struct key_input *input)
+{
+    struct home *self = data;
+    node_list items = node_items(input->node);
+    if (items.count > 1)
+        return fail_input(input->err, "%s: 'home' takes one name", input->node->origin);
+    list_each(item, items) {
+        if (node_expect_text(item, input->err) < 0)
+            return -1;
+        if (homes_check_name(item->text, input->err) < 0)
+            return fail_within(input->err, "%s", item->origin);
+        self->name = (struct setting){item->text, item->origin};
+    }
+    return 0;
+}
+
+static const struct key keys[] = {
+    {"home", "--home", NULL, "NAME", "keep the private home between runs, under NAME", KEY_TREE,
+     .parse = parse_home},
+    {0},
+};
+
+static bool select_module(void *data, struct context *context)
+{
+    (void)context;
+    return ((const struct home *)data)->name.value;
+}
+
+static mode_t type_of(const struct mount *mount)
+{
+    switch (mount->kind) {
+    case MOUNT_LINK:
+        return S_IFLNK;
+    case MOUNT_FILE:
+        return mount->text ? S_IFREG : S_IFDIR;
+    case MOUNT_BIND:
+        return S_ISDIR(mount->status.st_mode) ? S_IFDIR : S_IFREG;
+    case MOUNT_DEVICE:
+    case MOUNT_CERTIFICATES:
+        return S_IFREG;
+    default:
+        return S_IFDIR;
+    }
+}
+
+static bool sits_on(struct context *context, const struct mount *mount,
+                    const struct mount *home)
+{
+    return mount != home && path_within(mount->path, home->path) &&
+           spec_mount_at(&context->spec, path_parent(context->pool, mount->path)) == home;
+}
+
+/* Init creates mount points and files by path, which is safe only in its own empty directories. A
+ * workload has written to this one, so homes_enter creates them instead. */
+static void take_over_nodes(struct home *self, struct context *context, const struct mount *home)
+{
+    struct spec *spec = &context->spec;
+    typeof(spec->mounts) kept = {0};
+    list_each(mount, spec->mounts) {
+        bool is_made = mount->kind == MOUNT_FILE || mount->kind == MOUNT_LINK;
+        bool in_home =
+            is_made ? path_within(mount->path, home->path) : sits_on(context, mount, home);
+        if (in_home)
+            list_add(context->pool, self->nodes,
+                     (struct home_node){path_beneath(mount->path, home->path), type_of(mount),
+                                        is_made ? mount->text : NULL});
+        mount->over_host |= in_home;
+        if (!in_home || !is_made)
+            list_add(context->pool, kept, *mount);
+    }
+    spec->mounts = kept;
+}
+
+static struct mount *find_scratch(const struct spec *spec, const char *path)
+{
+    list_each(mount, spec->mounts) {
+        if (mount->kind == MOUNT_SCRATCH && streq(mount->path, path))
+            return mount;
+    }
+    return NULL;
+}
+
+static void move_variable(struct context *context, const char *from, const char *to)
+{
+    list_each(entry, context->spec.environment) {
+        if (streq(*entry, pool_format(context->pool, "HOME=%s", from)))
+            *entry = pool_format(context->pool, "HOME=%s", to);
+    }
+}
+
+static int adjust(void *data, struct context *context, struct error *err)
+{
+    struct home *self = data;
+    const struct setting *name = &self->name;
+    struct pool *pool = context->pool;
+    struct spec *spec = &context->spec;
+    if (plan_level(&context->plan, LAYER_FILESYSTEM) == MAX_STRENGTH)
+        return fail_input(err,
+                          "%s: a home cannot be kept at L3:4, where no write reaches the host",
+                          name->origin);
+    bool unmounted = !spec_can_mount(spec);
+    const char *path =
+        unmounted ? path_join(pool, spec->private_dir, "home") : context->view.home;
+    if (!find_scratch(spec, path))
+        return fail_input(
+            err,
+            "%s: this sandbox sees your own home; name L3:3, and grant less than that",
+            name->origin);
+
+    take_over_nodes(self, context, find_scratch(spec, path));
+    struct mount *home = find_scratch(spec, path);
+    const char *files = homes_files(pool, context->view.state, name->value);
+    *home = (struct mount){
+        .path = unmounted ? files : path,
+        .kind = MOUNT_BIND,
+        .why = pool_format(pool, "the kept home '%s'", name->value),
+        .source = files,
+        .status = {.st_mode = S_IFDIR, .st_uid = context->host->uid, .st_gid = context->host->gid},
+        .writable = true,
+        .as_owner = context->host->is_root,
+        .over_host = home->over_host,
+        .on_image = home->on_image,
+    };
+    if (unmounted)
+        move_variable(context, path, files);
+    self->is_planned = true;
+    return secrets_note_logins(context, files, home->path, err);
+}
+
+static int prepare(void *data, struct context *context, struct error *err)
+{
+    struct home *self = data;
+    context->witness.canaries.home_is_kept = true;
+    return homes_enter(context->view.state, self->name.value, &self->nodes, context->view.workspace,
+                       &self->lock, err);
+}
+
+static void release(void *data, struct context *context)
+{
+    (void)context;
+    fd_close(&((struct home *)data)->lock);
+}
+
+static void report(const void *data, const struct context *context, const struct report *report)
+{
+    (void)context;
+    const struct home *self = data;
+    json_put_text(report->top, "home", self->is_planned ? self->name.value : NULL);
+}
+
+const struct module home_module = {
+    .name = "home",
+    .size = sizeof(struct home),
+    .initial = &(const struct home){.lock = -1},
+    .keys = keys,
+    .select = select_module,
+    .adjust = adjust,
+    .prepare = prepare,
+    .release = release,
+    .report = report,
+};

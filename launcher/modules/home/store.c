@@ -1,0 +1,182 @@
+#include "launcher/modules/home/store.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "common/tree.h"
+#include "launcher/core/state/state.h"
+
+#define FORMAT "astbox home 1"
+#define RECORD "record"
+#define FILES "files"
+
+enum {
+    MAX_NAME_BYTES = 64
+};
+
+int homes_check_name(const char *name, struct error *err)
+{
+    bool valid = isalnum((unsigned char)name[0]) && strlen(name) <= MAX_NAME_BYTES;
+    for (const char *next = name; *next; next++)
+        valid &= isalnum((unsigned char)*next) || strchr("._-", *next);
+    if (valid)
+        return 0;
+    return fail_input(err,
+                      "'%.64s' is not the name of a home: up to %d letters, digits, '.', '_' and "
+                      "'-', starting with a letter or digit. To show a folder, use --write",
+                      name, MAX_NAME_BYTES);
+}
+
+static const char *dir_of(struct pool *pool, const char *state, const char *name)
+{
+    return pool_format(pool, "%s/homes/%s", state, name);
+}
+
+const char *homes_files(struct pool *pool, const char *state, const char *name)
+{
+    return path_join(pool, dir_of(pool, state, name), FILES);
+}
+
+static int open_dir(int parent, const char *path)
+{
+    return openat(parent, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+/* It may have been someone's work, so it is kept. */
+static int move_aside(struct pool *pool, int parent, const char *name)
+{
+    uint32_t suffix = 0;
+    if (getrandom(&suffix, sizeof suffix, 0) != sizeof suffix)
+        return -1;
+    const char *aside = pool_format(pool, "%.200s.displaced-%08x", name, suffix);
+    if (renameat(parent, name, parent, aside) < 0)
+        return errno == ENOENT ? 0 : -1;
+    say("in the kept home, %s was in the way, and is now %s", name, aside);
+    return 0;
+}
+
+/* An earlier run may have closed it. */
+static int enter_dir(struct pool *pool, int parent, const char *name)
+{
+    struct stat status;
+    bool exists = fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    if (exists && !S_ISDIR(status.st_mode) && move_aside(pool, parent, name) < 0)
+        return -1;
+    if (exists && S_ISDIR(status.st_mode) && (status.st_mode & S_IRWXU) != S_IRWXU &&
+        fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    if (mkdirat(parent, name, S_IRWXU) < 0 && errno != EEXIST)
+        return -1;
+    return open_dir(parent, name);
+}
+
+/* A file is replaced, and never written: it may be a hard link to one in a workspace. */
+static int make_leaf(struct pool *pool, int parent, const char *name, const struct home_node *node)
+{
+    struct stat status;
+    bool exists = fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    if (exists && (status.st_mode & S_IFMT) != node->type && move_aside(pool, parent, name) < 0)
+        return -1;
+    if (node->text)
+        (void)unlinkat(parent, name, 0);
+    const char *text = node->text ? node->text : "";
+    int made = node->type == S_IFLNK ? symlinkat(text, parent, name)
+                                     : file_create(parent, name, 0644, text, strlen(text));
+    return made < 0 && errno != EEXIST ? -1 : 0;
+}
+
+static int make_node(struct pool *pool, int home, const struct home_node *node)
+{
+    strings parts = text_split(pool, path_join(pool, FILES, node->path), "/");
+    SCOPED_FD dir = fcntl(home, F_DUPFD_CLOEXEC, 0);
+    for (size_t i = 0; dir >= 0 && i < parts.count; i++) {
+        if (i + 1 == parts.count && node->type != S_IFDIR)
+            return make_leaf(pool, dir, parts.items[i], node);
+        int next = enter_dir(pool, dir, parts.items[i]);
+        fd_close(&dir);
+        dir = next;
+    }
+    return dir < 0 ? -1 : 0;
+}
+
+static const char *read_workspace(struct pool *pool, int home)
+{
+    strings fields = {0};
+    if (record_read(pool, home, RECORD, FORMAT, &(strings *){&fields}, 1) < 0)
+        return NULL;
+    return fields.count > 0 ? fields.items[0] : "";
+}
+
+int homes_enter(const char *state, const char *name, const home_nodes *nodes, const char *workspace, int *lock,
+                struct error *err)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    const char *path = dir_of(&pool, state, name);
+    if (state_make_dirs(path) < 0 || (*lock = open_dir(AT_FDCWD, path)) < 0 ||
+        flock(*lock, LOCK_SH) < 0)
+        return fail_errno(err, "cannot open the kept home %s", path);
+    if (!read_workspace(&pool, *lock) && errno != ENOENT)
+        return fail(err,
+                    "the home '%s' is damaged, or was made by a later astbox; 'astbox home rm %s' "
+                    "removes it",
+                    name, name);
+    const strings fields = {&workspace, 1};
+    if (record_write(*lock, RECORD, FORMAT, &(const strings *){&fields}, 1) < 0 ||
+        make_node(&pool, *lock, &(struct home_node){"", S_IFDIR, NULL}) < 0)
+        return fail_errno(err, "cannot make the kept home %s", path);
+    list_each(node, *nodes) {
+        if (make_node(&pool, *lock, node) < 0)
+            return fail_errno(err, "cannot make %s in the home '%s'", node->path, name);
+    }
+    return 0;
+}
+
+static int compare_homes(const void *left, const void *right)
+{
+    return strcmp(((const struct kept_home *)left)->name, ((const struct kept_home *)right)->name);
+}
+
+kept_homes homes_list(struct pool *pool, const char *state)
+{
+    kept_homes homes = {0};
+    SCOPED_DIR dir = opendir(path_join(pool, state, "homes"));
+    for (const struct dirent *entry = NULL; dir && (entry = dir_next(dir));) {
+        SCOPED_FD home = open_dir(dirfd(dir), entry->d_name);
+        struct stat status;
+        if (home < 0 || fstat(home, &status) < 0)
+            continue;
+        list_add(pool, homes,
+                 (struct kept_home){pool_copy(pool, entry->d_name),
+                                    homes_files(pool, state, entry->d_name),
+                                    read_workspace(pool, home), status.st_mtime,
+                                    flock(home, LOCK_EX | LOCK_NB) < 0});
+    }
+    if (homes.count > 0)
+        qsort(homes.items, homes.count, sizeof *homes.items, compare_homes);
+    return homes;
+}
+
+int homes_remove(const char *state, const char *name, struct error *err)
+{
+    if (homes_check_name(name, err) < 0)
+        return -1;
+    SCOPED(pool_free) struct pool pool = {0};
+    const char *path = dir_of(&pool, state, name);
+    SCOPED_FD home = open_dir(AT_FDCWD, path);
+    if (home < 0 && errno == ENOENT)
+        return fail_input(err, "there is no home '%s'; 'astbox home list' lists them", name);
+    if (home < 0)
+        return fail_errno(err, "cannot open %s", path);
+    if (flock(home, LOCK_EX | LOCK_NB) < 0)
+        return fail(err, "the home '%s' is in use; end its runs first", name);
+    tree_empty(home);
+    return rmdir(path) < 0 ? fail_errno(err, "cannot remove all of %s", path) : 0;
+}

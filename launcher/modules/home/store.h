@@ -1,0 +1,42 @@
+/* The homes that are kept between runs, in the state directory:
+ *
+ *     homes/NAME/record  the format and its version, and the last workspace
+ *     homes/NAME/files/  the home itself: a workload's, so nothing in it is read or followed
+ *
+ * Each run holds a shared lock on homes/NAME. */
+#pragma once
+
+#include <time.h>
+
+#include <sys/stat.h>
+
+#include "common/error.h"
+#include "common/pool.h"
+
+/* What must be in a kept home before the run: a mount point, or a generated file. */
+struct home_node {
+    const char *path; /* relative to the home */
+    mode_t type;
+    const char *text; /* a file's content or a link's target; NULL for a mount point */
+};
+typedef LIST(struct home_node) home_nodes;
+
+struct kept_home {
+    const char *name;
+    const char *files;
+    const char *workspace; /* NULL if the record cannot be read */
+    time_t used;
+    bool in_use;
+};
+
+typedef LIST(struct kept_home) kept_homes;
+
+int homes_check_name(const char *name, struct error *err);
+const char *homes_files(struct pool *pool, const char *state, const char *name);
+
+/* Makes the home if it is new, and NODES in it. *LOCK is to stay open during the run. */
+int homes_enter(const char *state, const char *name, const home_nodes *nodes, const char *workspace, int *lock,
+                struct error *err);
+
+kept_homes homes_list(struct pool *pool, const char *state);
+int homes_remove(const char *state, const char *name, struct error *err);

@@ -1,0 +1,6 @@
+launcher_sources += files(
+  'connection.c',
+  'loopback.c',
+  'module.c',
+  'publisher.c',
+)

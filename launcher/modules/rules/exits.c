@@ -1,0 +1,67 @@
+/* Which exits L6:2, L6:3 and --no-exits allow. */
+#include "launcher/modules/rules/module.h"
+
+int rules_refuse_exit(const char *name, bool is_http, struct error *err)
+{
+    return fail(err, "L6:3 allows no exit, and %s is one; remove it, or ask for %s", name,
+                is_http ? "L6:2" : "L6:1");
+}
+
+static bool can_have_rules(const struct exit *way)
+{
+    return streq(way->kind, "credential") || streq(way->kind, "host");
+}
+
+static const char *exit_name(struct pool *pool, const struct exit *way)
+{
+    if (streq(way->kind, "credential"))
+        return pool_format(pool, "the route '%s' to %s", way->name, way->to);
+    if (streq(way->kind, "port"))
+        return pool_format(pool, "the published port %s", way->to);
+    return streq(way->kind, "host") ? way->to : pool_format(pool, "the %s %s", way->kind, way->to);
+}
+
+const struct exit *rules_unruled_exit(const struct spec *spec)
+{
+    list_each(way, spec->exits) {
+        if (!way->ruled)
+            return way;
+    }
+    return NULL;
+}
+
+int rules_check_exits(struct context *context, struct error *err)
+{
+    struct pool *pool = context->pool;
+    int level = plan_level(&context->plan, LAYER_ACTIONS);
+    if (level < 2 || context->spec.exits.count == 0)
+        return 0;
+    const struct exit *way =
+        level == 3 ? context->spec.exits.items : rules_unruled_exit(&context->spec);
+    if (!way)
+        return 0;
+    if (level == 3)
+        return rules_refuse_exit(exit_name(pool, way), can_have_rules(way), err);
+    error_set(err, ERROR_FAILED, 0,
+              "L6:2 needs rules on every exit, and %s has none that limit its methods or paths",
+              exit_name(pool, way));
+    if (streq(way->kind, "credential"))
+        return fail_advise(err, "give the route 'endpoints', or its host a rule under 'actions'");
+    if (streq(way->kind, "host"))
+        return fail_advise(err,
+                           "add one to the profile, as in 'actions: [allow: {host: \"%.*s\", "
+                           "method: GET}]'",
+                           (int)strcspn(way->to, ":"), way->to);
+    return fail_advise(err, "only HTTP can have them, so remove it");
+}
+
+int rules_check_no_exits(struct context *context, struct error *err)
+{
+    if (context->spec.exits.count > 0)
+        return fail(err, "no exits are allowed, and %s is one; remove it",
+                    exit_name(context->pool, context->spec.exits.items));
+    if (plan_level(&context->plan, LAYER_NETWORK) < 2)
+        return fail(err,
+                    "no exits are allowed, and L4:1 leaves the host's network open; name L4:4");
+    return 0;
+}

@@ -1,0 +1,10 @@
+launcher_sources += files(
+  'commands.c',
+  'module.c',
+  'path_watcher.c',
+  'exits.c',
+  'planted.c',
+  'guards.c',
+  'proof.c',
+  'walk.c',
+)

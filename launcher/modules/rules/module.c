@@ -1,0 +1,252 @@
+#include "launcher/modules/rules/module.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "common/fd.h"
+#include "common/path.h"
+#include "common/policies.h"
+#include "launcher/modules/egress/egress.h"
+#include "launcher/modules/rules/commands.h"
+#include "launcher/modules/rules/path_watcher.h"
+#include "launcher/modules/rules/planted.h"
+#include "launcher/modules/rules/rules.h"
+#include "launcher/modules/tripwire/tripwire.h"
+
+enum {
+    MAX_REFUSALS = 20
+};
+
+struct rules {
+    command_rules configured; /* the profiles' */
+    command_rules commands;   /* those in force, which include astbox's own */
+    strings refused;          /* the rules that have refused a command */
+    struct path_watcher watcher;
+};
+
+static int parse_actions(void *self, const struct key_input *input)
+{
+    struct rules *rules = self;
+    return command_rules_read(input->pool, input->node, &rules->configured, input->err);
+}
+
+static const struct key keys[] = {
+    {"actions", .form = KEY_TREE, .parse = parse_actions},
+    {0},
+};
+
+static int rules_require(void *self, struct context *context, struct error *err)
+{
+    const struct rules *rules = self;
+    const int *named = context->profile->target.strength;
+    const char *host = egress_first_allowed_host(context);
+    if (named[LAYER_ACTIONS] == 3 && host)
+        return rules_refuse_exit(host, true, err);
+    /* L6:2 would do with L4:3, but that is a firewall, and with no host it has nothing to pass. */
+    if (named[LAYER_ACTIONS] >= 2 && named[LAYER_NETWORK] == DASH && !host &&
+        plan_raise(context, LAYER_NETWORK, 4, "L6 allows no exit that has no rules", err) < 0)
+        return -1;
+    if (rules->configured.count == 0)
+        return 0;
+    return plan_raise(context, LAYER_ACTIONS, 1, "there are rules on commands", err);
+}
+
+static bool rules_select(void *self, struct context *context)
+{
+    const struct rules *rules = self;
+    bool *builds = context->plan.builds;
+    int level = plan_level(&context->plan, LAYER_ACTIONS);
+    if (level == 1 || rules->configured.count > 0)
+        plan_enable(context, MECHANISM_COMMAND_RULES);
+    builds[MECHANISM_EXEC_WATCHER] |= builds[MECHANISM_COMMAND_RULES];
+    return level > 0 || context->profile->no_exits;
+}
+
+static int rules_plan(void *self, struct context *context, struct error *err)
+{
+    (void)self;
+    return context->plan.builds[MECHANISM_PROTECTED_PATHS] ? planted_guard(context, err) : 0;
+}
+
+static int rules_check(void *self, struct context *context, struct error *err)
+{
+    (void)self;
+    if (rules_check_exits(context, err) < 0)
+        return -1;
+    return context->profile->no_exits && !context->label.id ? rules_check_no_exits(context, err)
+                                                            : 0;
+}
+
+static void gather_commands(struct rules *rules, const struct context *context)
+{
+    struct pool *pool = context->pool;
+    list_add(pool, rules->commands,
+             command_rule_make(pool, false, "astbox", CANARY_PROGRAM " " CANARY_ARGUMENT));
+    list_each(rule, rules->configured)
+        list_add(pool, rules->commands, *rule);
+    if (context->profile->target.strength[LAYER_ACTIONS] != 1)
+        return;
+    policy_each(command, policy_refused_commands)
+        list_add(pool, rules->commands,
+                 command_rule_make(pool, false, "L6:1's built-in list", *command));
+}
+
+static int rules_adjust(void *self, struct context *context, struct error *err)
+{
+    struct rules *rules = self;
+    (void)err;
+    if (context->plan.builds[MECHANISM_COMMAND_RULES])
+        gather_commands(rules, context);
+    list_each(rule, rules->commands)
+        list_add(context->pool, context->spec.command_patterns, rule->words);
+    return 0;
+}
+
+static int rules_attach(void *self, struct context *context, struct error *err)
+{
+    struct canaries *canaries = &context->witness.canaries;
+    (void)self;
+    (void)err;
+    canaries->actions.has_command = context->plan.builds[MECHANISM_COMMAND_RULES];
+    /* Not in the real workspace, where editors and other runs would see it come and go. */
+    if (context->plan.builds[MECHANISM_QUARANTINE])
+        (void)snprintf(canaries->actions.workspace, sizeof canaries->actions.workspace,
+                       "/dev/shm/astbox-canary-%s", canaries->token);
+    return 0;
+}
+
+/* Each directory costs one of the user's inotify watches, so they are watched only if the record or
+ * a tripwire wants the events. */
+static bool watches_paths(const struct context *context)
+{
+    return context->command && context->plan.builds[MECHANISM_QUARANTINE] &&
+           context->view.prerun.protected_roots.count > 0 &&
+           (plan_level(&context->plan, LAYER_AUDIT) >= 2 || tripwire_watches_paths(context));
+}
+
+static int rules_settle(void *self, struct context *context, struct error *err)
+{
+    struct rules *rules = self;
+    if (!watches_paths(context) || context->spec.is_staged)
+        return 0;
+    return path_watcher_start(&rules->watcher, context, AT_FDCWD, err);
+}
+
+/* A staged workspace exists only inside the sandbox, which cannot be opened before now. */
+static int watch_stage(struct rules *rules, struct context *context, struct error *err)
+{
+    SCOPED_FD root = sandbox_call(context->sandbox, open_path, "/", O_PATH);
+    if (root < 0)
+        return fail_errno(err, "L6: cannot watch for protected paths");
+    return path_watcher_start(&rules->watcher, context, root, err);
+}
+
+static int rules_gather_evidence(void *self, struct context *context, struct error *err)
+{
+    struct rules *rules = self;
+    if (!context->plan.builds[MECHANISM_QUARANTINE])
+        return 0;
+    if ((watches_paths(context) && context->spec.is_staged &&
+         watch_stage(rules, context, err) < 0) ||
+        rules_prove(context, err) < 0)
+        return -1;
+    return path_watcher_await(&rules->watcher, err);
+}
+
+static void rules_start(void *self, struct context *context)
+{
+    struct rules *rules = self;
+    (void)context;
+    path_watcher_join_loop(&rules->watcher);
+}
+
+/* The line names the rule and not the command, so that a flood of commands adds no more lines. */
+static void note_refusal(struct rules *rules, struct context *context, const char *rule)
+{
+    if (rules->refused.count == MAX_REFUSALS || strings_contain(&rules->refused, rule))
+        return;
+    list_add(context->pool, rules->refused, rule);
+    list_add(context->pool, context->refusals,
+             pool_format(context->pool, "refused a command: denied by the rule at %s", rule));
+}
+
+static enum decision rules_decide(void *self, struct context *context, struct event *event)
+{
+    struct rules *rules = self;
+    if (event->kind != EVENT_EXEC || event->denied || !event->pattern)
+        return DECISION_ALLOW;
+    const struct command_rule *rule = &rules->commands.items[event->pattern - 1];
+    if (rule->allow)
+        return DECISION_ALLOW;
+    event->reason = rule->name;
+    if (context->phase >= PHASE_RUNNING)
+        note_refusal(rules, context, rule->name);
+    return DECISION_DENY;
+}
+
+static void rules_stop(void *self, struct context *context)
+{
+    struct rules *rules = self;
+    (void)context;
+    path_watcher_drain(&rules->watcher);
+}
+
+/* After a staged run nothing has reached the host, and `apply` does the checking. */
+static void rules_finish(void *self, struct context *context)
+{
+    struct rules *rules = self;
+    if (!context->spec.is_staged)
+        planted_quarantine(&context->view.prerun, &context->quarantine);
+    list_each(item, context->quarantine.items)
+        path_watcher_emit(&rules->watcher, context, item->path, item->reason, event_clock());
+}
+
+static void rules_release(void *self, struct context *context)
+{
+    struct rules *rules = self;
+    (void)context;
+    path_watcher_stop(&rules->watcher);
+}
+
+static void rules_report(const void *self, const struct context *context,
+                         const struct report *report)
+{
+    const struct rules *rules = self;
+    json_t *list = json_array();
+    (void)context;
+    list_each(rule, rules->configured) {
+        SCOPED(buf_free) struct buf text = {0};
+        list_each(word, rule->words)
+            buf_format(&text, "%s%s", text.length ? " " : "", *word);
+        json_add(list, json_pack("{sb s[o]}", "allow", rule->allow, "command",
+                                 json_text(buf_text(&text))));
+    }
+    json_put(report->configuration, "commands", list);
+}
+
+static void rules_recover(const struct recovery *recovery)
+{
+    if (recovery->prerun)
+        planted_quarantine(recovery->prerun, recovery->quarantine);
+}
+
+const struct module rules_module = {
+    .name = "rules",
+    .size = sizeof(struct rules),
+    .keys = keys,
+    .require = rules_require,
+    .select = rules_select,
+    .plan = rules_plan,
+    .adjust = rules_adjust,
+    .check = rules_check,
+    .attach = rules_attach,
+    .settle = rules_settle,
+    .prove = rules_gather_evidence,
+    .start = rules_start,
+    .decide = rules_decide,
+    .stop = rules_stop,
+    .finish = rules_finish,
+    .release = rules_release,
+    .report = rules_report,
+    .recover = rules_recover,
+};

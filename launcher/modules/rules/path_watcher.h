@@ -1,0 +1,30 @@
+/* Emits an event when the command makes a protected path. A helper watches the workspace with
+ * inotify. It only reports: what it misses, the post-run scan or `apply` still finds. */
+#pragma once
+
+#include "common/helper.h"
+#include "launcher/core/context.h"
+
+/* {0} is one that has not been started, for which the functions after the first two do nothing. */
+struct path_watcher {
+    struct context *context;
+    struct helper helper;
+    struct watch watch;
+    strings emitted;
+};
+
+/* Emits the event for PATH, unless it has been already: the watcher can see one path twice, and
+ * the post-run scan then finds it too. */
+void path_watcher_emit(struct path_watcher *watcher, struct context *context, const char *path,
+                       const char *reason, int64_t at_ns);
+
+/* ROOT is the sandbox's root directory, or AT_FDCWD for the host's. */
+int path_watcher_start(struct path_watcher *watcher, struct context *context, int root,
+                       struct error *err);
+/* When this returns, every directory is watched. */
+int path_watcher_await(struct path_watcher *watcher, struct error *err);
+void path_watcher_join_loop(struct path_watcher *watcher);
+/* Emits what is still queued, and has the helper exit. */
+void path_watcher_drain(struct path_watcher *watcher);
+/* The kernel can take milliseconds to remove the watches, and this waits for that. */
+void path_watcher_stop(struct path_watcher *watcher);

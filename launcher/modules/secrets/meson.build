@@ -1,0 +1,10 @@
+launcher_sources += files(
+  'cache.c',
+  'late.c',
+  'logins.c',
+  'masks.c',
+  'module.c',
+  'remembered.c',
+  'scan.c',
+  'search.c',
+)

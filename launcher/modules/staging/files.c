@@ -1,0 +1,182 @@
+#include "launcher/modules/staging/files.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <search.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/path.h"
+
+bool leads_nowhere(void)
+{
+    return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
+}
+
+int place_open(int root, const char *path, struct place *place)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    const char *parent = path_parent(&pool, path);
+    place->name = *path ? path_name(path) : ".";
+    place->dir = fd_open_beneath(root, *parent ? parent : ".", O_PATH | O_DIRECTORY);
+    return place->dir < 0 && !leads_nowhere() ? -1 : 0;
+}
+
+void place_close(struct place *place)
+{
+    fd_close(&place->dir);
+}
+
+int place_look(struct place place, struct stat *status)
+{
+    if (place.dir >= 0 && fstatat(place.dir, place.name, status, AT_SYMLINK_NOFOLLOW) == 0)
+        return 0;
+    *status = (struct stat){0};
+    return place.dir < 0 || errno == ENOENT ? 0 : -1;
+}
+
+static int open_file(struct place place, struct stat *status)
+{
+    SCOPED_FD fd = fd_open_beneath(place.dir, place.name, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0 || fstat(fd, status) < 0)
+        return -1;
+    errno = EINVAL;
+    return S_ISREG(status->st_mode) ? fd_take(&fd) : -1;
+}
+
+static int read_link(struct place place, struct buf *out)
+{
+    ssize_t length = readlinkat(place.dir, place.name, buf_reserve(out, PATH_MAX), PATH_MAX);
+    buf_resize(out, out->length + (size_t)(length < 0 ? 0 : length));
+    return length < 0 ? -1 : 0;
+}
+
+int place_read(struct place place, size_t limit, struct buf *out)
+{
+    struct stat status;
+    SCOPED_FD fd = open_file(place, &status);
+    if (fd < 0)
+        return errno == ELOOP ? read_link(place, out) : -1;
+    errno = EFBIG;
+    return (size_t)status.st_size > limit ? -1 : fd_read_all(fd, limit, out);
+}
+
+static bool same_bytes(int left, int right)
+{
+    char first[32 * 1024];
+    char second[sizeof first];
+    for (;;) {
+        ssize_t length = read(left, first, sizeof first);
+        if (length < 0 || read(right, second, sizeof second) != length ||
+            memcmp(first, second, (size_t)length) != 0)
+            return false;
+        if (length == 0)
+            return true;
+    }
+}
+
+bool places_match(struct place left, struct place right)
+{
+    SCOPED(buf_free) struct buf one = {0};
+    SCOPED(buf_free) struct buf other = {0};
+    struct stat status[2];
+    SCOPED_FD first = open_file(left, &status[0]);
+    if (first < 0)
+        return read_link(left, &one) == 0 && read_link(right, &other) == 0 &&
+               streq(one.data, other.data);
+    SCOPED_FD second = open_file(right, &status[1]);
+    return second >= 0 && status[0].st_size == status[1].st_size && same_bytes(first, second);
+}
+
+/* A sparse file costs a workload nothing, and must cost its copy nothing. */
+static int copy_bytes(int from, int to, off_t size)
+{
+    for (off_t at = 0; (at = lseek(from, at, SEEK_DATA)) >= 0;) {
+        off_t end = lseek(from, at, SEEK_HOLE);
+        if (end < 0 || lseek(to, at, SEEK_SET) < 0)
+            return -1;
+        while (at < end) {
+            if (sendfile(to, from, &at, (size_t)(end - at)) <= 0)
+                return -1;
+        }
+    }
+    return errno == ENXIO ? ftruncate(to, size) : -1;
+}
+
+struct twin {
+    ino_t inode;
+    const char *path;
+};
+
+static int by_inode(const void *left, const void *right)
+{
+    ino_t first = ((const struct twin *)left)->inode;
+    ino_t second = ((const struct twin *)right)->inode;
+    return (first > second) - (first < second);
+}
+
+static int link_to_twin(const struct copier *copier, const struct stat *status, struct place to)
+{
+    struct twin **twin = tfind(&(struct twin){.inode = status->st_ino}, &copier->twins, by_inode);
+    SCOPED_PLACE first = PLACE_UNSET;
+    if (!twin || place_open(copier->root, (*twin)->path, &first) < 0)
+        return -1;
+    return linkat(first.dir, first.name, to.dir, to.name, 0);
+}
+
+int copier_copy(const struct copier *copier, struct place from, struct place to)
+{
+    struct stat status;
+    SCOPED_FD source = open_file(from, &status);
+    if (source < 0) {
+        SCOPED(buf_free) struct buf target = {0};
+        return errno != ELOOP || read_link(from, &target) < 0
+                   ? -1
+                   : symlinkat(target.data, to.dir, to.name);
+    }
+    if (status.st_nlink > 1 && link_to_twin(copier, &status, to) == 0)
+        return 0;
+    SCOPED_FD copy = openat(to.dir, to.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (copy < 0 || copy_bytes(source, copy, status.st_size) < 0)
+        return -1;
+    return futimens(copy, (struct timespec[]){status.st_atim, status.st_mtim});
+}
+
+void copier_note(struct copier *copier, struct place from, const char *path)
+{
+    struct stat status;
+    if (place_look(from, &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink < 2)
+        return;
+    struct twin *twin = pool_alloc(copier->pool, sizeof *twin);
+    *twin = (struct twin){status.st_ino, path};
+    if (!tsearch(twin, &copier->twins, by_inode))
+        out_of_memory();
+}
+
+static void leave_to_pool(void *twin)
+{
+    (void)twin;
+}
+
+void copier_free(struct copier *copier)
+{
+    tdestroy(copier->twins, leave_to_pool);
+    copier->twins = NULL;
+}
+
+/* Capabilities in a user namespace reach the files of the ids that it maps. */
+int files_override_modes(struct error *err)
+{
+    uid_t uid = geteuid();
+    gid_t gid = getegid();
+    if (uid == 0 || unshare(CLONE_NEWUSER) < 0) /* then only a closed file is an error */
+        return 0;
+    SCOPED(pool_free) struct pool pool = {0};
+    if (file_write(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
+        file_write(AT_FDCWD, "/proc/self/uid_map", pool_format(&pool, "%u %u 1", uid, uid)) < 0 ||
+        file_write(AT_FDCWD, "/proc/self/gid_map", pool_format(&pool, "%u %u 1", gid, gid)) < 0)
+        return fail_errno(err, "cannot map your id into a user namespace");
+    return 0;
+}

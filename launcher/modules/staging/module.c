@@ -1,0 +1,235 @@
+/* A stage during its run. */
+#include <time.h>
+
+#include "common/channel.h"
+#include "common/fd.h"
+#include "common/helper.h"
+#include "common/path.h"
+#include "launcher/modules/git/git.h"
+#include "launcher/modules/staging/check.h"
+#include "launcher/modules/staging/report.h"
+#include "launcher/modules/staging/review.h"
+#include "launcher/modules/staging/staging.h"
+
+struct staging {
+    struct stage stage;
+    bool has_begun; /* the command was started */
+    bool is_sealed;
+    struct change_counts counts;
+};
+
+static int staging_check(void *self, struct context *context, struct error *err)
+{
+    (void)self;
+    return staging_check_layers(context, err);
+}
+
+static void describe(struct stage *stage, const struct context *context)
+{
+    struct pool *pool = stage->pool;
+    const struct prerun_state *prerun = &context->view.prerun;
+    stage->in_memory = context->spec.limits.scratch_bytes > 0;
+    stage->is_ruled = plan_level(&context->plan, LAYER_ACTIONS) >= 2;
+    list_each(mount, context->spec.mounts) {
+        if (mount->is_staged)
+            list_add(pool, stage->trees, mount->path);
+        else if (path_within_any(mount->path, &stage->trees))
+            list_add(pool, stage->fixed, mount->path);
+    }
+
+    stage->gitdirs = prerun->gitdirs;
+    stage->absent = prerun->absent;
+    stage->worktree_paths = prerun->worktree_paths;
+    list_each(entry, prerun->trusted) {
+        if (**entry == '/')
+            list_add(pool, stage->granted, *entry);
+    }
+    list_each(mask, *git_untracked_masks(context)) {
+        list_add(pool, stage->untracked_masks, mask->gitdir);
+        list_add(pool, stage->untracked_masks, mask->relative);
+        list_add(pool, stage->untracked_masks, pool_format(pool, "%zu", mask->hash_size));
+    }
+}
+
+static int staging_prepare(void *self, struct context *context, struct error *err)
+{
+    struct stage *stage = &((struct staging *)self)->stage;
+    if (!context->spec.is_staged)
+        return 0;
+    *stage = (struct stage){context->pool, context->label, .fd = -1};
+    describe(stage, context);
+    /* The host's trees will not change, so no post-run scan is to look at them. */
+    context->view.prerun.roots = (strings){0};
+    if (stage_create(context->view.state, stage, err) < 0)
+        return -1;
+    if (stage->in_memory)
+        return 0;
+    struct mount *store = &context->spec.stage_store;
+    *store = (struct mount){path_join(stage->pool, stage->dir, STAGE_LAYERS), MOUNT_BIND,
+                            "for the staged changes", .writable = true};
+    if (lstat(store->path, &store->status) < 0)
+        return fail_errno(err, "L3: cannot inspect %s", store->path);
+    return 0;
+}
+
+static int staging_attach(void *self, struct context *context, struct error *err)
+{
+    (void)self;
+    (void)err;
+    if (context->spec.is_staged)
+        witness_set_workspace(&context->witness.canaries, context->view.workspace);
+    return 0;
+}
+
+/* The staged tree that holds the workspace or, if that is read-only, another that is not git's.
+ * Returns SIZE_MAX if there is none. */
+static size_t main_tree(const struct stage *stage)
+{
+    size_t found = SIZE_MAX;
+    for (size_t i = 0; i < stage->trees.count; i++) {
+        if (path_within(stage->label.workspace, stage->trees.items[i]))
+            return i;
+        if (!path_within_any(stage->trees.items[i], &stage->gitdirs))
+            found = i;
+    }
+    return found;
+}
+
+bool staging_would_bar(const struct context *context, const char *relative)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    const struct stage *stage =
+        &((struct staging *)context_module(context, &staging_module))->stage;
+    size_t tree = main_tree(stage);
+    if (tree == SIZE_MAX)
+        return true;
+    const char *workspace = stage->label.workspace;
+    const char *top = stage->trees.items[tree];
+    const char *path = path_join(&pool, path_within(workspace, top) ? workspace : top, relative);
+    change_list changes = {0};
+    list_add(&pool, changes, (struct change){path, .tree = tree, .after = S_IFREG | 0600});
+    return changes_review(stage, &changes, true, &(struct error){0}) == 0 &&
+           changes.items[0].hold == HOLD_BARRED;
+}
+
+/* File times come from a coarse clock, which lags by up to a tick. Once it has passed the run's
+ * start, a file's time tells whether the host changed it before the run or during it. */
+static void await_tick(int64_t started_ns)
+{
+    enum {
+        STEP_NS = 250 * 1000,
+        MAX_STEPS = 100 /* the clock may have been set back */
+    };
+    for (int step = 0; step < MAX_STEPS && clock_ns(CLOCK_REALTIME_COARSE) < started_ns; step++)
+        (void)nanosleep(&(struct timespec){.tv_nsec = STEP_NS}, NULL);
+}
+
+/* A drill must not become the run that `last` means. */
+static void staging_start(void *self, struct context *context)
+{
+    struct staging *staging = self;
+    if (staging->stage.fd < 0 || context->is_drill)
+        return;
+    staging->has_begun = true;
+    stage_mark_last(&staging->stage);
+    await_tick(staging->stage.label.started_ns);
+}
+
+struct sealing {
+    const struct stage *stage;
+    int memory;
+    bool failed;
+    struct error error;
+    struct change_counts counts;
+};
+
+static int run_sealer(void *data, int channel)
+{
+    struct sealing *result = data;
+    change_list changes = {0};
+    result->failed = files_override_modes(&result->error) < 0 ||
+                     changes_seal(result->stage, result->memory, &changes, &result->error) < 0;
+    result->counts = changes_count(&changes);
+    return channel_send(channel, result, sizeof *result) < 0;
+}
+
+static int seal(struct staging *staging, struct context *context, struct error *err)
+{
+    const struct stage *stage = &staging->stage;
+    SCOPED_FD memory =
+        stage->in_memory ? sandbox_call(context->sandbox, take_output, OUTPUT_STAGE) : -1;
+    if (stage->in_memory && memory < 0)
+        return fail(err, "init did not hand them over");
+    struct sealing result = {stage, .memory = memory};
+    struct helper_request request = {"astbox-seal", .main = run_sealer, .data = &result,
+                                     .keep = (int[]){stage->fd, memory}, .keep_count = 2};
+    struct helper helper;
+    if (helper_start(&request, &helper, err) < 0)
+        return -1;
+    int received = channel_receive(helper.channel, &result, sizeof result);
+    (void)helper_wait(&helper);
+    if (received < 0)
+        return fail(err, "the process that reads them was killed");
+    *err = result.error;
+    staging->counts = result.counts;
+    return result.failed ? -1 : 0;
+}
+
+static size_t total(const struct change_counts *counts)
+{
+    return counts->added + counts->modified + counts->deleted;
+}
+
+static void staging_finish(void *self, struct context *context)
+{
+    struct staging *staging = self;
+    if (!staging->has_begun)
+        return;
+    struct error err;
+    staging->is_sealed = seal(staging, context, &err) == 0;
+    if (!staging->is_sealed)
+        context_say(context, "the staged changes of run %s %s: %s", staging->stage.label.id,
+                    staging->stage.in_memory ? "are lost" : "are kept, but cannot be listed",
+                    err.text);
+    else if (total(&staging->counts) == 0)
+        stage_prune_empty(context->view.state);
+}
+
+/* The closing line comes once the stage is unlocked, so that `diff` can follow at once. */
+static void staging_release(void *self, struct context *context)
+{
+    struct staging *staging = self;
+    if (staging->stage.fd >= 0 && !staging->has_begun)
+        (void)stage_remove(&staging->stage, &(struct error){0});
+    stage_close(&staging->stage);
+    size_t count = total(&staging->counts);
+    if (count > 0 && !context->is_quiet)
+        context_say(context,
+                    "staged %zu change%s; 'astbox diff %s' to review, then 'apply' or 'discard'",
+                    count, count == 1 ? "" : "s", staging->stage.label.id);
+}
+
+static void staging_report(const void *self, const struct context *context,
+                           const struct report *report)
+{
+    const struct staging *staging = self;
+    (void)context;
+    if (!report->is_plan)
+        json_put(report->top, "staged",
+                 staging->has_begun ? report_of_stage(&staging->stage,
+                                                      staging->is_sealed ? &staging->counts : NULL)
+                                    : json_null());
+}
+
+const struct module staging_module = {
+    .name = "staging",
+    .size = sizeof(struct staging),
+    .initial = &(const struct staging){.stage = STAGE_UNSET},
+    .check = staging_check,
+    .prepare = staging_prepare,
+    .attach = staging_attach,
+    .start = staging_start,
+    .finish = staging_finish,
+    .release = staging_release,
+    .report = staging_report,
+};

@@ -1,0 +1,221 @@
+#include "launcher/modules/staging/review.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/path.h"
+#include "common/protected.h"
+#include "launcher/modules/staging/apply.h"
+
+struct reviewer {
+    const struct stage *stage;
+    change_list *changes;
+    bool lands_protected;
+    bool is_resumed; /* an earlier apply was cut short */
+};
+
+static void hold(struct change *change, enum hold kind, const char *why)
+{
+    change->hold = kind;
+    change->why_held = why;
+}
+
+static bool is_fixed(const struct stage *stage, const struct change *change)
+{
+    list_each(path, stage->fixed) {
+        if (path_within(change->path, *path) &&
+            path_within(*path, stage->trees.items[change->tree]))
+            return true;
+    }
+    return false;
+}
+
+static const char *why_protected(const struct stage *stage, const struct change *change)
+{
+    if (path_within_any(change->path, &stage->gitdirs)) /* a branch may have any name */
+        return NULL;
+    const char *workspace = stage->label.workspace;
+    const char *top =
+        path_within(change->path, workspace) ? workspace : stage->trees.items[change->tree];
+    const char *relative = path_beneath(change->path, top);
+    return S_ISLNK(change->after) ? protected_link_reason(relative) : protected_reason(relative);
+}
+
+static void judge(const struct reviewer *reviewer, struct change *change)
+{
+    const struct stage *stage = reviewer->stage;
+    const char *why = NULL;
+    if (change->after && !S_ISDIR(change->after) && !change_has_content(change))
+        hold(change, HOLD_DROPPED, "it is a special file");
+    else if (change_is_too_deep(change))
+        hold(change, HOLD_BARRED, "it lies too deep to be checked");
+    else if (streq(path_name(change->path), APPLY_DRAFT))
+        hold(change, HOLD_BARRED, "that name is astbox's own");
+    else if (is_fixed(stage, change))
+        hold(change, HOLD_BARRED, "it was masked or read-only in the sandbox");
+    else if ((why = git_hazard(stage, reviewer->changes, change)))
+        hold(change, HOLD_BARRED, why);
+    else if ((stage->is_ruled || !reviewer->lands_protected) &&
+             (why = why_protected(stage, change)))
+        hold(change, stage->is_ruled ? HOLD_BARRED : HOLD_PROTECTED, why);
+}
+
+static bool makes_dir(const struct change *change)
+{
+    return change && S_ISDIR(change->after) && !S_ISDIR(change->before.mode);
+}
+
+static bool removes_dir(const struct change *change)
+{
+    return change && S_ISDIR(change->before.mode) && !S_ISDIR(change->after);
+}
+
+/* A directory cannot go while something in it stays, and nothing can land in one that is not made.
+ */
+static void spread_holds(change_list *changes)
+{
+    for (size_t i = changes->count; i-- > 0;) {
+        const struct change *change = &changes->items[i];
+        struct change *parent = change->hold ? changes_parent(changes, change) : NULL;
+        if (removes_dir(parent) && parent->hold < change->hold)
+            hold(parent, change->hold, "something in it is held back");
+    }
+    list_each(change, *changes) {
+        const struct change *parent = changes_parent(changes, change);
+        if (makes_dir(parent) && parent->hold > change->hold)
+            hold(change, parent->hold, parent->why_held);
+    }
+}
+
+/* A staged file that is held back, and may be one of the host's under a new name. */
+struct arrival {
+    struct stamp stamp;
+    const struct change *change;
+};
+
+typedef LIST(struct arrival) arrival_list;
+
+/* A move keeps both, even one that has to copy. */
+static int by_time_and_size(const void *left, const void *right)
+{
+    const struct stamp *one = &((const struct arrival *)left)->stamp;
+    const struct stamp *other = &((const struct arrival *)right)->stamp;
+    if (one->modified != other->modified)
+        return one->modified < other->modified ? -1 : 1;
+    return (one->size > other->size) - (one->size < other->size);
+}
+
+static arrival_list held_arrivals(struct pool *pool, const struct stage *stage,
+                                  const change_list *changes)
+{
+    arrival_list arrivals = {0};
+    list_each(change, *changes) {
+        SCOPED_PLACE staged = PLACE_UNSET;
+        struct stat status;
+        if (change->hold && S_ISREG(change->after) &&
+            change_open_staged(stage, change, &staged) == 0 && place_look(staged, &status) == 0 &&
+            status.st_size > 0)
+            list_add(pool, arrivals, {stamp_of(&status), change});
+    }
+    return arrivals;
+}
+
+/* If half of a move landed, a discard would then drop the only copy. */
+static void hold_moves_whole(const struct stage *stage, change_list *changes)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    arrival_list arrivals = held_arrivals(&pool, stage, changes);
+    if (arrivals.count == 0)
+        return;
+    qsort(arrivals.items, arrivals.count, sizeof *arrivals.items, by_time_and_size);
+    list_each(change, *changes) {
+        if (!S_ISREG(change->before.mode) || !change_needs_removal(change) ||
+            change->progress == PROGRESS_LANDED)
+            continue;
+        const struct arrival *moved =
+            bsearch(&(struct arrival){.stamp = change->before}, arrivals.items, arrivals.count,
+                    sizeof *arrivals.items, by_time_and_size);
+        if (moved && moved->change->hold > change->hold)
+            hold(change, moved->change->hold,
+                 pool_format(stage->pool, "it seems to have moved to %.200s",
+                             stage_show(stage, moved->change->path)));
+    }
+    spread_holds(changes);
+}
+
+static bool host_has_it(const struct stage *stage, const struct change *change, struct place host,
+                        const struct stat *now)
+{
+    if (makes_dir(change))
+        return S_ISDIR(now->st_mode);
+    if ((now->st_mode ^ change->after) & (S_IFMT | STAGE_MODE_BITS))
+        return false;
+    SCOPED_PLACE staged = PLACE_UNSET;
+    return !change_has_content(change) ||
+           (change_open_staged(stage, change, &staged) == 0 && places_match(staged, host));
+}
+
+static bool holds_something_new(const change_list *changes, const struct change *change,
+                                struct place host)
+{
+    SCOPED_DIR dir = dir_from_fd(fd_open_beneath(host.dir, host.name, O_RDONLY | O_DIRECTORY));
+    for (const struct dirent *entry = NULL; dir && (entry = dir_next(dir));) {
+        SCOPED(pool_free) struct pool pool = {0};
+        if (!changes_find(changes, path_join(&pool, change->path, entry->d_name)))
+            return true;
+    }
+    return false;
+}
+
+static const char *find_conflict(const struct reviewer *reviewer, struct change *change,
+                                 struct place host, const struct stat *now)
+{
+    if (host.dir < 0 && !makes_dir(changes_parent(reviewer->changes, change)))
+        return "its folder is gone from the host";
+    bool is_half_done = reviewer->is_resumed && !now->st_mode && change_needs_removal(change);
+    if (is_half_done)
+        return NULL;
+    if (!change->clashed && stamp_describes(&change->before, now))
+        return removes_dir(change) && holds_something_new(reviewer->changes, change, host)
+                   ? "the host added to it"
+                   : NULL;
+
+    change->can_be_overwritten = S_ISDIR(now->st_mode)
+                                     ? S_ISDIR(change->after)
+                                     : !S_ISDIR(change->before.mode) && !S_ISDIR(change->after);
+    if (!now->st_mode)
+        return "the host deleted it";
+    return change->before.mode ? "the host changed it" : "the host made one too";
+}
+
+static int find_progress(const struct reviewer *reviewer, struct change *change)
+{
+    SCOPED_PLACE host = PLACE_UNSET;
+    struct stat now;
+    if (place_open(AT_FDCWD, change->path, &host) < 0 || place_look(host, &now) < 0)
+        return -1;
+    change->reviewed = stamp_of(&now);
+    bool is_untouched = now.st_mode && !change->clashed && stamp_describes(&change->before, &now);
+    if (!is_untouched && host_has_it(reviewer->stage, change, host, &now))
+        change->progress = PROGRESS_LANDED;
+    else if ((change->conflict = find_conflict(reviewer, change, host, &now)))
+        change->progress = PROGRESS_CONFLICT;
+    return 0;
+}
+
+int changes_review(const struct stage *stage, change_list *changes, bool lands_protected,
+                   struct error *err)
+{
+    struct reviewer reviewer = {stage, changes, lands_protected, changes_are_half_applied(stage)};
+    list_each(change, *changes) {
+        if (find_progress(&reviewer, change) < 0)
+            return fail_errno(err, "cannot inspect %s", change->path);
+        if (change->progress != PROGRESS_LANDED)
+            judge(&reviewer, change);
+    }
+    spread_holds(changes);
+    hold_moves_whole(stage, changes);
+    return 0;
+}

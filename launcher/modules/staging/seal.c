@@ -1,0 +1,240 @@
+/* Reads the upper layers, as overlayfs writes them: a deletion is a 0:0 character device, and a
+ * directory that was made in place of another is marked as opaque. */
+#include <fcntl.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/path.h"
+#include "common/prerun.h"
+#include "launcher/modules/staging/changes.h"
+#include "probe/staging.h"
+
+enum {
+    BYTES_BESIDE_A_PATH = 96 /* in the stored list, at most */
+};
+
+struct dir {
+    const char *path;
+    bool hides_host; /* what the upper layer lacks here was deleted */
+    bool was_moved;  /* on the host, during the run; what is in it may be old, and yet new here */
+};
+
+struct sealer {
+    const struct stage *stage;
+    int layers;
+    size_t tree;
+    struct prerun_state run; /* for its times */
+    LIST(struct dir) dirs;
+    change_list changes;
+    size_t bytes;
+    bool deletes_a_file;
+};
+
+/* One name, on both sides. */
+struct pair {
+    const char *path;
+    struct place staged;
+    struct place host;
+    struct stat after;
+    struct stat before;
+};
+
+static bool get_mark(struct place place, const char *mark, char *value)
+{
+    SCOPED_FD fd = fd_open_beneath(place.dir, place.name, O_RDONLY | O_NONBLOCK);
+    return fd >= 0 && fgetxattr(fd, mark, value, value ? 1 : 0) >= 0;
+}
+
+static bool is_opaque(struct place place)
+{
+    char value = 0;
+    return get_mark(place, "user.overlay.opaque", &value) && value == 'y';
+}
+
+/* A file that was only opened or touched is in the layer too. One that gained a name counts as
+ * changed, so that both names land as one file. */
+static bool differs(const struct pair *pair)
+{
+    mode_t mode = pair->after.st_mode;
+    if ((mode ^ pair->before.st_mode) & (S_IFMT | STAGE_MODE_BITS))
+        return true;
+    if (S_ISREG(mode) && pair->after.st_nlink > 1)
+        return true;
+    return (S_ISREG(mode) || S_ISLNK(mode)) && !places_match(pair->staged, pair->host);
+}
+
+/* A file that came from the host and is no longer there was either renamed by the run, or deleted
+ * by the host. The second would have changed the host's directory. */
+static bool host_changed(const struct sealer *sealer, const struct pair *pair)
+{
+    if (pair->before.st_mode)
+        return prerun_saw_change(&sealer->run, &pair->before);
+    struct stat dir;
+    return S_ISREG(pair->after.st_mode) && pair->after.st_nlink == 1 &&
+           (pair->host.dir < 0 ||
+            (fstat(pair->host.dir, &dir) == 0 && prerun_saw_change(&sealer->run, &dir))) &&
+           get_mark(pair->staged, "user.overlay.origin", NULL);
+}
+
+/* A change to what is in a directory moves both of its times, and a rename only one. */
+static bool host_moved(const struct sealer *sealer, const struct stat *dir)
+{
+    return prerun_saw_change(&sealer->run, dir) && (dir->st_ctim.tv_sec != dir->st_mtim.tv_sec ||
+                                                    dir->st_ctim.tv_nsec != dir->st_mtim.tv_nsec);
+}
+
+static int compare(struct sealer *sealer, struct pair pair, struct dir within)
+{
+    struct pool *pool = sealer->stage->pool;
+    if (place_look(pair.staged, &pair.after) < 0 || place_look(pair.host, &pair.before) < 0)
+        return -1;
+    if (S_ISCHR(pair.after.st_mode) && pair.after.st_rdev == 0)
+        pair.after = (struct stat){0};
+
+    struct change change = {pair.path, sealer->tree, stamp_of(&pair.before),
+                            .after = pair.after.st_mode};
+    bool has_dir = S_ISDIR(pair.after.st_mode) || S_ISDIR(pair.before.st_mode);
+    bool is_listed = change_is_too_deep(&change) || differs(&pair);
+    if (!is_listed && !has_dir)
+        return 0;
+    change.path = pool_copy(pool, pair.path);
+    if (is_listed) {
+        change.clashed = host_changed(sealer, &pair) || (within.was_moved && pair.before.st_mode);
+        sealer->deletes_a_file |= S_ISREG(pair.before.st_mode) && !S_ISREG(pair.after.st_mode);
+        list_add(pool, sealer->changes, change);
+    }
+    if (has_dir && !change_is_too_deep(&change)) {
+        struct dir inner = within;
+        inner.path = change.path;
+        inner.hides_host |= !S_ISDIR(pair.after.st_mode) || is_opaque(pair.staged);
+        inner.was_moved |= host_moved(sealer, &pair.before);
+        list_add(pool, sealer->dirs, inner);
+    }
+    sealer->bytes += strlen(change.path) + BYTES_BESIDE_A_PATH;
+    errno = E2BIG;
+    return sealer->bytes > CHANGES_MAX_BYTES ? -1 : 0;
+}
+
+static int compare_entry(struct sealer *sealer, const struct dir *dir, int staged, int host,
+                         const char *name)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    /* The probe's, if astbox was killed just then. */
+    if (starts_with(name, CANARY_WRITE_PREFIX) && streq(dir->path, sealer->stage->label.workspace))
+        return 0;
+    struct pair pair = {path_join(&pool, dir->path, name), {staged, name}, .host = {host, name}};
+    return compare(sealer, pair, *dir);
+}
+
+static int compare_dir(struct sealer *sealer, struct dir dir)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    const char *upper = layer_path(&pool, sealer->stage, sealer->tree, dir.path);
+    SCOPED_DIR staged = dir_from_fd(fd_open_beneath(sealer->layers, upper, O_RDONLY | O_DIRECTORY));
+    if (!staged && !leads_nowhere())
+        return -1;
+    SCOPED_FD host = fd_open_beneath(AT_FDCWD, dir.path, O_PATH | O_DIRECTORY);
+    if (host < 0 && !leads_nowhere())
+        return -1;
+
+    int staged_fd = staged ? dirfd(staged) : -1;
+    for (const struct dirent *entry = NULL; staged && (entry = dir_next(staged));) {
+        if (compare_entry(sealer, &dir, staged_fd, host, entry->d_name) < 0)
+            return -1;
+    }
+    if (!dir.hides_host || host < 0)
+        return 0;
+    SCOPED_DIR hidden = dir_from_fd(fd_open_beneath(host, ".", O_RDONLY | O_DIRECTORY));
+    for (const struct dirent *entry = NULL; hidden && (entry = dir_next(hidden));) {
+        struct stat status;
+        if (place_look((struct place){staged_fd, entry->d_name}, &status) < 0 ||
+            (!status.st_mode && compare_entry(sealer, &dir, -1, host, entry->d_name) < 0))
+            return -1;
+    }
+    return hidden ? 0 : -1;
+}
+
+static int fail_to_compare(const char *path, struct error *err)
+{
+    if (errno == E2BIG)
+        return fail(err, "the run made too many changes: their paths take over %d MiB",
+                    CHANGES_MAX_BYTES >> 20);
+    return fail_errno(err, "cannot compare %s with what is staged", path);
+}
+
+static int compare_tree(struct sealer *sealer, struct error *err)
+{
+    const char *top = sealer->stage->trees.items[sealer->tree];
+    SCOPED_PLACE staged = PLACE_UNSET;
+    SCOPED_PLACE host = PLACE_UNSET;
+    if (place_open(sealer->layers, stage_upper(sealer->stage->pool, sealer->tree), &staged) < 0 ||
+        place_open(AT_FDCWD, top, &host) < 0)
+        return fail_to_compare(top, err);
+    struct stat status;
+    if (place_look(staged, &status) == 0 && !status.st_mode) /* init never got that far */
+        return 0;
+    /* Sealed now, everything would count as new, even once the directory is back. */
+    if (place_look(host, &status) == 0 && !S_ISDIR(status.st_mode) && !sealer->stage->in_memory)
+        return fail(err, "the folder %s is gone; put it back, or discard the run", top);
+
+    size_t next = sealer->dirs.count;
+    if (compare(sealer, (struct pair){top, staged, .host = host}, (struct dir){0}) < 0)
+        return fail_to_compare(top, err);
+    for (; next < sealer->dirs.count; next++) {
+        if (compare_dir(sealer, sealer->dirs.items[next]) < 0)
+            return fail_to_compare(sealer->dirs.items[next].path, err);
+    }
+    return 0;
+}
+
+static int make_dirs(int root, const char *path)
+{
+    if (mkdirat(root, path, 0700) == 0 || errno == EEXIST)
+        return 0;
+    SCOPED(pool_free) struct pool pool = {0};
+    const char *parent = path_parent(&pool, path);
+    if (errno != ENOENT || !*parent || make_dirs(root, parent) < 0)
+        return -1;
+    return mkdirat(root, path, 0700);
+}
+
+/* The list has the deletions and the modes, so only content needs saving. A change's directories
+ * were directories in memory too, so no link can have been saved in their place. */
+static int save(const struct sealer *sealer, struct copier *copier, const struct change *change)
+{
+    struct pool *pool = sealer->stage->pool;
+    const char *path = layer_path(pool, sealer->stage, change->tree, change->path);
+    SCOPED_PLACE from = PLACE_UNSET;
+    SCOPED_PLACE to = PLACE_UNSET;
+    if (make_dirs(copier->root, path_parent(pool, path)) < 0 ||
+        place_open(sealer->layers, path, &from) < 0 || place_open(copier->root, path, &to) < 0 ||
+        copier_copy(copier, from, to) < 0)
+        return -1;
+    copier_note(copier, from, path);
+    return 0;
+}
+
+int changes_seal(const struct stage *stage, int memory, change_list *changes, struct error *err)
+{
+    SCOPED_FD disk = fd_open_beneath(stage->fd, STAGE_LAYERS, O_RDONLY | O_DIRECTORY);
+    if (disk < 0)
+        return fail_errno(err, "cannot open %s", stage->dir);
+    struct sealer sealer = {stage, memory >= 0 ? memory : disk,
+                            .run = {.since = stage->label.started_ns, .until = INT64_MAX}};
+    for (; sealer.tree < stage->trees.count; sealer.tree++) {
+        if (compare_tree(&sealer, err) < 0)
+            return -1;
+    }
+    changes_sort(&sealer.changes);
+
+    SCOPED(copier_free) struct copier copier = {stage->pool, disk, NULL};
+    list_each(change, sealer.changes) {
+        /* With a deletion in the run, a rename is by far the likelier story. */
+        change->clashed &= change->before.mode || !sealer.deletes_a_file;
+        if (memory >= 0 && change_has_content(change) && save(&sealer, &copier, change) < 0)
+            return fail_errno(err, "cannot save %s in %s", change->path, stage->dir);
+    }
+    *changes = sealer.changes;
+    return changes_store(stage, changes, err);
+}

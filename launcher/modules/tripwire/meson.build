@@ -1,0 +1,9 @@
+launcher_sources += files(
+  'config.c',
+  'decoy.c',
+  'hooks.c',
+  'incident.c',
+  'module.c',
+  'report.c',
+  'responder.c',
+)

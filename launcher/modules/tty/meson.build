@@ -1,0 +1,15 @@
+launcher_sources += files(
+  'filter.c',
+  'input_file.c',
+  'input_relay.c',
+  'modes.c',
+  'module.c',
+  'output_relay.c',
+  'restorer.c',
+  'screen.c',
+  'sequences.c',
+  'streams.c',
+  'terminal.c',
+  'terminal_input.c',
+  'terminal_output.c',
+)

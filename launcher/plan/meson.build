@@ -1,9 +1,0 @@
-plan_sources = files(
-  'defaults.c',
-  'environment.c',
-  'exits.c',
-  'mechanisms.c',
-  'mounts.c',
-  'plan.c',
-  'unmounted.c',
-)

@@ -1,1 +1,0 @@
-profile_sources = files('document.c', 'library.c', 'profile.c')

@@ -1,0 +1,105 @@
+#include "launcher/report/staged.h"
+
+#include "common/text.h"
+
+static void add_note(struct buf *notes, const char *heading, const char *text)
+{
+    if (*text)
+        buf_format(notes, "%s%s%s", notes->length ? "; " : "", heading, text);
+}
+
+static void note_sides(struct buf *notes, const json_t *before, const json_t *after)
+{
+    const char *type = json_text_at(after, "type");
+    const char *mode = json_text_at(after, "mode");
+    bool has_both = !json_is_null(before) && !json_is_null(after);
+    if (has_both && !streq(json_text_at(before, "type"), type))
+        buf_format(notes, "%s to %s", json_text_at(before, "type"), type);
+    else if (has_both && !streq(json_text_at(before, "mode"), mode))
+        buf_format(notes, "mode %s to %s", json_text_at(before, "mode"), mode);
+    else if (streq(type, "link"))
+        buf_add(notes, "a link");
+    if (streq(type, "file") && mode[0] >= '2')
+        add_note(notes, "", "lands without its setuid and setgid bits");
+}
+
+/* Of git's own files, those that say where each branch is, and what git ignores, are listed. */
+static bool is_bookkeeping(const json_t *change)
+{
+    static const char *const listed[] = {"!*/logs/refs/*", "*/refs/*", "*/packed-refs", "*/info/*",
+                                         NULL};
+    return json_is_true(json_object_get(change, "in_repository")) &&
+           !text_matches(json_text_at(change, "path"), listed);
+}
+
+/* No line can be taken for part of a patch, as each starts with a space and holds no other. */
+static bool render_change(struct buf *out, const json_t *change)
+{
+    const json_t *before = json_object_get(change, "before");
+    const json_t *after = json_object_get(change, "after");
+    SCOPED(buf_free) struct buf notes = {0};
+    note_sides(&notes, before, after);
+    add_note(&notes, "CONFLICT: ", json_text_at(change, "conflict"));
+    add_note(&notes, "held back: ", json_text_at(change, "why"));
+    if (notes.length == 0 && is_bookkeeping(change))
+        return false;
+    if (json_is_true(json_object_get(change, "landed")))
+        add_note(&notes, "", "already on the host");
+
+    bool is_dir = streq(json_text_at(json_is_null(after) ? before : after, "type"), "folder");
+    buf_format(out, "  %c ", json_text_at(change, "change")[0] - 'a' + 'A');
+    text_escape(out, json_text_at(change, "path"));
+    buf_add(out, is_dir ? "/" : "");
+    if (notes.length > 0) {
+        buf_add(out, "  (");
+        text_escape(out, notes.data);
+        buf_add(out, ")");
+    }
+    buf_add(out, "\n");
+    return true;
+}
+
+void render_changes(struct buf *out, const json_t *report)
+{
+    const json_t *run = json_object_get(report, "run");
+    const json_t *counts = json_object_get(report, "counts");
+    const json_t *changes = json_object_get(report, "changes");
+    buf_format(out, "Run %s in ", json_text_at(run, "id"));
+    text_escape(out, json_text_at(run, "workspace"));
+    if (json_array_size(changes) == 0) {
+        buf_add(out, ": no changes\n");
+        return;
+    }
+    buf_format(out, ": %lld added, %lld modified, %lld deleted\n",
+               json_integer_value(json_object_get(counts, "added")),
+               json_integer_value(json_object_get(counts, "modified")),
+               json_integer_value(json_object_get(counts, "deleted")));
+    size_t unlisted = 0;
+    size_t deleted = 0;
+    const json_t *change = NULL;
+    json_each(change, changes) {
+        if (render_change(out, change))
+            continue;
+        unlisted++;
+        deleted += json_is_null(json_object_get(change, "after"));
+    }
+    if (unlisted == 0)
+        return;
+    buf_format(out, "  and %zu in git's own files, such as commits and the index", unlisted);
+    if (deleted > 0)
+        buf_format(out, "; %zu of them deleted", deleted);
+    buf_add(out, "\n");
+}
+
+void render_stages(struct buf *out, const json_t *report)
+{
+    const json_t *run = NULL;
+    json_each(run, report) {
+        const char *name = json_text_at(run, "name");
+        buf_format(out, "%s  %s  ", json_text_at(run, "id"), json_text_at(run, "started"));
+        text_escape(out, *name ? name : "-");
+        buf_add(out, "  ");
+        text_escape(out, json_text_at(run, "workspace"));
+        buf_add(out, "\n");
+    }
+}

@@ -1,1 +1,0 @@
-store_sources = files('lookup.c', 'masks.c', 'quarantine.c', 'runs.c', 'state.c', 'tree.c')

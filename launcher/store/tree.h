@@ -1,6 +1,0 @@
-/* Removes a tree that a workload made, however deep or closed it is. It follows no link, and
- * leaves alone what is mounted there. */
-#pragma once
-
-/* Empties the open FOLDER. Nothing may be writing to it. */
-void tree_empty(int folder);

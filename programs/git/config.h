@@ -1,0 +1,39 @@
+/* Git's configuration files. astbox reads them itself because running git in a repository that a
+ * workload has touched is the very thing to be avoided. */
+#pragma once
+
+#include "common/buf.h"
+#include "common/pool.h"
+
+enum {
+    GIT_CONFIG_MAX_BYTES = 1024 * 1024
+};
+
+struct git_setting {
+    const char *key;   /* section.subsection.name, with the section and name in lower case */
+    const char *value; /* NULL for a bare name, which means true */
+};
+
+typedef LIST(struct git_setting) git_settings;
+
+/* Returns false if git would reject TEXT, leaving the settings that came before the fault. */
+bool git_config_parse(struct pool *pool, const char *text, size_t length, git_settings *settings);
+
+/* Appends SETTING to a configuration file. */
+void git_config_write(struct buf *out, const struct git_setting *setting);
+
+/* The last value of KEY, or NULL. */
+const char *git_config_get(const git_settings *settings, const char *key);
+
+bool git_setting_is_secret(const struct git_setting *setting);
+/* Takes the login out of SETTING's URL. Returns false if it is still secret, and must be dropped.
+ */
+bool git_setting_redact(struct pool *pool, struct git_setting *setting);
+
+/* Whether SETTING cannot make git run a program. */
+bool git_setting_is_inert(const struct git_setting *setting);
+
+/* A line that records that the file at PATH had SETTING, with no secret in it; or NULL if the
+ * setting cannot be told from its secret. */
+const char *git_setting_note(struct pool *pool, const char *path,
+                             const struct git_setting *setting);

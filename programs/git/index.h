@@ -1,0 +1,35 @@
+/* Which files git tracks, read from its index (versions 2 to 4, split or not). */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "common/pool.h"
+
+enum {
+    GIT_INDEX_MAX_BYTES = 256 * 1024 * 1024
+};
+
+struct git_entry {
+    const char *path; /* relative to the top of the working tree */
+    uint32_t changed_seconds;
+    uint32_t changed_nanoseconds;
+    uint32_t inode;
+    uint32_t size;
+    bool is_empty; /* going by its object, and not by `size` */
+};
+
+typedef LIST(struct git_entry) git_index;
+
+/* An index that is missing, damaged or too large tracks nothing, so more is masked, never less.
+ * HASH_SIZE is 20, or 32 in a SHA-256 repository. */
+git_index git_index_read(struct pool *pool, const char *file, size_t hash_size);
+
+/* True if a skim of a large index shows that it lists neither PATH nor anything beneath it, which
+ * takes a tenth of the time of reading it, or less. False says nothing. */
+bool git_index_rules_out(const char *file, size_t hash_size, const char *path);
+
+const struct git_entry *git_index_find(const git_index *index, const char *path);
+bool git_index_has_beneath(const git_index *index, const char *dir);
+
+/* Whether ENTRY was made from this very file. A workload sees only the mask, and so cannot. */
+bool git_entry_describes(const struct git_entry *entry, const struct stat *status);

@@ -1,0 +1,30 @@
+/* Where a repository keeps its parts. Everything here comes from files that a workload may have
+ * written, so a path is only a claim until git_repository_points_back confirms it. */
+#pragma once
+
+#include "common/pool.h"
+
+struct git_repository {
+    const char *worktree; /* the top of the checkout; NULL for a bare one */
+    const char *gitdir;   /* its HEAD and index */
+    const char *common;   /* its objects, hooks and configuration; gitdir, unless it is linked */
+};
+
+/* Follows WORKTREE/.git, which may be a directory, a link or a "gitdir:" file. A broken repository
+ * counts, since a workload could break one in one run and mend it in the next. */
+bool git_repository_open(struct pool *pool, const char *worktree, struct git_repository *out);
+struct git_repository git_repository_bare(struct pool *pool, const char *gitdir);
+
+/* Whatever the survey will trust as a gitdir, the sweep before it must have checked as one, so
+ * both ask here. */
+bool git_is_gitdir(struct pool *pool, const char *dir);
+/* Whether a directory at this path counts as one even with no HEAD. It goes by the path alone. */
+bool git_needs_no_head(const char *dir);
+
+/* The absolute path that a one-line file such as .git or commondir gives after PREFIX, or NULL. */
+const char *git_read_pointer(struct pool *pool, const char *dir, const char *name,
+                             const char *prefix);
+
+/* Whether the gitdir itself names this checkout as its own, as git arranges for a linked
+ * worktree and for a submodule. */
+bool git_repository_points_back(struct pool *pool, const struct git_repository *repository);

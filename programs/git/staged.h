@@ -1,0 +1,34 @@
+/* Reviews a staged change before it lands, for what the post-run scan would quarantine. It judges
+ * the tree as it would be, so a file counts if the host or the stage has it. The caller must be
+ * confined, and able to read the stage's layers and the host's trees. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "common/pool.h"
+
+/* Every path is absolute, and is the host's unless it says otherwise. */
+struct git_stage {
+    /* As in struct prerun_state. */
+    strings gitdirs;
+    strings granted;
+    strings absent;
+    strings worktree_paths;
+    strings untracked_masks; /* three fields each: gitdir, path in its checkout, hash size */
+
+    /* Whether the stage has a change at PATH. */
+    bool (*has_change)(const void *data, const char *path);
+    const void *data;
+};
+
+struct git_change {
+    const char *path;
+    const char *tree;   /* the staged tree that holds it */
+    mode_t before;      /* 0 if it is new */
+    mode_t after;       /* 0 if it is deleted */
+    const char *staged; /* the absolute path of the new version, in the stage's layers */
+};
+
+/* Why CHANGE could make git on the host run something, or commit a secret; or NULL. */
+const char *git_review_change(struct pool *pool, const struct git_stage *stage,
+                              const struct git_change *change);

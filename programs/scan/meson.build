@@ -1,0 +1,13 @@
+# These run in confined helpers that astbox forks, so they are linked into it.
+scan_sources = files(
+  'cache.c',
+  'changes.c',
+  'claims.c',
+  'classify.c',
+  'history.c',
+  'monitor.c',
+  'protocol/claim_ring.c',
+  'protocol/findings.c',
+  'scanner.c',
+  'walk.c',
+)
