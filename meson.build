@@ -69,6 +69,7 @@ subdir('programs/dialer')
 subdir('programs/proxy/protocol')
 subdir('programs/snapshot/protocol')
 subdir('programs/tools')
+subdir('programs/terminal')
 subdir('launcher')
 subdir('programs')
 

@@ -42,6 +42,7 @@ launcher = declare_dependency(
     git_sources,
     scan_sources,
     tools_sources,
+    terminal_sources,
     builtin_profiles,
     include_directories: top,
     dependencies: launcher_dependencies,

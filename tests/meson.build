@@ -46,6 +46,7 @@ foreach name : [
   'egress_plan',
   'egress_requests',
   'external',
+  'filter_client',
   'fingerprint',
   'git_config',
   'levels',

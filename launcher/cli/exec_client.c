@@ -198,12 +198,13 @@ int exec_client_run(const struct session_client *session, const struct exec_opti
 {
     struct client client = {session, options, -1, STREAMS_UNSET, false};
     struct streams *streams = &client.streams;
-    streams->owner =
-        (struct stream_owner){options->pool, options->loop, report_error, awaits_input, &client};
-    streams->clipboard.may_set = session->hello.may_set_clipboard;
+    streams->owner = (struct stream_owner){
+        options->pool, options->loop, report_error,
+        awaits_input,  &client,       .may_set_clipboard = session->hello.may_set_clipboard};
     if (capture_signals(&client, err) < 0)
         return -1;
-    bool is_ready = streams_prepare(streams, true, err) == 0;
+    bool is_ready =
+        streams_prepare(streams, true, err) == 0 && streams_start_filters(streams, err) == 0;
     if (is_ready)
         streams_start(streams, options->timeout_ms, 0);
     bool was_sent = is_ready && send_command(&client, err) == 0;

@@ -4,7 +4,7 @@
  * The filter works from a list of what is allowed. This checks it against a list of what is not. */
 #include <regex.h>
 
-#include "launcher/modules/tty/filter.h"
+#include "programs/terminal/filter.h"
 #include "tests/fuzz/fuzz.h"
 
 #define TAIL "[\x80-\xbf]"

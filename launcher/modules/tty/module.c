@@ -40,9 +40,9 @@ static int prepare(void *self, struct context *context, struct error *err)
 {
     struct tty *tty = self;
     struct streams *streams = &tty->streams;
-    streams->owner =
-        (struct stream_owner){context->pool, context->loop, report_error, awaits_input, context};
-    streams->clipboard.may_set = tty->may_set_clipboard;
+    streams->owner = (struct stream_owner){
+        context->pool, context->loop, report_error,
+        awaits_input,  context,       .may_set_clipboard = tty->may_set_clipboard};
     if (streams_prepare(streams, context->command && context->spec.has_own_session, err) < 0)
         return -1;
     memcpy(context->fds.streams, streams->inside, sizeof streams->inside);
@@ -54,9 +54,8 @@ static int attach(void *self, struct context *context, struct error *err)
 {
     struct tty *tty = self;
     (void)context;
-    (void)err;
     streams_hand_over(&tty->streams);
-    return 0;
+    return streams_start_filters(&tty->streams, err);
 }
 
 static int prove(void *self, struct context *context, struct error *err)
@@ -108,7 +107,7 @@ static void stop(void *self, struct context *context)
 static void finish(void *self, struct context *context)
 {
     const struct tty *tty = self;
-    if (tty->streams.clipboard.was_refused)
+    if (tty->streams.owner.has_refused_clipboard)
         list_add(context->pool, context->hints,
                  "the command was not allowed to set the clipboard; --clipboard allows it");
 }

@@ -32,7 +32,7 @@ void output_relay_close(struct output_relay *relay)
 {
     loop_close_fd(relay->owner->loop, &relay->from_watch, &relay->from);
     loop_watch(relay->owner->loop, &relay->to_watch, -1, 0);
-    filter_free(&relay->filter);
+    filter_client_stop(&relay->filter);
     buf_free(&relay->pending);
     relay->written = 0;
     relay->is_backed_up = false;
@@ -78,13 +78,6 @@ static bool splice_piece(struct output_relay *relay, size_t length)
     return moved > 0 || relay->is_backed_up;
 }
 
-static void filter_pending(struct output_relay *relay)
-{
-    SCOPED(buf_free) struct buf raw = relay->pending;
-    relay->pending = (struct buf){0};
-    filter_add(&relay->filter, raw.data, raw.length, &relay->pending);
-}
-
 static void copy_piece(struct output_relay *relay, size_t length)
 {
     bool is_limited = S_ISREG(relay->type) && relay->max_file_bytes;
@@ -96,9 +89,9 @@ static void copy_piece(struct output_relay *relay, size_t length)
         close_on_error(relay);
     } else if (got > 0) {
         relay->total_bytes += (uint64_t)got;
-        buf_resize(&relay->pending, (size_t)got);
-        if (relay->filter.clipboard)
-            filter_pending(relay);
+        if (relay->is_terminal)
+            filter_client_send(&relay->filter, relay->pending.data, (size_t)got);
+        buf_resize(&relay->pending, relay->is_terminal ? 0 : (size_t)got);
         write_pending(relay);
     } else if (got == 0) {
         output_relay_close(relay);
@@ -115,7 +108,9 @@ static size_t count_waiting(const struct output_relay *relay)
 
 static void copy_some(struct output_relay *relay)
 {
-    if (relay->pending.length > 0) {
+    if (relay->pending.length == 0 && relay->filter.is_busy)
+        (void)filter_client_receive(&relay->filter, &relay->pending);
+    if (relay->pending.length > 0 || relay->filter.is_busy) {
         write_pending(relay);
         return;
     }
@@ -123,6 +118,8 @@ static void copy_some(struct output_relay *relay)
     if (relay->from < 0)
         return;
     size_t length = count_waiting(relay);
+    if (relay->is_terminal && length > FILTER_REQUEST_BYTES)
+        length = FILTER_REQUEST_BYTES;
     /* Each splice takes a buffer of its own in the caller's pipe, which has only sixteen. */
     if (S_ISFIFO(relay->type) && length > PIPE_BUF && splice_piece(relay, length))
         return;
@@ -135,7 +132,8 @@ static void update_watches(struct output_relay *relay)
 {
     struct loop *loop = relay->owner->loop;
     bool has_reader = relay->from >= 0 && (S_ISFIFO(relay->type) || S_ISSOCK(relay->type));
-    loop_watch(loop, &relay->from_watch, relay->is_backed_up ? -1 : relay->from, EPOLLIN);
+    int source = relay->filter.is_busy ? filter_client_fd(&relay->filter) : relay->from;
+    loop_watch(loop, &relay->from_watch, relay->is_backed_up ? -1 : source, EPOLLIN);
     loop_watch(loop, &relay->to_watch, has_reader || relay->is_backed_up ? relay->to : -1,
                relay->is_backed_up ? EPOLLOUT : 0);
 }
@@ -174,11 +172,12 @@ bool output_relay_flush(struct output_relay *relay)
 {
     for (bool is_first = true;; is_first = false) {
         uint64_t total_before = relay->total_bytes;
-        if (relay->from < 0 || (relay->pending.length == 0 && total_before >= relay->last_byte))
+        bool had_pending = relay->pending.length > 0 || relay->filter.is_busy;
+        if (relay->from < 0 || (!had_pending && total_before >= relay->last_byte))
             return true;
         if (relay->is_backed_up && !is_first)
             return false;
-        bool had_pending = relay->pending.length > 0;
+        filter_client_wait(&relay->filter);
         copy_some(relay);
         /* A process that is left may have read the rest back out of the pipe. */
         if (!had_pending && !relay->is_backed_up && relay->total_bytes == total_before)

@@ -5,18 +5,18 @@
 #include <sys/types.h>
 
 #include "common/buf.h"
-#include "launcher/modules/tty/filter.h"
-#include "launcher/modules/tty/owner.h"
+#include "launcher/modules/tty/filter_client.h"
 
 struct output_relay {
     const struct stream_owner *owner;
     int from; /* a pipe, or -1 */
     int to;
-    mode_t type;                   /* of TO */
-    struct terminal_filter filter; /* its clipboard is NULL unless TO is a terminal */
-    uint64_t max_file_bytes;       /* or 0 */
-    uint64_t total_bytes;          /* read so far */
-    uint64_t last_byte;            /* the total at which it ends, once the command has */
+    mode_t type;      /* of TO */
+    bool is_terminal; /* whether TO is one; what is written to it is then filtered */
+    struct filter_client filter;
+    uint64_t max_file_bytes; /* or 0 */
+    uint64_t total_bytes;    /* read so far */
+    uint64_t last_byte;      /* the total at which it ends, once the command has */
     bool is_ending;
 
     struct buf pending; /* read, and not yet written */

@@ -12,4 +12,9 @@ struct stream_owner {
     /* As the back end's operation of that name. */
     bool (*awaits_input)(void *data, int master, int peer);
     void *data;
+    bool may_set_clipboard;
+
+    /* The relays set these. */
+    bool has_refused_clipboard;
+    bool has_filter_failed;
 };

@@ -5,14 +5,14 @@
 #include <termios.h>
 
 #include "common/helper.h"
-#include "launcher/modules/tty/screen.h"
+#include "programs/terminal/protocol.h"
 
 /* In memory that is shared with the helper. */
 struct terminal_changes {
     bool has_modes;
     struct termios found;
     struct termios set;
-    struct screen screen;
+    struct screen_changes screen;
 };
 
 struct restorer {
@@ -26,7 +26,8 @@ struct restorer {
 int restorer_open(struct restorer *restorer, int terminal);
 /* Makes the terminal follow the modes of the INNER one. */
 void restorer_mirror_modes(struct restorer *restorer, const struct termios *inner);
-void restorer_note_output(struct restorer *restorer, const char *bytes, size_t length);
+/* Call it before the output that makes these changes is written. */
+void restorer_note_screen(struct restorer *restorer, struct screen_changes screen);
 void restorer_restore_modes(struct restorer *restorer);
 /* Restores the modes and the screen. */
 void restorer_close(struct restorer *restorer);

@@ -67,7 +67,7 @@ static int replace_streams(struct streams *streams, const struct stat status[3],
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
         unsigned device = terminal_of(stream, &status[stream]);
         if (device && !first) {
-            if (terminal_open(&streams->owner, stream, &streams->clipboard, &streams->terminal,
+            if (terminal_open(&streams->owner, stream, &streams->terminal,
                               &streams->terminal_channel, err) < 0)
                 return -1;
             first = device;
@@ -77,7 +77,7 @@ static int replace_streams(struct streams *streams, const struct stat status[3],
         else if (!is_harmless_device(&status[stream]) && start_relay(streams, stream, status) < 0)
             return fail_errno(err, "cannot pass on standard %s", stream_names[stream]);
         if (device && device != first)
-            streams->outputs[stream - STDOUT_FILENO].filter.clipboard = &streams->clipboard;
+            streams->outputs[stream - STDOUT_FILENO].is_terminal = true;
     }
     return checked_result(err);
 }
@@ -95,6 +95,16 @@ int streams_prepare(struct streams *streams, bool replaces, struct error *err)
                               stream_names[stream]);
     }
     return replaces ? replace_streams(streams, status, err) : 0;
+}
+
+int streams_start_filters(struct streams *streams, struct error *err)
+{
+    array_each(output, streams->outputs) {
+        if (output->is_terminal && output->from >= 0 &&
+            filter_client_start(&output->filter, &streams->owner, err) < 0)
+            return -1;
+    }
+    return terminal_start_filter(streams->terminal, err);
 }
 
 void streams_hand_over(struct streams *streams)
@@ -164,6 +174,8 @@ const char *streams_describe_loss(const struct streams *streams)
 {
     if (streams->has_given_up)
         return "some of the command's output is lost, as its reader had stalled";
+    if (streams->owner.has_filter_failed)
+        return "some of the command's output is lost, as its filter failed";
     if (streams->outputs[0].has_lost || streams->outputs[1].has_lost)
         return "some of the command's output is lost";
     return streams->input.has_failed ? "some of the command's input is lost" : NULL;

@@ -1,7 +1,8 @@
 /* The command's standard streams. From L1:2 up it holds none of the caller's descriptors, but for
  * devices such as /dev/null: a terminal is replaced by another, and the rest go through relays.
  *
- *     streams_prepare → streams_hand_over → streams_start → (loop) → streams_finish */
+ *     streams_prepare → streams_start_filters, streams_hand_over → streams_start → (loop)
+ *                     → streams_finish */
 #pragma once
 
 #include "launcher/core/spec.h"
@@ -16,8 +17,7 @@ struct streams {
     struct output_relay outputs[2];
     struct terminal_relay *terminal; /* NULL if no stream is one */
     int terminal_channel;            /* the sandbox's end, or -1 */
-    struct clipboard_access clipboard;
-    bool has_given_up; /* on a reader, with output still to write */
+    bool has_given_up;               /* on a reader, with output still to write */
 };
 
 #define STREAMS_UNSET                                                                     \
@@ -28,6 +28,8 @@ struct streams {
 
 /* Unless it REPLACES them, the command gets the caller's own descriptors. */
 int streams_prepare(struct streams *streams, bool replaces, struct error *err);
+/* Starts a helper for each terminal that output goes to. */
+int streams_start_filters(struct streams *streams, struct error *err);
 /* Closes the ends that only the sandbox is to hold. */
 void streams_hand_over(struct streams *streams);
 /* Call it just before the command starts. The terminal is started separately. Either limit may be

@@ -34,8 +34,8 @@ static int open_outer(struct pool *pool, int stream, bool *may_read)
     return outer >= 0 ? outer : fcntl(stream, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
-int terminal_open(const struct stream_owner *owner, int stream, struct clipboard_access *clipboard,
-                  struct terminal_relay **opened, int *channel, struct error *err)
+int terminal_open(struct stream_owner *owner, int stream, struct terminal_relay **opened,
+                  int *channel, struct error *err)
 {
     int ends[2];
     if (channel_open(ends) < 0)
@@ -43,11 +43,15 @@ int terminal_open(const struct stream_owner *owner, int stream, struct clipboard
     struct terminal_relay *terminal = *opened = pool_alloc(owner->pool, sizeof *terminal);
     terminal->owner = owner;
     terminal->master = terminal->peer = -1;
-    terminal->filter.clipboard = clipboard;
     terminal->channel = ends[0];
     *channel = ends[1];
     terminal->outer = open_outer(owner->pool, stream, &terminal->may_read);
     return terminal->outer < 0 ? fail_errno(err, "cannot open the terminal") : 0;
+}
+
+int terminal_start_filter(struct terminal_relay *terminal, struct error *err)
+{
+    return terminal ? filter_client_start(&terminal->filter, terminal->owner, err) : 0;
 }
 
 static void copy_size(const struct terminal_relay *terminal)
@@ -74,13 +78,17 @@ static void update_watches(struct terminal_relay *terminal)
 {
     struct loop *loop = terminal->owner->loop;
     bool has_input = !queue_is_empty(&terminal->input);
-    bool has_output = terminal->shown < terminal->output.length || terminal->holds_return;
+    bool has_output = output_is_pending(terminal);
+    bool reads_output = !has_output && !terminal->filter.is_busy;
     bool listens =
         terminal->may_read && terminal->in_foreground && !has_input && !terminal->input_is_waiting;
     loop_watch(loop, &terminal->outer_watch, terminal->outer,
-               (listens ? EPOLLIN : 0) | (has_output ? EPOLLOUT : 0));
+               (listens ? EPOLLIN : 0) |
+                   (has_output || (reads_output && terminal->holds_return) ? EPOLLOUT : 0));
     loop_watch(loop, &terminal->master_watch, terminal->master,
-               (has_output ? 0 : EPOLLIN) | (has_input ? EPOLLOUT : 0));
+               (reads_output ? EPOLLIN : 0) | (has_input ? EPOLLOUT : 0));
+    loop_watch(loop, &terminal->filter_watch, has_output ? -1 : filter_client_fd(&terminal->filter),
+               EPOLLIN);
 
     bool rechecks = terminal->recheck_ms < LAST_RECHECK_MS || terminal->input_is_waiting ||
                     !terminal->in_foreground;
@@ -191,7 +199,8 @@ static void release(struct terminal_relay *terminal)
     struct loop *loop = terminal->owner->loop;
     rejoin_caller(terminal);
     restorer_close(&terminal->restorer);
-    filter_free(&terminal->filter);
+    loop_watch(loop, &terminal->filter_watch, -1, 0);
+    filter_client_stop(&terminal->filter);
     buf_free(&terminal->output);
     loop_set_timer(loop, &terminal->serve_timer, 0);
     loop_set_timer(loop, &terminal->recheck_timer, 0);
@@ -208,7 +217,11 @@ static void serve(struct terminal_relay *terminal, bool is_recheck)
         return;
     }
     follow_foreground(terminal);
-    (void)output_collect(terminal);
+    if (!output_is_pending(terminal)) {
+        output_receive(terminal);
+        if (!terminal->filter.is_busy)
+            (void)output_read(terminal);
+    }
     follow_modes(terminal); /* before a prompt shows, its echo must be off */
     (void)output_show(terminal);
     follow_job_control(terminal);
@@ -251,7 +264,8 @@ void terminal_start(struct terminal_relay *terminal)
         return;
     struct loop *loop = terminal->owner->loop;
     terminal->outer_watch = terminal->master_watch = terminal->peer_watch =
-        terminal->channel_watch = (struct watch){.handle = handle_ready, .data = terminal};
+        terminal->channel_watch = terminal->filter_watch =
+            (struct watch){.handle = handle_ready, .data = terminal};
     terminal->serve_timer = (struct timer){.handle = handle_serve_timer, .data = terminal};
     terminal->recheck_timer = (struct timer){.handle = handle_recheck_timer, .data = terminal};
     /* A change of modes wakes whoever waits to write. */
@@ -281,13 +295,16 @@ bool terminal_flush(struct terminal_relay *terminal)
     if (!is_attached(terminal) || !terminal->restorer.changes)
         return true;
     int64_t since_ms = clock_ms(CLOCK_MONOTONIC);
-    for (int round = 0; round < MAX_LAST_OUTPUTS && output_collect(terminal); round++) {
+    for (int reads = 0;;) {
         while (!output_show(terminal)) {
             if (!stall_await(&(struct pollfd){terminal->outer, POLLOUT, 0}, 1, since_ms))
                 return false;
         }
+        if (!terminal->filter.is_busy && (reads++ == MAX_LAST_OUTPUTS || !output_read(terminal)))
+            return true;
+        filter_client_wait(&terminal->filter);
+        output_receive(terminal);
     }
-    return true;
 }
 
 /* The signal must be one call and come last: the shell writes to the screen as soon as its child

@@ -9,40 +9,45 @@
 
 enum {
     PACKET_BYTES = 4096,
-    PACKETS_AT_ONCE = 4,
+    PACKETS_AT_ONCE = FILTER_REQUEST_BYTES / PACKET_BYTES,
 };
 
-/* In packet mode a read gives data after a zero, or one status byte. */
-static bool collect_packet(struct terminal_relay *terminal)
+/* In packet mode a read gives data after a zero, or one status byte. Returns -1 for neither. */
+static ssize_t read_packet(const struct terminal_relay *terminal, char *data)
 {
     char packet[PACKET_BYTES];
     ssize_t length = read(terminal->master, packet, sizeof packet);
     if (length <= 0)
-        return false;
-    /* As a password prompt does, so as not to take what was typed before it. */
+        return -1;
+    /* A password prompt flushes its input, so as not to take what was typed before it. */
     if ((packet[0] & TIOCPKT_FLUSHREAD) && terminal->in_foreground && terminal->may_read)
         (void)tcflush(terminal->outer, TCIFLUSH);
-    filter_add(&terminal->filter, packet + 1, (size_t)length - 1, &terminal->output);
-    return true;
+    memcpy(data, packet + 1, (size_t)length - 1);
+    return length - 1;
 }
 
-bool output_collect(struct terminal_relay *terminal)
+bool output_read(struct terminal_relay *terminal)
 {
-    struct buf *output = &terminal->output;
-    if (terminal->shown < output->length)
-        return true;
-    buf_resize(output, 0);
-    terminal->shown = 0;
-    if (terminal->holds_return)
-        buf_add_char(output, '\r');
+    char raw[FILTER_REQUEST_BYTES];
+    raw[0] = '\r';
+    size_t length = terminal->holds_return;
     int packets = 0;
-    while (packets < PACKETS_AT_ONCE && collect_packet(terminal))
-        packets++;
-    terminal->holds_return = packets == PACKETS_AT_ONCE && output->length > 0 &&
-                             output->data[output->length - 1] == '\r';
-    buf_resize(output, output->length - terminal->holds_return);
-    terminal->output_is_new = true;
-    return packets > 0 || output->length > 0;
+    for (ssize_t got = 0; packets < PACKETS_AT_ONCE; packets++, length += (size_t)got) {
+        if ((got = read_packet(terminal, raw + length)) < 0)
+            break;
+    }
+    terminal->holds_return = packets == PACKETS_AT_ONCE && length > 0 && raw[length - 1] == '\r';
+    filter_client_send(&terminal->filter, raw, length - terminal->holds_return);
+    return packets > 0 || length > 0;
+}
+
+void output_receive(struct terminal_relay *terminal)
+{
+    buf_resize(&terminal->output, 0);
+    terminal->shown = 0;
+    terminal->output_is_new = filter_client_receive(&terminal->filter, &terminal->output);
+    if (terminal->output_is_new)
+        restorer_note_screen(&terminal->restorer, terminal->filter.screen);
 }
 
 /* The inner terminal put a return before each new line, and the outer one is about to. */
@@ -60,11 +65,9 @@ bool output_show(struct terminal_relay *terminal)
 {
     struct buf *output = &terminal->output;
     struct termios modes;
-    if (terminal->output_is_new && output->length > 0) {
-        restorer_note_output(&terminal->restorer, output->data, output->length);
-        if (tcgetattr(terminal->outer, &modes) == 0 && modes_add_returns(&modes))
-            drop_returns(output);
-    }
+    if (terminal->output_is_new && output->length > 0 && tcgetattr(terminal->outer, &modes) == 0 &&
+        modes_add_returns(&modes))
+        drop_returns(output);
     terminal->output_is_new = false;
     size_t left = output->length - terminal->shown;
     if (left == 0)

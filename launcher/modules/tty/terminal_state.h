@@ -3,6 +3,7 @@
 
 #include <termios.h>
 
+#include "launcher/modules/tty/filter_client.h"
 #include "launcher/modules/tty/restorer.h"
 #include "launcher/modules/tty/terminal.h"
 
@@ -13,7 +14,7 @@ struct queue {
 };
 
 struct terminal_relay {
-    const struct stream_owner *owner;
+    struct stream_owner *owner;
     int outer;
     int master;  /* or -1, before it is attached and once the outer terminal has hung up */
     int peer;    /* the command's end, to see whether it is being read */
@@ -24,6 +25,7 @@ struct terminal_relay {
     struct watch master_watch;
     struct watch peer_watch;
     struct watch channel_watch;
+    struct watch filter_watch;
     struct timer serve_timer;
     struct timer recheck_timer;
     int recheck_ms;
@@ -37,9 +39,9 @@ struct terminal_relay {
     int callers_group; /* if astbox has left it, or 0 */
 
     struct queue input;
-    struct terminal_filter filter;
-    struct buf output;
-    size_t shown; /* so many bytes of it */
+    struct filter_client filter;
+    struct buf output; /* filtered */
+    size_t shown;      /* so many bytes of it */
     bool output_is_new;
     bool holds_return;     /* the last byte of output, until the next is known */
     bool input_is_waiting; /* in the outer terminal, until a process asks for it */
@@ -56,10 +58,16 @@ void input_note_typing(struct terminal_relay *terminal);
 bool input_is_recent(const struct terminal_relay *terminal);
 bool input_asked_to_suspend(const struct terminal_relay *terminal);
 
-/* terminal_output.c. The first returns whether there was any, and the second whether all has been
- * shown. */
-bool output_collect(struct terminal_relay *terminal);
+/* terminal_output.c: output is read and sent to the filter, received from it, and shown. The first
+ * returns whether there was any, and the last whether all has been shown. */
+bool output_read(struct terminal_relay *terminal);
+void output_receive(struct terminal_relay *terminal);
 bool output_show(struct terminal_relay *terminal);
+
+static inline bool output_is_pending(const struct terminal_relay *terminal)
+{
+    return terminal->shown < terminal->output.length;
+}
 
 static inline bool queue_is_empty(const struct queue *queue)
 {

@@ -6,11 +6,13 @@ import os
 import pty
 import random
 import shutil
+import signal
 import tty
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
 
 import pytest
-from box import CANARY, wait_until
+from box import CANARY, await_descendant, descendants_of, read_about, state_of, wait_until
 from lasting import started
 from pane import BASH, opened
 
@@ -95,6 +97,11 @@ def test_a_string_past_the_limit_is_dropped_and_the_rest_is_shown(user_box):
     assert filtered(user_box, b"<\033]0;" + b"x" * (17 << 20) + b"\a>") == b"<>"
 
 
+def test_a_string_at_the_limit_is_shown_whole(user_box):
+    data = b"<\033]0;" + b"x" * ((16 << 20) - 2) + b"\a>"
+    assert filtered(user_box, data) == data
+
+
 def test_any_mixture_leaves_just_what_is_allowed(user_box):
     chance = random.Random(1)
     pieces = chance.choices(
@@ -126,6 +133,54 @@ def test_every_way_to_a_terminal_is_filtered(box, verb, flags, streams, redirect
 def test_output_that_is_not_to_a_terminal_is_left_alone(user_box):
     user_box.write("data", SET)
     assert user_box.inside("cat data").encode() == SET
+
+
+@contextmanager
+def filtering(box, verb):
+    """Yields astbox, its filter and its terminal. The command prints once it is given a line."""
+    master, slave = pty.openpty()
+    command = ["--", "sh", "-c", "echo ready; read line; echo late"]
+    with (
+        started(box) if verb == "exec" else nullcontext() as sandbox,
+        open(master, "rb", buffering=0) as terminal,
+        box.started("astbox", verb, sandbox.id if sandbox else "-q", *command, stdout=slave) as run,
+    ):
+        os.close(slave)
+        assert terminal.readline() == b"ready\r\n"
+        yield run, await_descendant(run.pid, "astbox-terminal"), terminal
+
+
+@pytest.mark.parametrize("verb", ["run", "exec"])
+def test_the_filter_is_confined_and_holds_no_terminal(root_box, verb):
+    with filtering(root_box, verb) as (_, helper, _):
+        held = {os.readlink(fd).partition(":")[0] for fd in Path(f"/proc/{helper}/fd").iterdir()}
+        assert held == {"/dev/null", "socket"}
+        assert "NoNewPrivs:\t1\nSeccomp:\t2\n" in read_about(helper, "status")
+        assert os.getsid(helper) == helper
+
+
+def test_there_is_no_filter_without_a_terminal(user_box):
+    with user_box.running("echo ready; cat") as run:
+        assert "astbox-terminal\n" not in [read_about(p, "comm") for p in descendants_of(run.pid)]
+
+
+@pytest.mark.parametrize("verb", ["run", "exec"])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+def test_nothing_is_shown_once_the_filter_has_failed(user_box, verb, number):
+    with filtering(user_box, verb) as (run, helper, terminal):
+        os.kill(helper, number)
+        wait_until(lambda: state_of(helper) not in ("R", "S"), "the signal has arrived")
+        _, errors = run.communicate("\n")
+        assert run.returncode == 137 and "filter" in errors
+        with pytest.raises(OSError, match="Input/output error"):
+            terminal.read(1)
+
+
+def test_the_filter_outlives_a_sigterm(user_box):
+    with filtering(user_box, "run") as (run, helper, terminal):
+        os.kill(helper, signal.SIGTERM)
+        run.communicate("\n")
+        assert (run.returncode, terminal.readline()) == (0, b"late\r\n")
 
 
 def test_the_clipboard_is_an_exit(user_box):

@@ -1,6 +1,6 @@
-#include "launcher/modules/tty/filter.h"
+#include "programs/terminal/filter.h"
 
-#include "launcher/modules/tty/sequences.h"
+#include "programs/terminal/sequences.h"
 
 enum {
     BELL = 0x07,

@@ -1,4 +1,4 @@
-#include "launcher/modules/tty/sequences.h"
+#include "programs/terminal/sequences.h"
 
 #include <strings.h>
 

@@ -5,13 +5,12 @@
 #pragma once
 
 #include "common/buf.h"
+#include "programs/terminal/protocol.h"
 
 enum {
-    FILTER_MAX_CONTROL_BYTES = 256,
-    FILTER_MAX_STRING_BYTES = 16 << 20, /* an image is one string */
+    FILTER_MAX_CONTROL_BYTES = 256
 };
 
-/* Shared by the filters of one command. */
 struct clipboard_access {
     bool may_set;
     bool was_refused;
