@@ -101,7 +101,7 @@ static int64_t earliest(int64_t one_ms, int64_t other_ms)
     return !one_ms || (other_ms && other_ms < one_ms) ? other_ms : one_ms;
 }
 
-/* Returns 0 if there is no reason to. */
+/* Returns 0 if there is no reason to give up. */
 static int64_t when_to_give_up(int64_t since_ms)
 {
     static const int endings[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -122,12 +122,14 @@ static int64_t when_to_give_up(int64_t since_ms)
                                                         : since_ms + MIN_WAIT_MS;
 }
 
-/* Pending signals are only looked at, since after a pause they still have to reach the command. */
+/* Pending signals are left pending, since after a suspension they still have to reach the command.
+ */
 bool stall_await(const struct pollfd *targets, size_t count, int64_t since_ms)
 {
     struct pollfd events[2];
     memcpy(events, targets, count * sizeof *targets);
-    /* Or after Ctrl-Z in a pager, the shell would wait for this part of the job to stop. */
+    /* SIGTSTP is let through, or after Ctrl-Z in a pager the shell would wait for astbox to stop.
+     */
     sigset_t mask;
     sigprocmask(SIG_BLOCK, NULL, &mask);
     sigdelset(&mask, SIGTSTP);

@@ -54,7 +54,8 @@ static int confine_command(const struct inside *inside, struct error *err)
     if (prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0)
         return fail_errno(err, "cannot make the command's process dumpable");
     /* 13. Leave init's process group, so that a signal to the command's group misses init. */
-    if (spec->has_own_session && (fds->terminal >= 0 ? session_join(fds->streams) : setsid()) < 0)
+    if (spec->has_own_session &&
+        (fds->terminal >= 0 ? pty_join_session(fds->streams) : setsid()) < 0)
         return fail_errno(err, "L1: cannot give the command its own session");
     /* 14. Enter the start directory, which lies inside the new root. */
     if (chdir(spec->start_dir) < 0)

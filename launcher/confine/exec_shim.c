@@ -80,7 +80,7 @@ static int take_streams(struct shim *shim, unsigned terminal_streams, const int 
     if (terminal < 0)
         return 0;
     if (spec_can_mount(shim->request->spec))
-        return session_lead(shim->terminal, shim->streams, err);
+        return pty_lead_session(shim->terminal, shim->streams, err);
     if (setsid() < 0 || ioctl(terminal, TIOCSCTTY, 0) < 0)
         return fail_errno(err, "cannot start a session on the command's terminal");
     return 0;
@@ -92,7 +92,7 @@ static _Noreturn void become_command(const struct shim *shim, const strings *wor
 {
     sigset_t none;
     sigemptyset(&none);
-    if ((shim->terminal >= 0 ? session_join(shim->streams) : setsid()) < 0 ||
+    if ((shim->terminal >= 0 ? pty_join_session(shim->streams) : setsid()) < 0 ||
         fd_close_others(NULL, 0) < 0 ||
         (supervisor_serves_traps(shim->request->spec) && prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0)) {
         shim->request->print("cannot give the command its own session: %s", strerror(errno));
@@ -109,7 +109,7 @@ static int start(struct shim *shim, unsigned terminal_streams, const int *fds, s
     if (exec_request_read(&pool, fds[EXEC_FD_REQUEST], &request, err) < 0 ||
         apply_request(&pool, shim->request->spec, &request, err) < 0 ||
         take_streams(shim, terminal_streams, fds, err) < 0 ||
-        (shim->terminal >= 0 && session_await(shim->terminal, err) < 0))
+        (shim->terminal >= 0 && pty_await_ready(shim->terminal, err) < 0))
         return -1;
     sigset_t child_ended;
     sigemptyset(&child_ended);
@@ -134,7 +134,7 @@ static void reap(struct shim *shim)
     int status = 0;
     pid_t child = 0;
     while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED | __WALL)) > 0) {
-        if (child == shim->command && !session_note(shim->terminal, status)) {
+        if (child == shim->command && !pty_report_stop(shim->terminal, status)) {
             shim->command = 0;
             send_event(shim, JOB_ENDED, status);
         }

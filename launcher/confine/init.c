@@ -23,7 +23,7 @@ void init_fail(const struct inside *inside, const struct error *err)
 static int set_up_descriptors(const struct inside *inside, struct error *err)
 {
     const struct spec_fds *fds = inside->request->fds;
-    if (fds->terminal >= 0 && session_lead(fds->terminal, fds->streams, err) < 0)
+    if (fds->terminal >= 0 && pty_lead_session(fds->terminal, fds->streams, err) < 0)
         return -1;
     for (int stream = 0; stream < (int)COUNT(fds->streams); stream++) {
         if (fds->streams[stream] > STDERR_FILENO && dup2(fds->streams[stream], stream) < 0)
@@ -145,7 +145,7 @@ static bool reap(const struct inside *inside, int children, pid_t command, int *
         return false;
     pid_t child = 0;
     while ((child = waitpid(-1, status, WNOHANG | WUNTRACED | WCONTINUED | __WALL)) > 0) {
-        if (child == command && !session_note(inside->request->fds->terminal, *status))
+        if (child == command && !pty_report_stop(inside->request->fds->terminal, *status))
             return true;
     }
     return false;

@@ -20,7 +20,7 @@ static int block_terminal_signals(void)
     return sigprocmask(SIG_BLOCK, &blocked, NULL);
 }
 
-int session_lead(int channel, const int streams[3], struct error *err)
+int pty_lead_session(int channel, const int streams[3], struct error *err)
 {
     const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
     SCOPED_FD master = open("/dev/ptmx", flags | O_NONBLOCK);
@@ -41,14 +41,14 @@ int session_lead(int channel, const int streams[3], struct error *err)
     return 0;
 }
 
-int session_await(int channel, struct error *err)
+int pty_await_ready(int channel, struct error *err)
 {
     return channel_receive(channel, &(char){0}, 1) < 0
                ? fail_errno(err, "the command's terminal was not taken up")
                : 0;
 }
 
-int session_join(const int streams[3])
+int pty_join_session(const int streams[3])
 {
     int stream = STDIN_FILENO;
     while (stream < STDERR_FILENO && streams[stream] != STREAM_TERMINAL)
@@ -56,7 +56,7 @@ int session_join(const int streams[3])
     return setpgid(0, 0) < 0 ? -1 : tcsetpgrp(stream, getpid());
 }
 
-bool session_note(int channel, int status)
+bool pty_report_stop(int channel, int status)
 {
     if (!WIFSTOPPED(status) && !WIFCONTINUED(status))
         return false;

@@ -1,7 +1,7 @@
 /* The sandbox's side of a terminal. The command's parent leads a session on a new pseudo-terminal
  * and the command is a job in it, as under a shell: a session's leader would ignore Ctrl-Z.
  * CHANNEL leads to modules/tty. It carries the pseudo-terminal, and then a byte each time that the
- * command stops (1) or goes on (0). */
+ * command stops (1) or continues (0). */
 #pragma once
 
 #include "launcher/core/spec.h"
@@ -9,13 +9,14 @@
 /* For the parent, once it is in the sandbox's root, where the terminal is to have its name. Puts
  * it on those of 0 to 2 that STREAMS mark. Blocks the signals that a terminal sends, so the
  * command needs its own mask set. */
-int session_lead(int channel, const int streams[3], struct error *err);
+int pty_lead_session(int channel, const int streams[3], struct error *err);
 
 /* Waits for terminal_send_ready, by when the terminal has the caller's size and modes. */
-int session_await(int channel, struct error *err);
+int pty_await_ready(int channel, struct error *err);
 
 /* For the command: becomes the job in the foreground. */
-int session_join(const int streams[3]);
+int pty_join_session(const int streams[3]);
 
-/* For the parent, which waits with WUNTRACED | WCONTINUED. Returns false if STATUS is an ending. */
-bool session_note(int channel, int status);
+/* For the parent, which waits with WUNTRACED | WCONTINUED. Returns false, and reports nothing, if
+ * STATUS says that the command has ended. */
+bool pty_report_stop(int channel, int status);

@@ -111,7 +111,7 @@ static int consume(struct input_relay *relay, size_t length)
     return result < 0 && errno != EAGAIN ? -1 : 0;
 }
 
-/* It can be more than was offered, as the command may write to its own pipe. */
+/* The count can be more than was offered, as the command may write to its own pipe. */
 static size_t count_unread(const struct input_relay *relay)
 {
     int unread = 0;
@@ -176,7 +176,8 @@ void input_relay_start(struct input_relay *relay)
     handle_ready(relay, 0); /* a command may ask at once whether there is any input */
 }
 
-/* Never backwards: a shell that reads its script from the file would run a part of it again. */
+/* The offset never moves backwards: a shell that reads its script from the file would run a part of
+ * it again. */
 void input_relay_close(struct input_relay *relay)
 {
     off_t offset = relay->file < 0 ? -1 : lseek(relay->file, 0, SEEK_CUR);

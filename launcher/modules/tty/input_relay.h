@@ -1,5 +1,5 @@
-/* Gives the command its standard input without the caller's descriptor. A pipe's could be opened
- * again for writing, to put lines into the script that a shell is reading from it.
+/* Gives the command its standard input without the caller's descriptor. A pipe could be reopened
+ * for writing, to put lines into the script that a shell is reading from it.
  *
  * What the command does not read stays for the caller's next reader. So bytes are first only
  * duplicated into the command's pipe, and taken from the source once the command has read them. */

@@ -23,8 +23,8 @@ struct termios modes_mirror(const struct termios *outer, const struct termios *i
     struct termios modes = *outer;
     modes.c_iflag = (outer->c_iflag & ~INPUT_FLAGS) | (inner->c_iflag & INPUT_FLAGS);
     modes.c_lflag = (outer->c_lflag & ~LOCAL_FLAGS) | (inner->c_lflag & LOCAL_FLAGS);
-    /* Or the echo of the terminal's own replies would be output that no filter has seen, and the
-     * editing keys could cut them into other sequences. */
+    /* Without ECHOCTL, the echo of the terminal's own replies would be output that no filter has
+     * seen, and the editing keys could cut it into other sequences. */
     modes.c_lflag |= ECHOCTL;
     if (!(inner->c_lflag & ICANON)) /* single keys are echoed inside */
         modes.c_lflag &= ~ECHO;

@@ -68,7 +68,7 @@ static void write_pending(struct output_relay *relay)
     }
 }
 
-/* It moves whole buffers, so a line that was written at once stays in one piece among those of
+/* Splice moves whole buffers, so a line that was written at once stays in one piece among those of
  * other writers. Returns false if read and write have to do the work. */
 static bool splice_piece(struct output_relay *relay, size_t length)
 {
@@ -179,7 +179,7 @@ bool output_relay_flush(struct output_relay *relay)
             return false;
         filter_client_wait(&relay->filter);
         copy_some(relay);
-        /* A process that is left may have read the rest back out of the pipe. */
+        /* A background process may have read the rest back out of the pipe. */
         if (!had_pending && !relay->is_backed_up && relay->total_bytes == total_before)
             relay->last_byte = total_before;
     }

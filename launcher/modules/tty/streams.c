@@ -128,7 +128,7 @@ void streams_start(struct streams *streams, uint64_t timeout_ms, uint64_t max_fi
     input_relay_start(&streams->input);
 }
 
-/* Both at once, as one reader may be waiting for the other stream. */
+/* Flushes both outputs together, as one reader may be waiting for the other stream. */
 static void flush_outputs(struct streams *streams)
 {
     for (int64_t since_ms = clock_ms(CLOCK_MONOTONIC);;) {

@@ -21,8 +21,8 @@ enum {
     MAX_OLD_REPORTS = 64,  /* a workload can make them without end */
 };
 
-/* Opened anew where that is allowed, since O_NONBLOCK on the caller's own would affect the shell.
- * To open a master again would make another terminal. */
+/* Reopens the terminal if it can, since O_NONBLOCK on the caller's descriptor would affect the
+ * shell. A master is only duplicated, as reopening one makes a new terminal. */
 static int open_outer(struct pool *pool, int stream, bool *may_read)
 {
     const int flags = O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
@@ -129,7 +129,7 @@ static void follow_foreground(struct terminal_relay *terminal)
         return;
     copy_size(terminal);
     terminal->modes_are_due = true;
-    /* What a job found in the background were the modes of the shell's line editor. */
+    /* A job that started in the background copied the modes of the shell's line editor. */
     struct termios now;
     if (tcgetattr(terminal->master, &now) == 0 && modes_match(&now, &terminal->given))
         (void)give_modes(terminal);

@@ -39,7 +39,8 @@ bool input_is_recent(const struct terminal_relay *terminal)
     return is_recent(terminal->typed_at_ms);
 }
 
-/* It need not be the last input: a program may ask the terminal something before it stops. */
+/* The suspend key need not be the last input: a program may ask the terminal something before it
+ * stops. */
 bool input_asked_to_suspend(const struct terminal_relay *terminal)
 {
     return is_recent(terminal->suspend_typed_at_ms);

@@ -50,7 +50,7 @@ void output_receive(struct terminal_relay *terminal)
         restorer_note_screen(&terminal->restorer, terminal->filter.screen);
 }
 
-/* The inner terminal put a return before each new line, and the outer one is about to. */
+/* The inner terminal has put a CR before each LF, and the outer one would add another. */
 static void drop_returns(struct buf *output)
 {
     size_t kept = 0;
@@ -72,13 +72,13 @@ bool output_show(struct terminal_relay *terminal)
     size_t left = output->length - terminal->shown;
     if (left == 0)
         return true;
-    /* One that could not be opened anew shares its flags with the caller. */
+    /* A terminal that could not be reopened shares the caller's flags, and so may block. */
     bool would_wait = !(fcntl(terminal->outer, F_GETFL) & O_NONBLOCK);
     ssize_t written = (would_wait ? stall_try_write : write)(terminal->outer,
                                                              output->data + terminal->shown, left);
     if (written >= 0)
         terminal->shown += (size_t)written;
-    else if (errno != EAGAIN && errno != EINTR) /* it never will be */
+    else if (errno != EAGAIN && errno != EINTR) /* it can never be written */
         terminal->shown = output->length;
     return terminal->shown == output->length;
 }

@@ -41,13 +41,13 @@ struct terminal_relay {
     struct queue input;
     struct filter_client filter;
     struct buf output; /* filtered */
-    size_t shown;      /* so many bytes of it */
+    size_t shown;      /* how many bytes of it have been written */
     bool output_is_new;
-    bool holds_return;     /* the last byte of output, until the next is known */
+    bool holds_return;     /* a final CR is kept back, in case an LF follows */
     bool input_is_waiting; /* in the outer terminal, until a process asks for it */
 
     bool command_is_stopped;
-    bool stops_callers_job; /* the stop that is under way */
+    bool stops_callers_job; /* the next stop is for astbox's whole process group */
     int64_t typed_at_ms;    /* or 0 */
     int64_t suspend_typed_at_ms;
 };

@@ -88,7 +88,7 @@ class Launcher:
     def words(self, wrapper):
         astbox = [*self.stage.scene.wrapper, *wrapper, "astbox"]
         command = ["observe", str(os.getpid()), str(self.stage.port), *self.stage.paths]
-        if not self.stage.scene.lasts:
+        if not self.stage.scene.is_session:
             return [*astbox, "run", "-q", "--", *command]
         start = shlex.join([*astbox, "start", "-q"])
         execute = f'{shlex.join(astbox)} exec "$id" -- "$@"'

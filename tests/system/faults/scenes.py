@@ -68,7 +68,7 @@ class Scene:
     target: str = DEFAULT_TARGET
     profile: dict = field(default_factory=dict)
     wrapper: tuple = ()
-    lasts: bool = False  # by `start` and `exec`, in place of `run`
+    is_session: bool = False  # by `start` and `exec`, in place of `run`
     has_cgroups: bool = False
     has_terminal: bool = False
     obstacle: str = ""  # a cause that is there with no fault, and so is always true
@@ -111,7 +111,7 @@ SCENES = {
         profile={"respond": [{"when": "decoy", "do": "kill", "hook": ["/bin/true"]}]},
         prepare=choose_port,
     ),
-    "lasting": Scene(lasts=True),
+    "session": Scene(is_session=True),
     "contained": Scene(
         "L1:3/L3:3/L4:3/L5:3",
         wrapper=("container",),

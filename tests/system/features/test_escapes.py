@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 from box import CANARY, await_descendant, descendants_of, read_about, state_of, wait_until
-from lasting import started
 from pane import BASH, opened
+from session import started
 
 SET = b"\033]52;c;cGxhbnRlZA==\a"
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 from box import SECONDS, await_descendant, sandbox_of, state_of, wait_until
-from lasting import started
+from session import started
 
 
 @pytest.fixture(params=["pipe", "socket", "terminal"])

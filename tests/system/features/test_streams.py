@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 from box import CANARY, SECONDS
-from lasting import started
+from session import started
 
 # Each attempt is made on the descriptor and on its name, and may fail.
 VANDAL = """

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from box import read_about, sandbox_of, state_of, wait_until
 
 
-class Lasting:
+class Session:
     def __init__(self, box, run_id, report):
         self.box, self.id, self.report_path = box, run_id, report
         self.supervisor = {run["id"]: run["pid"] for run in box.json("ps")}.get(run_id)
@@ -24,7 +24,7 @@ class Lasting:
         assert result.returncode == 0, result.stderr
         return result.stdout
 
-    def fate(self, script, *flags):
+    def outcome(self, script, *flags):
         """The exit status and the reason that `exec --report` gives."""
         path = self.box.top / "exec.json"
         result = self.attempt(script, "--report", path, *flags)
@@ -72,7 +72,7 @@ def started(box, *flags, owner=None, **options):
     flags = [*getattr(box, "flags", []), *flags, "--report", report]
     result = box.astbox("start", "--owner", owner or os.getpid(), *flags, **options)
     assert result.returncode == 0, result.stderr
-    sandbox = Lasting(box, result.stdout.strip(), report)
+    sandbox = Session(box, result.stdout.strip(), report)
     try:
         yield sandbox
     finally:

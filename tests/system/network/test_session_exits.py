@@ -1,7 +1,7 @@
 """Exits and snapshots, in a sandbox that takes many commands."""
 
 import pytest
-from lasting import started
+from session import started
 from snapshots import URL, create, pin, serving, stop
 from upstreams import SECRET, needs, route_to
 
@@ -11,11 +11,11 @@ pytestmark = needs("curl")
 @pytest.mark.parametrize("level", [3, 4])
 def test_every_command_can_use_a_route_and_none_gets_its_secret(sandbox, upstream, level):
     server = upstream(tls=True)
-    with started(sandbox.box, *sandbox.flags(route_to(server), level)) as lasting:
+    with started(sandbox.box, *sandbox.flags(route_to(server), level)) as session:
         for _ in range(2):
-            lasting.inside('curl -fsS -H "Authorization: Bearer $API_KEY" $API_URL/a')
+            session.inside('curl -fsS -H "Authorization: Bearer $API_KEY" $API_URL/a')
         assert [SECRET in str(request.headers) for request in server.seen] == [True, True]
-        result = lasting.attempt("env", "--env", "OUTSIDE_KEY")
+        result = session.attempt("env", "--env", "OUTSIDE_KEY")
         assert result.returncode == 125 and "OUTSIDE_KEY is kept out" in result.stderr
 
 
@@ -23,7 +23,7 @@ def test_a_snapshot_is_replayed(sandbox, upstream):
     server = upstream(serving({"/a": b"recorded"}), tls=True)
     create(sandbox.box, f"curl -fsS {URL}/a", *pin(server))
     stop(server)
-    with started(sandbox.box, "--snapshot", "s") as lasting:
-        assert lasting.inside(f"curl -fsS {URL}/a") == "recorded"
-        lasting.attempt(f"curl -s {URL}/b")
-    assert lasting.report()["snapshot"]["missed"] == [f"GET {URL}/b"]
+    with started(sandbox.box, "--snapshot", "s") as session:
+        assert session.inside(f"curl -fsS {URL}/a") == "recorded"
+        session.attempt(f"curl -s {URL}/b")
+    assert session.report()["snapshot"]["missed"] == [f"GET {URL}/b"]

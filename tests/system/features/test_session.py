@@ -1,4 +1,4 @@
-"""start, exec and stop. What needs a proxy is in network/test_lasting_exits.py."""
+"""start, exec and stop. What needs a proxy is in network/test_session_exits.py."""
 
 import json
 import os
@@ -10,15 +10,15 @@ from contextlib import ExitStack
 import pytest
 from box import CANARY, SECONDS, memory_of, only, state_of, wait_until
 from cgroups import SANITIZED, delegated
-from lasting import started
 from pane import BASH, opened
 from records import at, events_of, path_of
+from session import started
 
 CONFINEMENT = """
 grep -E '^(Uid|Gid|Groups|Cap|NoNewPrivs|Seccomp|SigBlk|Umask)' /proc/self/status
 cat /proc/self/limits; ls /proc/self/fd; env | cut -d= -f1 | sort; pwd
 """
-SPAWNER = "$(cut -d' ' -f4 /proc/$PPID/stat)"
+EXEC_SERVER = "$(cut -d' ' -f4 /proc/$PPID/stat)"
 
 
 @pytest.fixture(params=["namespaces", "none"])
@@ -54,7 +54,7 @@ def test_files_and_background_processes_last_until_stop(sandbox):
     sandbox.stop()
     assert sandbox.report()["run"]["reason"] == "exit" and "tidied" in sandbox.box.files()
     assert not any(map(state_of, processes)) and sandbox.await_end() == (0, "exit")
-    assert sandbox.fate("true") == (125, "refused")
+    assert sandbox.outcome("true") == (125, "refused")
 
 
 def test_a_command_is_confined_as_under_run(sandbox):
@@ -110,12 +110,12 @@ def test_a_reader_that_has_stalled_does_not_hold_up_signals(plain):
 
 
 def test_the_report_tells_astbox_from_the_command(plain):
-    assert plain.fate("exit 124") == (124, "exit")
-    assert plain.fate("exit 125") == (125, "exit")
-    assert plain.fate("kill -9 $$") == (137, "signal")
-    assert plain.fate("sleep 100", "--timeout", "0.05") == (124, "time")
-    assert plain.fate("true", "--workdir", "missing") == (125, "refused")
-    assert plain.fate("true", "--timeout", "soon") == (125, "refused")
+    assert plain.outcome("exit 124") == (124, "exit")
+    assert plain.outcome("exit 125") == (125, "exit")
+    assert plain.outcome("kill -9 $$") == (137, "signal")
+    assert plain.outcome("sleep 100", "--timeout", "0.05") == (124, "time")
+    assert plain.outcome("true", "--workdir", "missing") == (125, "refused")
+    assert plain.outcome("true", "--timeout", "soon") == (125, "refused")
     assert plain.box.astbox("exec", plain.id, "--", "missing").returncode == 127
     assert plain.box.astbox("exec", plain.id, "--", plain.box.write("text")).returncode == 126
 
@@ -139,7 +139,7 @@ def test_a_time_out_ends_its_own_children_and_no_others(sandbox):
     sandbox.inside("sleep 100 &")
     wait_until(sandbox.sleepers, "it sleeps")
     script = "trap '' TERM; (setsid sleep 101 &); kill -STOP $PPID; sleep 102"
-    assert sandbox.fate(script, "--timeout", "0.3") == (124, "time")
+    assert sandbox.outcome(script, "--timeout", "0.3") == (124, "time")
     assert sandbox.sleepers() == ["100"]
 
 
@@ -154,10 +154,10 @@ def test_signals_are_passed_on_and_a_command_ends_with_its_client(plain):
 
 
 def test_its_own_processes_cannot_be_read_or_held_up(sandbox):
-    for pid, is_open in ("$$", True), ("$PPID", False), (SPAWNER, False):
+    for pid, is_open in ("$$", True), ("$PPID", False), (EXEC_SERVER, False):
         for attempt in f"cat /proc/{pid}/environ", f"readlink /proc/{pid}/fd/0":
             assert (sandbox.attempt(attempt).returncode == 0) == is_open
-    sandbox.inside(f"kill $PPID {SPAWNER}; kill -STOP {SPAWNER} $PPID")
+    sandbox.inside(f"kill $PPID {EXEC_SERVER}; kill -STOP {EXEC_SERVER} $PPID")
     sandbox.inside("true")
 
 
@@ -171,18 +171,18 @@ def test_no_secret_is_in_the_memory_that_commands_are_copied_from(root_box):
             assert any(CANARY.encode() in part for part in memory_of(pid)) == holds
 
 
-@pytest.mark.parametrize("victim", ["$PPID", SPAWNER], ids=["minder", "spawner"])
+@pytest.mark.parametrize("victim", ["$PPID", EXEC_SERVER], ids=["shim", "server"])
 def test_killing_its_own_processes_ends_the_sandbox(sandbox, victim):
-    assert sandbox.fate(f"kill -9 {victim}; sleep 100") == (137, "failed")
+    assert sandbox.outcome(f"kill -9 {victim}; sleep 100") == (137, "failed")
     assert sandbox.await_end() == (137, "failed")
 
 
 def test_a_command_cannot_change_the_limits_of_the_next(plain):
     before = plain.inside("ulimit -n")
-    plain.inside(f"prlimit --pid {SPAWNER} --nofile=99:")
+    plain.inside(f"prlimit --pid {EXEC_SERVER} --nofile=99:")
     assert plain.inside("ulimit -n") == before
-    plain.inside(f"prlimit --pid {SPAWNER} --nofile=99:99")
-    assert plain.fate("true") == (125, "refused")
+    plain.inside(f"prlimit --pid {EXEC_SERVER} --nofile=99:99")
+    assert plain.outcome("true") == (125, "refused")
 
 
 def test_only_its_owner_can_reach_it(box):
@@ -206,11 +206,11 @@ def test_it_ends_with_its_owner(anywhere):
 def test_it_ends_at_its_deadline(user_box):
     for seconds in 0.5, 4, 30:
         with started(user_box, "--timeout", seconds) as sandbox:
-            fate = sandbox.fate("sleep 100")
+            outcome = sandbox.outcome("sleep 100")
             assert sandbox.await_end() == (124, "time")
-        if fate != (125, "refused"):  # On a busy machine, the command can come too late.
+        if outcome != (125, "refused"):  # On a busy machine, the command can come too late.
             break
-    assert fate == (124, "time")
+    assert outcome == (124, "time")
 
 
 def test_signals_to_the_supervisor_end_it(plain):
@@ -270,7 +270,7 @@ def test_commands_share_the_limits(box):
     with delegated(box), started(box, "-p", "default", "-t", "L2:3", "--memory", "64M") as sandbox:
         assert "L2:3" in sandbox.report()["fingerprint"]
         sandbox.inside("head -c 8M /dev/zero | tail >/dev/null")
-        assert sandbox.fate("head -c 200M /dev/zero | tail") == (137, "memory")
+        assert sandbox.outcome("head -c 200M /dev/zero | tail") == (137, "memory")
         assert sandbox.await_end() == (137, "memory")
 
 
@@ -312,7 +312,7 @@ def test_a_tripwire_ends_it_and_astbox_itself_trips_none(user_box):
     wires = "extends: default\nrespond: [{when: decoy, do: kill}, {when: syscall-denied, do: kill}]"
     with started(user_box, "-p", user_box.write(user_box.top / "wires.yaml", wires)) as sandbox:
         sandbox.inside("true")
-        assert sandbox.fate("cat ~/.aws/credentials; sleep 100") == (137, "tripwire")
+        assert sandbox.outcome("cat ~/.aws/credentials; sleep 100") == (137, "tripwire")
 
 
 def test_stop_says_what_was_quarantined(user_box):
