@@ -223,8 +223,10 @@ static int prove(void *self, struct context *context, struct error *err)
 
 static void contain(void *self, struct context *context, enum containment action)
 {
-    (void)context;
-    proxy_contain(self, action);
+    struct egress *egress = self;
+    if (action == CONTAINMENT_REVOKE && egress->plan.needed)
+        context->is_revoked = true;
+    proxy_contain(egress, action);
 }
 
 static int grant(void *self, struct context *context, const char *host, struct error *err)
