@@ -121,7 +121,6 @@ int __wrap_run_plan(struct context *context, struct error *err)
 
     context_init(&weakened, context->pool, context->host, context->profile);
     weakened.print = context->print;
-    weakened.command = context->command;
     weakened.label = context->label;
     weakened.witness = context->witness;
     if (__real_run_plan(&weakened, err) < 0)
