@@ -59,7 +59,7 @@ static int perform_exec(struct invocation *invocation)
         return fail_input(err, "exec needs a run and a command, as in 'astbox exec last -- make'");
     int64_t started_ns = event_clock();
     struct found_run run = {0};
-    int outcome = lookup_run(invocation->pool, invocation->host.state, SHELF_LIVE,
+    int outcome = lookup_run(invocation->pool, invocation->host.state, COLLECTION_LIVE,
                              invocation->operands.items[0], &run, err);
 
     const char *path = option_value(invocation, OPTION_REPORT);

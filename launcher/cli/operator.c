@@ -6,7 +6,7 @@
 static int add_named(struct invocation *invocation, const char *word, found_runs *runs)
 {
     struct found_run run;
-    if (lookup_run(invocation->pool, invocation->host.state, SHELF_LIVE, word, &run,
+    if (lookup_run(invocation->pool, invocation->host.state, COLLECTION_LIVE, word, &run,
                    &invocation->error) < 0)
         return -1;
     list_each(earlier, *runs) {
@@ -17,8 +17,8 @@ static int add_named(struct invocation *invocation, const char *word, found_runs
     return 0;
 }
 
-/* Says what went wrong, if anything did, and returns whether the order was carried out. */
-static bool was_obeyed(const struct call *call, enum control_verb verb, bool of_all)
+/* Says what went wrong, if anything did, and returns whether the request was carried out. */
+static bool check_reply(const struct call *call, enum control_verb verb, bool of_all)
 {
     const char *id = call->run->label.id;
     if (call->state == CALL_FORCED)
@@ -34,15 +34,15 @@ static bool was_obeyed(const struct call *call, enum control_verb verb, bool of_
     return call->state == CALL_FORCED;
 }
 
-/* Prints the id of each run that obeyed. */
-static int give_order(struct invocation *invocation, const found_runs *runs, enum control_verb verb,
-                      const char *argument)
+/* Prints the id of each run that did as asked. */
+static int send_request(struct invocation *invocation, const found_runs *runs,
+                        enum control_verb verb, const char *argument)
 {
     calls answers = control_call(invocation->pool, runs, verb, argument);
     SCOPED(buf_free) struct buf ids = {0};
     int status = EXIT_YES;
     list_each(call, answers) {
-        if (!was_obeyed(call, verb, option_given(invocation, OPTION_ALL)))
+        if (!check_reply(call, verb, option_given(invocation, OPTION_ALL)))
             status = EXIT_NO;
         else if (call->state != CALL_GONE)
             buf_format(&ids, "%s\n", call->run->label.id);
@@ -50,7 +50,7 @@ static int give_order(struct invocation *invocation, const found_runs *runs, enu
     return output_text(invocation, &ids) < 0 ? -1 : status;
 }
 
-static int order_chosen(struct invocation *invocation, enum control_verb verb)
+static int request_of_chosen(struct invocation *invocation, enum control_verb verb)
 {
     bool all = option_given(invocation, OPTION_ALL);
     if (all == (invocation->operands.count > 0))
@@ -58,8 +58,8 @@ static int order_chosen(struct invocation *invocation, enum control_verb verb)
                           verb_name(verb), all ? ", not both" : "");
     found_runs runs = {0};
     if (all)
-        runs = lookup_all(invocation->pool, invocation->host.state, SHELF_LIVE);
-    /* One that has ended meanwhile must not save the others. */
+        runs = lookup_all(invocation->pool, invocation->host.state, COLLECTION_LIVE);
+    /* If one run is not found, the request still goes to the others. */
     bool all_found = true;
     list_each(word, invocation->operands) {
         if (add_named(invocation, *word, &runs) < 0) {
@@ -67,28 +67,28 @@ static int order_chosen(struct invocation *invocation, enum control_verb verb)
             all_found = false;
         }
     }
-    int status = give_order(invocation, &runs, verb, "");
+    int status = send_request(invocation, &runs, verb, "");
     return status >= 0 && !all_found ? EXIT_BAD_INPUT : status;
 }
 
 static int perform_kill(struct invocation *invocation)
 {
-    return order_chosen(invocation, VERB_KILL);
+    return request_of_chosen(invocation, VERB_KILL);
 }
 
 static int perform_freeze(struct invocation *invocation)
 {
-    return order_chosen(invocation, VERB_FREEZE);
+    return request_of_chosen(invocation, VERB_FREEZE);
 }
 
 static int perform_resume(struct invocation *invocation)
 {
-    return order_chosen(invocation, VERB_RESUME);
+    return request_of_chosen(invocation, VERB_RESUME);
 }
 
 static int perform_revoke(struct invocation *invocation)
 {
-    return order_chosen(invocation, VERB_REVOKE);
+    return request_of_chosen(invocation, VERB_REVOKE);
 }
 
 static int perform_allow(struct invocation *invocation)
@@ -99,10 +99,11 @@ static int perform_allow(struct invocation *invocation)
     struct pool *pool = invocation->pool;
     const char *host = invocation->operands.items[1];
     found_runs runs = {0};
-    if (profile_apply_flag(pool, &invocation->host, profile_new(pool, modules), "--allow", host, &invocation->error) < 0 ||
+    if (profile_apply_flag(pool, &invocation->host, profile_new(pool, modules), "--allow", host,
+                           &invocation->error) < 0 ||
         add_named(invocation, invocation->operands.items[0], &runs) < 0)
         return -1;
-    return give_order(invocation, &runs, VERB_ALLOW, host);
+    return send_request(invocation, &runs, VERB_ALLOW, host);
 }
 
 #define ABOUT_RUNS                                                                       \

@@ -79,22 +79,20 @@ flag_list options_of(struct pool *pool, const struct command *command)
 }
 
 /* Sets *ATTACHED to the value in "--name=value" or "-nvalue". */
-static const struct flag *find_flag(const flag_list *list, const char *word,
-                                    const char **attached)
+static const struct flag *find_flag(const flag_list *list, const char *word, const char **attached)
 {
     size_t length = word[1] == '-' ? strcspn(word, "=") : strlen("-n");
     *attached = word[length] ? word + length + (word[1] == '-') : NULL;
     list_each(flag, *list) {
         const char *spelling = word[1] == '-' ? flag->name : flag->letter;
-        if (spelling && strlen(spelling) == length &&
-            starts_with(word, spelling))
+        if (spelling && strlen(spelling) == length && starts_with(word, spelling))
             return flag;
     }
     return NULL;
 }
 
 static int fail_unknown(struct invocation *invocation, const struct command *command,
- const flag_list *list, const char *word)
+                        const flag_list *list, const char *word)
 {
     strings names = {0};
     list_each(flag, *list)
@@ -107,7 +105,8 @@ static int fail_unknown(struct invocation *invocation, const struct command *com
 }
 
 /* Returns how many words it used. */
-static int parse_option(struct invocation *invocation, const struct command *command, const flag_list *list, char **words)
+static int parse_option(struct invocation *invocation, const struct command *command,
+                        const flag_list *list, char **words)
 {
     struct error *err = &invocation->error;
     const char *attached = NULL;
@@ -120,7 +119,8 @@ static int parse_option(struct invocation *invocation, const struct command *com
     if (!value || (!attached && streq(value, "--")))
         return fail_input(err, "%s needs a value: %s", flag->name, flag->argument);
 
-    const char *earlier = flag->id == OPTION_SETTING ? option_setting(invocation, flag->name) : option_value(invocation, flag->id);
+    const char *earlier = flag->id == OPTION_SETTING ? option_setting(invocation, flag->name)
+                                                     : option_value(invocation, flag->id);
     if (earlier && !flag->repeats && !streq(earlier, value))
         return fail_input(err, "%s is given twice, as '%.64s' and as '%.64s'", flag->name, earlier,
                           value);

@@ -10,12 +10,11 @@ static int perform_plan(struct invocation *invocation)
     namespaces_try(invocation->pool, &invocation->host);
     if (request_profile(invocation, &profile) < 0)
         return -1;
-    struct context *context = run_context(run_new(
-        &(struct run_options){invocation->pool, &invocation->host, profile, .print = say}));
+    struct context *context = run_context(
+        run_new(&(struct run_options){invocation->pool, &invocation->host, profile, .print = say}));
     if (run_plan(context, &invocation->error) < 0)
         return -1;
-    return output_report(invocation, report_of_plan(context),
-                         render_plan);
+    return output_report(invocation, report_of_plan(context), render_plan);
 }
 
 const struct command command_plan = {

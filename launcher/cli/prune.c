@@ -57,12 +57,13 @@ static int prune_old(const struct pruning *pruning, const char *age)
     if (quantity_parse(QUANTITY_DURATION, age, &age_ms, &invocation->error) < 0)
         return fail_within(&invocation->error, "--older-than");
     int64_t now_ms = clock_ms(CLOCK_REALTIME);
-    found_runs all = lookup_all(invocation->pool, state, SHELF_RECORDS);
+    found_runs all = lookup_all(invocation->pool, state, COLLECTION_RECORDS);
     list_each(run, all) {
         int64_t since_ms = now_ms - ended_ms(pruning, run);
         if (since_ms < 0 || (uint64_t)since_ms < age_ms)
             continue;
-        if (access(shelf_dir(invocation->pool, state, SHELF_INCIDENTS, run->label.id), F_OK) == 0)
+        if (access(collection_dir(invocation->pool, state, COLLECTION_INCIDENTS, run->label.id),
+                   F_OK) == 0)
             keep(pruning, run, "a tripwire fired in it; name it to remove it");
         else if (prune(pruning, run) < 0)
             return -1;
@@ -79,7 +80,7 @@ static int prune_named(const struct pruning *pruning)
     strings ids = {0};
     list_each(word, invocation->operands) {
         struct found_run run;
-        if (lookup_run(invocation->pool, invocation->host.state, SHELF_RECORDS, *word, &run,
+        if (lookup_run(invocation->pool, invocation->host.state, COLLECTION_RECORDS, *word, &run,
                        &invocation->error) < 0)
             return -1;
         if (!strings_contain(&ids, run.label.id))

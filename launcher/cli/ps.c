@@ -70,7 +70,7 @@ static void render_runs(struct buf *out, const json_t *list)
 
 static int perform_ps(struct invocation *invocation)
 {
-    found_runs runs = lookup_all(invocation->pool, invocation->host.state, SHELF_LIVE);
+    found_runs runs = lookup_all(invocation->pool, invocation->host.state, COLLECTION_LIVE);
     calls answers = control_call(invocation->pool, &runs, VERB_STATUS, "");
     json_t *list = json_array();
     list_each(call, answers) {

@@ -145,7 +145,8 @@ static int perform_verify(struct invocation *invocation)
 {
     struct profile *profile = NULL;
     SCOPED_JSON baseline = NULL;
-    if (request_profile(invocation, &profile) < 0 || output_load_baseline(invocation, &baseline) < 0)
+    if (request_profile(invocation, &profile) < 0 ||
+        output_load_baseline(invocation, &baseline) < 0)
         return -1;
 
     struct run_options options = {invocation->pool, &invocation->host, profile, .print = say,

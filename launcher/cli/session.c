@@ -42,7 +42,7 @@ static int check_name_is_free(struct invocation *invocation)
     const char *name = option_value(invocation, OPTION_NAME);
     found_runs runs = {0};
     if (name)
-        runs = lookup_all(invocation->pool, invocation->host.state, SHELF_LIVE);
+        runs = lookup_all(invocation->pool, invocation->host.state, COLLECTION_LIVE);
     list_each(run, runs) {
         if (run->label.name && streq(run->label.name, name))
             return fail_input(&invocation->error, "--name: run %s is called '%s' already",
@@ -152,7 +152,7 @@ static int perform_stop(struct invocation *invocation)
         return fail_input(err, "stop takes one run; 'astbox ps' lists them");
     struct found_run run;
     SCOPED(session_disconnect) struct session_client client = SESSION_CLIENT_UNSET;
-    if (lookup_run(invocation->pool, invocation->host.state, SHELF_LIVE,
+    if (lookup_run(invocation->pool, invocation->host.state, COLLECTION_LIVE,
                    invocation->operands.items[0], &run, err) < 0)
         return -1;
     if (session_connect(&run, VERB_STOP, &client, err) < 0) {

@@ -107,7 +107,8 @@ bool context_has_workload(const struct context *context)
     return context->phase < PHASE_STOPPED && context->sandbox && !context->sandbox->is_destroyed;
 }
 
-/* The workload is the slower to stop, so it starts on that before the modules pause the exits. */
+/* The workload takes longest to stop, so its freeze is started before the modules pause the exits.
+ */
 int context_freeze(struct context *context, int timeout_ms, int64_t *still_ns, struct error *err)
 {
     (void)sandbox_call(context->sandbox, freeze, 0, still_ns, &context->is_frozen, err);
@@ -133,7 +134,8 @@ void context_resume(struct context *context)
 
 void context_revoke(struct context *context)
 {
-    context->is_revoked |= context->spec.accepts_connections; /* egress speaks for its own exits */
+    context->is_revoked |=
+        context->spec.accepts_connections; /* the egress module sets it if there is a proxy */
     contain(context, CONTAINMENT_REVOKE);
 }
 
@@ -146,7 +148,7 @@ void context_kill(struct context *context, enum exit_reason by)
     contain(context, CONTAINMENT_KILL);
 }
 
-/* What a frozen workload had on its way out must not leave now. */
+/* If the workload was frozen, the data that it had queued in the exits must not be sent now. */
 void context_note_stop(struct context *context)
 {
     context->phase = PHASE_STOPPED;

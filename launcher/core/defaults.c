@@ -9,14 +9,17 @@ static enum layer unmet_need(const struct offer *offer, const int *levels)
     return layer;
 }
 
-/* What the host lacks is no reason to lower a level: that is refused later. */
-static const struct offer *offer_anywhere(const struct context *context, enum layer layer, int level)
+/* A level that the host cannot build is not lowered here, but refused later. */
+static const struct offer *offer_anywhere(const struct context *context, enum layer layer,
+                                          int level)
 {
-    const struct offer *offer = offer_from(context->plan.backend->offers, context->host, layer, level);
+    const struct offer *offer =
+        offer_from(context->plan.backend->offers, context->host, layer, level);
     return offer ? offer : plan_offer_anywhere(&context->plan, layer, level);
 }
 
-/* Lowers the default's LEVELS until each has what it needs. CAUSES gets the named layer to blame.
+/* Lowers the default's LEVELS until each has what it needs. CAUSES gets, for each, the named layer
+ * that ruled it out.
  */
 static void settle(const struct context *context, int *levels, enum layer *causes)
 {

@@ -5,5 +5,5 @@
 #include "launcher/core/context.h"
 
 /* The plan holds what the named levels and the options need. Lowers, in its target, each of the
- * default's levels that cannot stand on those, and records why. */
+ * default's levels that would need more than those, and records why. */
 void defaults_fit(struct context *context);

@@ -17,8 +17,8 @@ enum event_kind {
     EVENT_CREDENTIAL,     /* subject: the route whose secret was used; reason: the request */
     EVENT_SYSCALL,        /* subject: its name; reason: its group in policies/syscalls */
     EVENT_PROTECTED_PATH, /* subject: the path in the workspace */
-    EVENT_LIMIT,          /* subject: which */
-    EVENT_DECOY,          /* subject: which */
+    EVENT_LIMIT,          /* subject: "time", "memory", "pids", "disk" or "record" */
+    EVENT_DECOY,          /* subject: its path */
     EVENT_RESPONSE,       /* subject: what a tripwire did */
     EVENT_OPERATOR,       /* subject: what the operator did */
     EVENT_KIND_COUNT,

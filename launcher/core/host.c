@@ -14,6 +14,7 @@
 #include "common/checked.h"
 #include "common/fd.h"
 #include "common/path.h"
+#include "common/process.h"
 #include "common/resolve.h"
 #include "common/text.h"
 
@@ -21,7 +22,7 @@ enum {
     MAX_SETTING_BYTES = 16384,
     NOBODY = 65534,
     /* Above the ranges that systemd and shadow hand to containers, and below 2^31. */
-    FIRST_STAND_IN = 2000000000,
+    FIRST_UNPRIVILEGED_ID = 2000000000,
 };
 
 static bool is_mapped(const char *map, unsigned long id)
@@ -38,10 +39,10 @@ static bool is_mapped(const char *map, unsigned long id)
 }
 
 /* Root in a namespace that holds no other id, as under `unshare -r`, is an ordinary user. */
-static void choose_stand_in(struct host *host)
+static void choose_unprivileged_id(struct host *host)
 {
     SCOPED(buf_free) struct buf map = {0};
-    uid_t own = FIRST_STAND_IN + (uid_t)getpid();
+    uid_t own = FIRST_UNPRIVILEGED_ID + (uid_t)process_own_id();
     bool known = file_read(AT_FDCWD, "/proc/self/uid_map", MAX_SETTING_BYTES, &map) == 0;
     host->unprivileged_id = !known || is_mapped(buf_text(&map), own) ? own : NOBODY;
     host->is_root = !known || is_mapped(buf_text(&map), host->unprivileged_id);
@@ -98,7 +99,7 @@ void host_inspect(struct pool *pool, struct host *host)
 {
     *host = (struct host){.uid = geteuid(), .gid = getegid(), .cgroup = cgroup_version()};
     if (host->uid == 0)
-        choose_stand_in(host);
+        choose_unprivileged_id(host);
 
     struct utsname names;
     host->kernel = pool_copy(pool, uname(&names) == 0 ? names.release : "unknown");

@@ -14,12 +14,12 @@ enum {
 struct host {
     uid_t uid;
     gid_t gid;
-    /* The caller is root, with other ids to hand out. Its sandbox runs as `unprivileged_id`, a uid
+    /* The caller is root, and can map other ids. Its sandbox runs as `unprivileged_id`, a uid
      * and gid that own nothing. */
     bool is_root;
     uid_t unprivileged_id;
 
-    const char *why_no_namespaces; /* with the remedy; NULL until they are found wanting */
+    const char *why_no_namespaces; /* with the remedy; NULL unless namespaces_try has failed */
     const char *kernel;
     int landlock_abi;   /* 0 without Landlock */
     const char *cgroup; /* "v2", "v1" or "none" */

@@ -43,11 +43,10 @@ static void propose_masks(struct layout *layout)
                 continue;
             const char *reason =
                 mask->why ? pool_format(layout->pool, "%s: %s", why[role], mask->why) : why[role];
-            propose(layout, (struct mount){
-                                mask->path, MOUNT_MASK, reason, mask->content, mask->status,
-                                .writable = mask->writable,
-                                .unreadable = mask->unreadable,
-                                .protects = role <= MASK_SECRET || role == MASK_GIT_CONFIG});
+            propose(layout,
+                    (struct mount){mask->path, MOUNT_MASK, reason, mask->content, mask->status,
+                                   .writable = mask->writable, .unreadable = mask->unreadable,
+                                   .protects = role <= MASK_SECRET || role == MASK_GIT_CONFIG});
         }
     }
 }
@@ -69,8 +68,8 @@ static void propose_binds(struct layout *layout)
         propose(layout,
                 (struct mount){bind->path, MOUNT_BIND, why[bind->role], .status = bind->status,
                                .writable = bind->writable, .keeps_devices = unconfined,
-                               .is_staged = layout->spec->is_staged &&
-                                            bind->writable && S_ISDIR(bind->status.st_mode),
+                               .is_staged = layout->spec->is_staged && bind->writable &&
+                                            S_ISDIR(bind->status.st_mode),
                                .as_owner = layout->spec->unprivileged_id && personal &&
                                            !(unconfined && streq(bind->path, "/"))});
     }
@@ -102,10 +101,10 @@ static void propose_private_parts(struct layout *layout)
     };
     const struct view *view = layout->view;
     if (view->image.path)
-        propose(layout,
-                (struct mount){"/", MOUNT_SCRATCH, "the image, which is never changed",
-                               .status = view->image.status, .writable = true,
-                               .image = view->image.path, .as_owner = layout->spec->unprivileged_id});
+        propose(layout, (struct mount){"/", MOUNT_SCRATCH, "the image, which is never changed",
+                                       .status = view->image.status, .writable = true,
+                                       .image = view->image.path,
+                                       .as_owner = layout->spec->unprivileged_id});
     array_each(path, scratch) {
         if (path_within(*path, "/dev") || !is_asked_for(view, *path))
             propose(layout, (struct mount){*path, MOUNT_SCRATCH, "private",

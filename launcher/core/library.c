@@ -141,8 +141,8 @@ int library_default_levels(struct pool *pool, struct fingerprint *levels, struct
     return fingerprint_parse(node_find(&document, "target")->text, levels, err);
 }
 
-/* What a profile called `default` says of those layers gives way to options and to named levels,
- * as the built-in levels do. A level that it opens stays named, or the other layers would raise it.
+/* The levels of a user's profile called `default` become defaults, which options and named levels
+ * can override. One that is below the built-in level stays named, so that no other layer raises it.
  */
 static void adopt_as_defaults(struct profile *profile, const struct fingerprint *builtin)
 {

@@ -68,17 +68,17 @@ enum need {
     NEEDS_NOTHING,
     NEEDS_ROOT,
     NEEDS_LANDLOCK,
-    NEEDS_OLD_LANDLOCK, /* one that has no say in sockets with a path */
+    NEEDS_OLD_LANDLOCK, /* one that cannot restrict Unix sockets that have a path */
     NEEDS_LOW_NETWORK,
     NEEDS_NETWORK_DEVICE,
     NEEDS_MODULE, /* a module must ask for it, with plan_enable */
 };
 
-/* Kinds of host, by the best that each has. */
+/* Kinds of host, by the strongest confinement that each has. */
 enum hosts {
     ON_ANY = 0,
     ON_NAMESPACES = 1 << 0,
-    ON_SCOPES = 1 << 1, /* a Landlock that can keep signals inside */
+    ON_SCOPES = 1 << 1, /* Landlock's scopes, from ABI 6 */
     ON_LANDLOCK = 1 << 2,
     ON_SECCOMP = 1 << 3,
     ON_OTHERS = ON_SCOPES | ON_LANDLOCK | ON_SECCOMP,
@@ -107,7 +107,7 @@ struct offer {
     const char *summary;
     const char *why;
     enum hosts on;
-    int effort;      /* if not 0, the level whose mechanisms it takes, though they earn less here */
+    int effort;      /* if not 0, the higher level whose mechanisms are built for it */
     bool is_partial; /* only for a layer whose level a lower layer rules out */
 };
 

@@ -40,7 +40,8 @@ static struct notation best_target(const struct context *context)
     return fingerprint_format_target(&best);
 }
 
-static int fail_level(const struct context *context, enum layer layer, int wanted, struct error *err)
+static int fail_level(const struct context *context, enum layer layer, int wanted,
+                      struct error *err)
 {
     const struct host *host = context->host;
     if (!plan_offer_anywhere(&context->plan, layer, wanted)) {
@@ -107,7 +108,8 @@ static int choose_named(struct context *context, struct error *err)
 static int add_what_modules_need(struct context *context, struct error *err)
 {
     list_each(instance, context->modules) {
-        if (instance->module->require && instance->module->require(instance->self, context, err) < 0)
+        if (instance->module->require &&
+            instance->module->require(instance->self, context, err) < 0)
             return -1;
     }
     return 0;
@@ -124,8 +126,8 @@ static int add_what_no_exits_needs(struct context *context, struct error *err)
     return plan_raise_towards(context, LAYER_NETWORK, 3, 4, "no exits are allowed", err);
 }
 
-/* What is needed is mostly a lower-numbered layer, so one pass from the top is enough. The
- * exception, a need of L3, needs no more than the L1 that comes with it. */
+/* A level mostly needs lower-numbered layers, so one pass from L7 down is enough. L2:3 needs L3:3
+ * as well, but that needs only L1, which comes later in the pass. */
 static int add_what_layers_need(struct context *context, struct error *err)
 {
     for (int layer = LAYER_COUNT - 1; layer >= 0; layer--) {
@@ -133,8 +135,9 @@ static int add_what_layers_need(struct context *context, struct error *err)
         for (int other = 0; offer && other < LAYER_COUNT; other++) {
             if (offer->needs[other] > 0 &&
                 plan_raise(context, other, offer->needs[other],
-                         pool_format(context->pool, "%s:%d needs it, as %s", layer_id(layer),
-                                     offer->level, offer->why), err) < 0)
+                           pool_format(context->pool, "%s:%d needs it, as %s", layer_id(layer),
+                                       offer->level, offer->why),
+                           err) < 0)
                 return -1;
         }
     }
@@ -179,7 +182,8 @@ void plan_enable(struct context *context, enum mechanism_id mechanism)
 {
     const struct offer *offer = context->plan.offers[mechanisms[mechanism].layer];
     int level = !offer ? 0 : offer->effort ? offer->effort : offer->level;
-    context->plan.builds[mechanism] |= mechanism_suits(&mechanisms[mechanism], level, context->host);
+    context->plan.builds[mechanism] |=
+        mechanism_suits(&mechanisms[mechanism], level, context->host);
 }
 
 void plan_select_modules(struct context *context)
@@ -196,7 +200,8 @@ static void choose_mechanisms(struct context *context)
         if (mechanisms[id].need != NEEDS_MODULE)
             plan_enable(context, id);
     }
-    builds[MECHANISM_SECRET_MASKS] &= builds[MECHANISM_FRESH_ROOT] || builds[MECHANISM_PRIVATE_DIRS];
+    builds[MECHANISM_SECRET_MASKS] &=
+        builds[MECHANISM_FRESH_ROOT] || builds[MECHANISM_PRIVATE_DIRS];
     /* A command that keeps its capabilities can read init, dumpable or not. */
     builds[MECHANISM_SEALED_INIT] &= builds[MECHANISM_NO_CAPABILITIES];
     /* Init keeps the deadline, and its calls are not trapped, so it is sealed even without L5. */

@@ -145,7 +145,8 @@ static int check_keys(struct pool *pool, const key_list *keys, const struct node
     if (node_expect_map(map, names.items, err) < 0)
         return -1;
     list_each(child, map->children) {
-        if (!*prefix && check_keys(pool, keys, child, pool_format(pool, "%s.", child->key), err) < 0)
+        if (!*prefix &&
+            check_keys(pool, keys, child, pool_format(pool, "%s.", child->key), err) < 0)
             return -1;
     }
     return 0;
@@ -155,7 +156,8 @@ static const struct node *find_node(struct pool *pool, const struct node *docume
                                     const char *name)
 {
     const char *dot = strchr(name, '.');
-    return dot ? node_find(node_find(document, pool_copy_n(pool, name, (size_t)(dot - name))), dot + 1)
+    return dot ? node_find(node_find(document, pool_copy_n(pool, name, (size_t)(dot - name))),
+                           dot + 1)
                : node_find(document, name);
 }
 

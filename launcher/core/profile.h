@@ -40,7 +40,7 @@ struct profile {
     struct aisi_demands aisi;
     bool no_exits;
     bool has_empty_caches; /* the package caches of the host are not to be shown */
-    bool caps_processes; /* without namespaces, L2 can be met only if so */
+    bool caps_processes;   /* without namespaces, L2 can be met only if so */
 
     const char *workspace;  /* NULL for the current directory */
     bool wide_workspace;    /* the user insists on the home or / */

@@ -25,7 +25,8 @@ const char *report_portable_path(const struct context *context, const char *path
     const struct view *view = &context->view;
     const char *tidied = path_tidy(pool, path);
     if (path[0] != '/')
-        return path_within(path, "~") || path_within(tidied, "..") ? tidied : from_root(pool, ".", tidied);
+        return path_within(path, "~") || path_within(tidied, "..") ? tidied
+                                                                   : from_root(pool, ".", tidied);
     if (view->workspace && path_within(tidied, view->workspace))
         return from_root(pool, ".", path_beneath(tidied, view->workspace));
     if (view->home && path_within(tidied, view->home))
@@ -50,8 +51,8 @@ static void add_parts(const struct context *context, json_t *top, bool is_plan)
         top,
         json_pack("{so}", "path", json_text(context->view.workspace)),
         json_pack("{sb}", "no_exits", context->profile->no_exits),
-        json_pack("{so so si ss sI}", "id", json_text(context->label.id ? context->label.id : ""), "name",
-                  json_text(context->label.name), "exit_code", outcome->exit_code, "reason",
+        json_pack("{so so si ss sI}", "id", json_text(context->label.id ? context->label.id : ""),
+                  "name", json_text(context->label.name), "exit_code", outcome->exit_code, "reason",
                   exit_reason_name(outcome->reason), "wall_ms", (json_int_t)outcome->wall_ms),
     };
     list_each(instance, context->modules) {
@@ -79,7 +80,8 @@ static const char *mechanism_of(const struct plan *plan, enum layer layer)
     if (layer == LAYER_CREDENTIALS && plan->builds[MECHANISM_CREDENTIAL_PROXY])
         return "credential proxy, masks";
     if (layer == LAYER_RESOURCES && !plan->offers[layer] &&
-        (plan->builds[MECHANISM_WALL_TIME] || plan->builds[MECHANISM_SEALED_CGROUP] || plan->builds[MECHANISM_SCRATCH_CAP]))
+        (plan->builds[MECHANISM_WALL_TIME] || plan->builds[MECHANISM_SEALED_CGROUP] ||
+         plan->builds[MECHANISM_SCRATCH_CAP]))
         return "single limits only";
     if (layer == LAYER_ACTIONS && !plan->offers[layer] && plan->builds[MECHANISM_REQUEST_RULES])
         return "rules on requests only";
@@ -199,11 +201,11 @@ json_t *report_of_plan(const struct context *context)
         json_add(names, json_text(pool_copy_n(context->pool, *entry, strcspn(*entry, "="))));
 
     struct fingerprint aim = plan_aim(plan);
-    json_t *report = json_pack(
-        "{si ss ss so so so so so}", "schema", REPORT_SCHEMA, "target",
-        fingerprint_format_target(&plan->target).text, "builds", fingerprint_format_target(&aim).text,
-        "layers", layers, "exits", json_exits(context->spec.exits), "summary", json_summary(context),
-        "paths", paths, "environment", names);
+    json_t *report = json_pack("{si ss ss so so so so so}", "schema", REPORT_SCHEMA, "target",
+                               fingerprint_format_target(&plan->target).text, "builds",
+                               fingerprint_format_target(&aim).text, "layers", layers, "exits",
+                               json_exits(context->spec.exits), "summary", json_summary(context),
+                               "paths", paths, "environment", names);
     add_parts(context, report, true);
     return report;
 }

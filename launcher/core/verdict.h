@@ -1,4 +1,4 @@
-/* Whether what was measured is what was asked for, in anybody's sandbox. */
+/* Compares the evidence with the target, for astbox's own sandboxes and for external ones. */
 #pragma once
 
 #include "common/buf.h"

@@ -60,8 +60,8 @@ static int check_caller(struct context *context, int caller, int *caller_id, str
     errno = 0;
     *caller_id = peer.pid;
     SCOPED_FD process = process_open(peer.pid);
-    if (process < 0 || (peer.uid != geteuid() && peer.uid != 0) || !shares_user_namespace(process) ||
-        sandbox_call(context->sandbox, holds_process, process))
+    if (process < 0 || (peer.uid != geteuid() && peer.uid != 0) ||
+        !shares_user_namespace(process) || sandbox_call(context->sandbox, holds_process, process))
         return errno == EMFILE || errno == ENFILE || errno == ENOMEM
                    ? fail_errno(err, "it cannot tell who is calling")
                    : fail(err, "it takes orders only from its own user, outside any sandbox");
@@ -168,7 +168,8 @@ static bool serve_caller(struct run *run, struct control_caller *slot)
         return false;
     }
     int caller_id = 0;
-    bool failed = check_caller(context, caller, &caller_id, &err) < 0 || perform(run, &request, &err) < 0;
+    bool failed =
+        check_caller(context, caller, &caller_id, &err) < 0 || perform(run, &request, &err) < 0;
     bool is_for_session = !failed && (request.verb == VERB_EXEC || request.verb == VERB_STOP);
     if (request.verb != VERB_STATUS && !is_for_session)
         emit_request(context, &request, caller_id, failed ? &err : NULL);

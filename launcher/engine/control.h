@@ -18,7 +18,8 @@ struct control {
 /* Makes the run known to `astbox ps`. Until the command starts, only VERB_KILL is served. */
 int control_open(struct run *run, struct error *err);
 
-/* Serves what is waiting, outside the loop. Returns whether any request was more than VERB_STATUS. */
+/* Serves what is waiting, outside the loop. Returns whether any request was more than VERB_STATUS.
+ */
 bool control_serve(struct run *run);
 
 /* Once the workload is gone. A second call does nothing. */

@@ -12,7 +12,8 @@ static void start(struct run *run)
         instance->module->start(instance->self, context);
     signals_forward(run);
 
-    /* A session's exec server is running already. If the command's process is gone, init says so. */
+    /* A session's exec server is running already. If the command's process is gone, init says so.
+     */
     struct error err;
     if (!run->session && !run->loop.has_failed && sandbox_call(context->sandbox, exec) < 0 &&
         errno != EPIPE) {
@@ -59,7 +60,8 @@ static void note_outcome(struct context *context, bool has_failed)
 static void note_kill(struct context *context)
 {
     struct run_outcome *outcome = &context->outcome;
-    if (outcome->killed_by && (outcome->reason == REASON_EXIT || outcome->reason == REASON_SIGNAL)) {
+    if (outcome->killed_by &&
+        (outcome->reason == REASON_EXIT || outcome->reason == REASON_SIGNAL)) {
         outcome->reason = outcome->killed_by;
         outcome->exit_code = EXIT_KILLED;
     }

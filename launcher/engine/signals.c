@@ -32,7 +32,8 @@ int signals_capture(struct run *run, struct error *err)
 /* Ctrl-Z uses the freezer, since a workload can undo a SIGSTOP with a timer that sends SIGCONT. */
 static int hold_workload(struct context *context, struct error *err)
 {
-    if (sandbox_call(context->sandbox, freeze, FREEZE_TIMEOUT_MS, &(int64_t){0}, &(bool){0}, err) < 0)
+    if (sandbox_call(context->sandbox, freeze, FREEZE_TIMEOUT_MS, &(int64_t){0}, &(bool){0}, err) <
+        0)
         return -1;
     (void)file_create(context->run_dir.fd, CONTROL_SUSPENDED_FILE, 0600, "", 0);
     return 0;
@@ -45,8 +46,8 @@ static bool was_woken_for_a_request(struct run *run)
            !(run->session && session_is_ending(run->session));
 }
 
-/* The kernel discards a SIGTSTP that no shell could follow with `fg`. So by stopping on that signal,
- * and not SIGSTOP, astbox stops exactly when the bare command would have. */
+/* The kernel discards a SIGTSTP that no shell could follow with `fg`. So by stopping on that
+ * signal, and not SIGSTOP, astbox stops exactly when the bare command would have. */
 static int stop_self(struct run *run, struct error *err)
 {
     sigset_t stop;
@@ -82,9 +83,10 @@ static void suspend(struct run *run)
 static void end_frozen(struct context *context)
 {
     context_kill(context, REASON_OPERATOR);
-    context_emit(context, &(struct event){EVENT_OPERATOR, .at_ns = event_clock(),
-                                          .subject = verb_name(VERB_KILL),
-                                          .reason = "astbox was signalled while the run was frozen"});
+    context_emit(context,
+                 &(struct event){EVENT_OPERATOR, .at_ns = event_clock(),
+                                 .subject = verb_name(VERB_KILL),
+                                 .reason = "astbox was signalled while the run was frozen"});
 }
 
 static void handle_signal(void *data, uint32_t events)
@@ -97,21 +99,24 @@ static void handle_signal(void *data, uint32_t events)
         return;
     int number = (int)received.ssi_signo;
     stall_note_signal(number);
-    bool asks_to_end = number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
+    bool asks_to_end =
+        number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
     if (context->is_frozen && asks_to_end) {
         end_frozen(context);
         return;
     }
     /* A terminal signals a whole process group; anyone else means the command itself. */
     bool from_terminal = received.ssi_code == SI_KERNEL;
-    if ((!context->is_frozen || number == SIGWINCH) && tty_take_signal(context, number, from_terminal))
+    if ((!context->is_frozen || number == SIGWINCH) &&
+        tty_take_signal(context, number, from_terminal))
         return;
     if (number == SIGTSTP)
         suspend(run);
     else if (run->session && asks_to_end)
         session_stop(run->session, "its supervisor was signalled");
     else
-        sandbox_call(context->sandbox, signal, from_terminal ? SIGNAL_GROUP : SIGNAL_COMMAND, number);
+        sandbox_call(context->sandbox, signal, from_terminal ? SIGNAL_GROUP : SIGNAL_COMMAND,
+                     number);
 }
 
 void signals_forward(struct run *run)

@@ -31,7 +31,8 @@ static struct context *context_for(struct pool *pool, const struct host *host, c
     struct error err = {0};
     (void)choose_levels(pool, host, profile_for(pool, target), context, &err);
     assert_string_equal(err.text, "");
-    context->view = (struct view){.workspace = "/w", .state = "/s", .start_dir = "/w", .home = host->home};
+    context->view =
+        (struct view){.workspace = "/w", .state = "/s", .start_dir = "/w", .home = host->home};
     plan_fill_spec(context);
     return context;
 }
@@ -211,8 +212,7 @@ static void masks_and_guards_hold_in_any_layout(void **state)
                      (struct bind){random_path(&pool, &seed), BIND_GRANT, .writable = false});
             list_add(&pool, view->masks,
                      (struct mask){random_path(&pool, &seed), MASK_SECRET, .content = ""});
-            list_add(&pool, view->guards,
-                     (struct guard){random_path(&pool, &seed), .why = "test"});
+            list_add(&pool, view->guards, (struct guard){random_path(&pool, &seed), .why = "test"});
         }
         view_lay_out(context);
 

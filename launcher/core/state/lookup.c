@@ -9,6 +9,7 @@
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/path.h"
+#include "common/process.h"
 #include "launcher/core/state/state.h"
 
 #define LABEL_FORMAT "astbox label 1"
@@ -16,17 +17,18 @@
 
 static const struct {
     const char *dir;
-    const char *holder; /* a run that is on it */
-} shelves[SHELF_COUNT] = {
-    [SHELF_LIVE] = {"runs", "running sandbox"},
-    [SHELF_STAGED] = {"staged", "run with staged changes"},
-    [SHELF_RECORDS] = {"records", "run with a record"},
-    [SHELF_INCIDENTS] = {"incidents", "run with an incident"},
+    const char *holder; /* what to call a run that is in it, in a message */
+} collections[COLLECTION_COUNT] = {
+    [COLLECTION_LIVE] = {"runs", "running sandbox"},
+    [COLLECTION_STAGED] = {"staged", "run with staged changes"},
+    [COLLECTION_RECORDS] = {"records", "run with a record"},
+    [COLLECTION_INCIDENTS] = {"incidents", "run with an incident"},
 };
 
-const char *shelf_dir(struct pool *pool, const char *state, enum shelf shelf, const char *id)
+const char *collection_dir(struct pool *pool, const char *state, enum collection collection,
+                           const char *id)
 {
-    return pool_format(pool, "%s/%s/%s", state, shelves[shelf].dir, id);
+    return pool_format(pool, "%s/%s/%s", state, collections[collection].dir, id);
 }
 
 struct run_label label_new(struct pool *pool, const char *id, const char *name,
@@ -34,7 +36,7 @@ struct run_label label_new(struct pool *pool, const char *id, const char *name,
 {
 
     struct run_label label = {id, name, clock_ns(CLOCK_REALTIME), workspace,
-                              .supervisor = getpid()};
+                              .supervisor = process_own_id()};
     for (; command && *command; command++)
         list_add(pool, label.command, *command);
     return label;
@@ -51,7 +53,7 @@ int label_write(int dir, const struct run_label *label)
     list_add(&pool, facts, pool_format(&pool, "=%s", label->workspace ? label->workspace : ""));
     list_each(word, label->command)
         list_add(&pool, facts, pool_format(&pool, "=%s", *word));
-    return record_write(dir, LABEL_FILE, LABEL_FORMAT, &(const strings *){&facts}, 1);
+    return fields_write(dir, LABEL_FILE, LABEL_FORMAT, &(const strings *){&facts}, 1);
 }
 
 static int label_read(struct pool *pool, int dir, const char *id, struct run_label *label)
@@ -64,7 +66,7 @@ static int label_read(struct pool *pool, int dir, const char *id, struct run_lab
         COMMAND
     };
     strings facts = {0};
-    if (record_read(pool, dir, LABEL_FILE, LABEL_FORMAT, &(strings *){&facts}, 1) < 0 ||
+    if (fields_read(pool, dir, LABEL_FILE, LABEL_FORMAT, &(strings *){&facts}, 1) < 0 ||
         facts.count < COMMAND)
         return -1;
     list_each(fact, facts)
@@ -74,7 +76,7 @@ static int label_read(struct pool *pool, int dir, const char *id, struct run_lab
         .name = *facts.items[NAME] ? facts.items[NAME] : NULL,
         .started_ns = strtoll(facts.items[STARTED], NULL, 10),
         .workspace = facts.items[WORKSPACE],
-        .supervisor = (pid_t)strtol(facts.items[SUPERVISOR], NULL, 10),
+        .supervisor = (int)strtol(facts.items[SUPERVISOR], NULL, 10),
     };
     for (size_t i = COMMAND; i < facts.count; i++)
         list_add(pool, label->command, facts.items[i]);
@@ -90,10 +92,10 @@ int label_check_name(const char *name, struct error *err)
     return 0;
 }
 
-int shelf_add(struct pool *pool, const char *state, enum shelf shelf, const struct run_label *label,
-              const char **dir, struct error *err)
+int collection_add(struct pool *pool, const char *state, enum collection collection,
+                   const struct run_label *label, const char **dir, struct error *err)
 {
-    const char *path = shelf_dir(pool, state, shelf, label->id);
+    const char *path = collection_dir(pool, state, collection, label->id);
     SCOPED_FD fd = state_make_dirs(path) == 0 ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (fd < 0 || label_write(fd, label) < 0)
         return fail_errno(err, "cannot write in %s", path);
@@ -104,7 +106,8 @@ int shelf_add(struct pool *pool, const char *state, enum shelf shelf, const stru
 /* A supervisor holds the lock on its directory for as long as it lives. */
 static bool is_live(struct pool *pool, const char *state, const char *id)
 {
-    SCOPED_FD fd = open(shelf_dir(pool, state, SHELF_LIVE, id), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    SCOPED_FD fd =
+        open(collection_dir(pool, state, COLLECTION_LIVE, id), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
 }
 
@@ -115,18 +118,18 @@ static int by_age(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
-found_runs lookup_all(struct pool *pool, const char *state, enum shelf shelf)
+found_runs lookup_all(struct pool *pool, const char *state, enum collection collection)
 {
     found_runs all = {0};
-    SCOPED_DIR listing = opendir(path_join(pool, state, shelves[shelf].dir));
+    SCOPED_DIR listing = opendir(path_join(pool, state, collections[collection].dir));
     for (const struct dirent *entry = NULL; listing && (entry = dir_next(listing));) {
         SCOPED_FD dir = fd_open_beneath(dirfd(listing), entry->d_name, O_RDONLY | O_DIRECTORY);
         struct found_run run;
         if (dir < 0 || label_read(pool, dir, entry->d_name, &run.label) < 0)
             continue;
-        run.dir = shelf_dir(pool, state, shelf, run.label.id);
+        run.dir = collection_dir(pool, state, collection, run.label.id);
         run.is_live = is_live(pool, state, run.label.id);
-        if (run.is_live || shelf != SHELF_LIVE)
+        if (run.is_live || collection != COLLECTION_LIVE)
             list_add(pool, all, run);
     }
     if (all.count > 1)
@@ -169,32 +172,33 @@ static int fail_ambiguous(const found_runs *matches, const char *word, struct er
 }
 
 /* So that the cost of naming a run by its whole id does not grow with their number. */
-static bool find_by_id(struct pool *pool, const char *state, enum shelf shelf, const char *id,
-                       struct found_run *found)
+static bool find_by_id(struct pool *pool, const char *state, enum collection collection,
+                       const char *id, struct found_run *found)
 {
     if (!*id || id[strspn(id, "0123456789abcdef")])
         return false;
-    found->dir = shelf_dir(pool, state, shelf, id);
+    found->dir = collection_dir(pool, state, collection, id);
     SCOPED_FD dir = open(found->dir, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (dir < 0 || label_read(pool, dir, id, &found->label) < 0)
         return false;
     found->is_live = is_live(pool, state, id);
-    return found->is_live || shelf != SHELF_LIVE;
+    return found->is_live || collection != COLLECTION_LIVE;
 }
 
-int lookup_run(struct pool *pool, const char *state, enum shelf shelf, const char *word,
+int lookup_run(struct pool *pool, const char *state, enum collection collection, const char *word,
                struct found_run *found, struct error *err)
 {
-    if (find_by_id(pool, state, shelf, word, found))
+    if (find_by_id(pool, state, collection, word, found))
         return 0;
-    found_runs all = lookup_all(pool, state, shelf);
+    found_runs all = lookup_all(pool, state, collection);
     for (enum reading reading = 0; reading < READING_COUNT; reading++) {
         found_runs matches = {0};
         list_each(run, all) {
             if (answers_to(&run->label, reading, word))
                 list_add(pool, matches, *run);
         }
-        bool newest_wins = reading == AS_NEWEST || (reading == AS_NAME && shelf != SHELF_LIVE);
+        bool newest_wins =
+            reading == AS_NEWEST || (reading == AS_NAME && collection != COLLECTION_LIVE);
         if (matches.count > 1 && !newest_wins)
             return fail_ambiguous(&matches, word, err);
         if (matches.count > 0) {
@@ -203,7 +207,7 @@ int lookup_run(struct pool *pool, const char *state, enum shelf shelf, const cha
         }
     }
     if (streq(word, NEWEST))
-        return fail_input(err, "there is no %s", shelves[shelf].holder);
-    return fail_input(err, "no %s has the id or name '%.64s'%s", shelves[shelf].holder, word,
-                      shelf == SHELF_LIVE ? "; 'astbox ps' lists them" : "");
+        return fail_input(err, "there is no %s", collections[collection].holder);
+    return fail_input(err, "no %s has the id or name '%.64s'%s", collections[collection].holder,
+                      word, collection == COLLECTION_LIVE ? "; 'astbox ps' lists them" : "");
 }

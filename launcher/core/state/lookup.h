@@ -1,6 +1,6 @@
 /* Finds a run by its id, the start of its id, its name, or as `last`.
  *
- * What belongs to a run is kept in STATE/SHELF/ID/, on these shelves:
+ * What belongs to a run is kept in STATE/COLLECTION/ID/:
  *
  *     runs/       while it lives: canaries, the journal, the operator's socket
  *     staged/     its change set, until that is applied or discarded
@@ -8,7 +8,7 @@
  *     incidents/  what was gathered after a tripwire fired
  *
  * Each such directory has a file `label`, which says whose it is. The rest belongs to the module
- * that made it. A directory with no label is not found, so to unlink the label withdraws it in one
+ * that made it. A directory with no label is not found, so unlinking the label hides the run in one
  * step. */
 #pragma once
 
@@ -23,12 +23,12 @@ enum {
     RUN_NAME_MAX_BYTES = 128
 };
 
-enum shelf {
-    SHELF_LIVE,
-    SHELF_STAGED,
-    SHELF_RECORDS,
-    SHELF_INCIDENTS,
-    SHELF_COUNT,
+enum collection {
+    COLLECTION_LIVE,
+    COLLECTION_STAGED,
+    COLLECTION_RECORDS,
+    COLLECTION_INCIDENTS,
+    COLLECTION_COUNT,
 };
 
 struct run_label {
@@ -37,7 +37,7 @@ struct run_label {
     int64_t started_ns; /* since the epoch */
     const char *workspace;
     strings command;
-    pid_t supervisor; /* only a hint, as the number may have passed to another */
+    int supervisor; /* its process id, which may since have been reused */
 };
 
 struct found_run {
@@ -52,11 +52,12 @@ typedef LIST(struct found_run) found_runs;
 struct run_label label_new(struct pool *pool, const char *id, const char *name,
                            const char *workspace, char *const *command);
 
-const char *shelf_dir(struct pool *pool, const char *state, enum shelf shelf, const char *id);
+const char *collection_dir(struct pool *pool, const char *state, enum collection collection,
+                           const char *id);
 
-/* Makes the run's directory on SHELF if need be, labels it, and sets *DIR to its path. */
-int shelf_add(struct pool *pool, const char *state, enum shelf shelf, const struct run_label *label,
-              const char **dir, struct error *err);
+/* Makes the run's directory in COLLECTION if need be, labels it, and sets *DIR to its path. */
+int collection_add(struct pool *pool, const char *state, enum collection collection,
+                   const struct run_label *label, const char **dir, struct error *err);
 
 /* Labels a directory that is open already. Returns -1 with errno. */
 int label_write(int dir, const struct run_label *label);
@@ -65,10 +66,10 @@ int label_write(int dir, const struct run_label *label);
 int label_check_name(const char *name, struct error *err);
 
 /* Oldest first. */
-found_runs lookup_all(struct pool *pool, const char *state, enum shelf shelf);
+found_runs lookup_all(struct pool *pool, const char *state, enum collection collection);
 
-/* WORD is tried as `last`, as an id, as a name, and as the start of an id, among the runs on SHELF.
- * A name that was used again means the newest, but two live runs of one name are ambiguous.
- * No match, or more than one, is ERROR_INPUT. */
-int lookup_run(struct pool *pool, const char *state, enum shelf shelf, const char *word,
+/* WORD is tried as `last`, as an id, as a name, and as the start of an id, among the runs in
+ * COLLECTION. A name that was used again means the newest, but two live runs of one name are
+ * ambiguous. No match, or more than one, is ERROR_INPUT. */
+int lookup_run(struct pool *pool, const char *state, enum collection collection, const char *word,
                struct found_run *found, struct error *err);

@@ -14,11 +14,12 @@
 #define CGROUPS_SUFFIX "." RUN_CGROUPS_FILE
 #define PRERUN_FILE "watch"
 #define PRERUN_FORMAT "astbox watch 2"
-#define PRERUN_LISTS(prerun, since)                                                               \
-    {                                                                                           \
-        since, &(prerun)->roots, &(prerun)->gitdirs, &(prerun)->configs, &(prerun)->settings,       \
-            &(prerun)->trusted, &(prerun)->absent, &(prerun)->worktree_paths, &(prerun)->unguarded, \
-            &(prerun)->protected_roots, &(prerun)->protected_passed, &(prerun)->protected_stamps   \
+#define PRERUN_LISTS(prerun, since)                                                           \
+    {                                                                                         \
+        since, &(prerun)->roots, &(prerun)->gitdirs, &(prerun)->configs, &(prerun)->settings, \
+            &(prerun)->trusted, &(prerun)->absent, &(prerun)->worktree_paths,                 \
+            &(prerun)->unguarded, &(prerun)->protected_roots, &(prerun)->protected_passed,    \
+            &(prerun)->protected_stamps                                                       \
     }
 
 static bool is_removed(int fd)
@@ -51,13 +52,13 @@ int run_dir_create(struct pool *pool, const char *state, const char *id, struct 
 }
 
 int run_dir_store_prerun(const struct run_dir *dir, const struct prerun_state *prerun,
-                       struct error *err)
+                         struct error *err)
 {
     SCOPED(pool_free) struct pool pool = {0};
     strings since = {0};
     list_add(&pool, since, pool_format(&pool, "%jd", (intmax_t)prerun->since));
     const strings *const lists[] = PRERUN_LISTS(prerun, &since);
-    if (record_write(dir->fd, PRERUN_FILE, PRERUN_FORMAT, lists, COUNT(lists)) < 0)
+    if (fields_write(dir->fd, PRERUN_FILE, PRERUN_FORMAT, lists, COUNT(lists)) < 0)
         return fail_errno(err, "cannot write in %s", dir->path);
     return 0;
 }
@@ -86,7 +87,7 @@ bool run_dir_load_prerun(struct pool *pool, const struct run_dir *dir, struct pr
     strings since = {0};
     strings *const lists[] = PRERUN_LISTS(prerun, &since);
     struct stat status;
-    if (record_read(pool, dir->fd, PRERUN_FILE, PRERUN_FORMAT, lists, COUNT(lists)) < 0 ||
+    if (fields_read(pool, dir->fd, PRERUN_FILE, PRERUN_FORMAT, lists, COUNT(lists)) < 0 ||
         since.count != 1 || fstat(dir->fd, &status) < 0)
         return false;
     prerun->since = strtoll(since.items[0], NULL, 10);

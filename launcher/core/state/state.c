@@ -7,6 +7,7 @@
 
 #include "common/fd.h"
 #include "common/path.h"
+#include "common/process.h"
 
 enum {
     MAX_RECORD_BYTES = 256 * 1024 * 1024
@@ -48,7 +49,7 @@ const char *state_file_for(struct pool *pool, const char *directory, const char 
 int state_replace(int dir, const char *path, const void *bytes, size_t length)
 {
     SCOPED(buf_free) struct buf draft = {0};
-    buf_format(&draft, "%s.%d", path, getpid());
+    buf_format(&draft, "%s.%d", path, process_own_id());
     (void)unlinkat(dir, draft.data, 0);
     if (file_create(dir, draft.data, 0600, bytes, length) == 0 &&
         renameat(dir, draft.data, dir, path) == 0)
@@ -59,7 +60,7 @@ int state_replace(int dir, const char *path, const void *bytes, size_t length)
     return -1;
 }
 
-int record_write(int dir, const char *path, const char *format, const strings *const *lists,
+int fields_write(int dir, const char *path, const char *format, const strings *const *lists,
                  size_t count)
 {
     SCOPED(buf_free) struct buf bytes = {0};
@@ -72,7 +73,7 @@ int record_write(int dir, const char *path, const char *format, const strings *c
     return state_replace(dir, path, bytes.data, bytes.length);
 }
 
-int record_read(struct pool *pool, int dir, const char *path, const char *format,
+int fields_read(struct pool *pool, int dir, const char *path, const char *format,
                 strings *const *lists, size_t count)
 {
     SCOPED(buf_free) struct buf bytes = {0};

@@ -1,6 +1,6 @@
 /* astbox's own directory, which no sandbox sees.
  *
- *     runs/ID/        a run in progress: the witness's canaries, and its journal
+ *     runs/ID/        a run in progress: the witness's canaries, and what is needed to recover it
  *     quarantine/ID/  what was taken out of a workspace after that run
  *     masks/KEY       the secrets last masked in one workspace
  *     scans/KEY       which files beneath one directory were found to hold no secret
@@ -21,12 +21,12 @@ const char *state_file_for(struct pool *pool, const char *directory, const char 
 /* Replaces PATH in one step. Returns -1 with errno. */
 int state_replace(int dir, const char *path, const void *bytes, size_t length);
 
-/* A stored record is a format name and version, then fields, each of them ended by a NUL. Paths
+/* A file of fields is a format name and version, then fields, each of them ended by a NUL. Paths
  * are bytes, which JSON could not hold. */
 
 /* Replaces PATH in one step. Each of LISTS is written with an empty field after it. */
-int record_write(int dir, const char *path, const char *format, const strings *const *lists,
+int fields_write(int dir, const char *path, const char *format, const strings *const *lists,
                  size_t count);
-/* Fails with EBADMSG if the format differs or the record is cut short. */
-int record_read(struct pool *pool, int dir, const char *path, const char *format,
+/* Fails with EBADMSG if the format differs or the file is cut short. */
+int fields_read(struct pool *pool, int dir, const char *path, const char *format,
                 strings *const *lists, size_t count);

@@ -39,13 +39,13 @@ static void note_failure(struct call *call, const char *what)
 }
 
 /* The process in the label is still the supervisor if it has the run's directory open. */
-static int open_supervisor(pid_t hint, int dir)
+static int open_supervisor(int hint, int dir)
 {
     SCOPED_FD process = process_open(hint);
     SCOPED_DIR held = dir_from_fd(openat(process, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     struct stat wanted;
     struct stat status;
-    if (!held || hint == getpid() || fstat(dir, &wanted) < 0)
+    if (!held || hint == process_own_id() || fstat(dir, &wanted) < 0)
         return -1;
     for (const struct dirent *entry = NULL; (entry = dir_next(held));) {
         if (fstatat(dirfd(held), entry->d_name, &status, 0) == 0 &&
@@ -66,13 +66,13 @@ void control_wake(const struct found_run *run)
 }
 
 /* Init ends the sandbox when its supervisor is gone. */
-static void force(struct call *call)
+static void kill_supervisor(struct call *call)
 {
     process_signal(call->process, SIGKILL);
     call->state = CALL_FORCED;
 }
 
-static void place(struct call *call, const struct control_request *request)
+static void send_request(struct call *call, const struct control_request *request)
 {
     SCOPED_FD dir = open(call->run->dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct sockaddr_un address = control_address(dir);
@@ -91,7 +91,7 @@ static void place(struct call *call, const struct control_request *request)
         if (is_stopped)
             process_signal(call->process, SIGCONT);
     } else if (errno == EAGAIN && request->verb == VERB_KILL && call->process >= 0) {
-        force(call);
+        kill_supervisor(call);
     } else {
         note_failure(call, "cannot reach its supervisor");
     }
@@ -101,7 +101,7 @@ static void receive(struct call *call, enum control_verb verb, int64_t deadline)
 {
     if (!is_readable_by(call->connection, deadline)) {
         if (verb == VERB_KILL && call->process >= 0)
-            force(call);
+            kill_supervisor(call);
     } else if (channel_receive(call->connection, &call->reply, sizeof call->reply) < 0) {
         note_failure(call, "its supervisor gave no valid answer");
     } else {
@@ -114,7 +114,7 @@ static void receive(struct call *call, enum control_verb verb, int64_t deadline)
 static void call_some(calls some, const struct control_request *request)
 {
     list_each(call, some)
-        place(call, request);
+        send_request(call, request);
     int64_t deadline =
         deadline_in(ANSWER_MS + (request->verb == VERB_FREEZE ? FREEZE_TIMEOUT_MS : 0));
     list_each(call, some) {

@@ -1,4 +1,4 @@
-/* The operator's end of the sockets. Every run is asked before any is waited for. */
+/* The client of the control socket. Every run is asked before any is waited for. */
 #pragma once
 
 #include "launcher/core/state/lookup.h"
@@ -16,7 +16,7 @@ enum call_state {
 struct call {
     const struct found_run *run;
     enum call_state state;
-    pid_t supervisor; /* 0 if it cannot be seen from here */
+    int supervisor; /* 0 if it cannot be seen from here */
     struct control_reply reply;
     int connection;
     int process; /* the supervisor's directory in /proc */

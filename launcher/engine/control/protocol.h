@@ -1,5 +1,6 @@
 /* What the operator's commands and a run's supervisor say to each other: one request and one reply,
- * over a socket in the run's directory. Unlike a pid, the socket cannot come to mean another process. */
+ * over a socket in the run's directory. Unlike a pid, the socket cannot come to mean another
+ * process. */
 #pragma once
 
 #include <sys/un.h>

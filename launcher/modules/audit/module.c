@@ -45,7 +45,8 @@ static void set_canaries(struct context *context, bool is_sealed)
     struct canary_record *canary = &context->witness.canaries.record;
     canary->state_length = (uint32_t)strlen(context->host->state);
     (void)snprintf(canary->dir, sizeof canary->dir, "%s",
-                   shelf_dir(context->pool, "", SHELF_RECORDS, context->label.id) + strlen("/"));
+                   collection_dir(context->pool, "", COLLECTION_RECORDS, context->label.id) +
+                       strlen("/"));
     (void)strcpy(canary->file, RECORD_FILE);
     if (is_sealed)
         (void)strcpy(canary->key, KEY_FILE);
@@ -54,7 +55,7 @@ static void set_canaries(struct context *context, bool is_sealed)
 static int open_record(struct record *record, struct context *context, struct error *err)
 {
     const char *state = context->host->state;
-    const char *dir = shelf_dir(context->pool, state, SHELF_RECORDS, context->label.id);
+    const char *dir = collection_dir(context->pool, state, COLLECTION_RECORDS, context->label.id);
     bool is_sealed = context->plan.builds[MECHANISM_SEAL];
     /* A bad key must stop the run before it starts. The key is wiped at once and read again for the
      * seal, so that no child of this process gets a copy. */
@@ -72,7 +73,7 @@ static int open_record(struct record *record, struct context *context, struct er
     if (check_record(record, err) < 0)
         return -1;
     /* Last, since the label is what lets `astbox log` find the record. */
-    return shelf_add(context->pool, state, SHELF_RECORDS, &context->label, &dir, err);
+    return collection_add(context->pool, state, COLLECTION_RECORDS, &context->label, &dir, err);
 }
 
 /* Makes a write past RLIMIT_FSIZE fail, instead of killing astbox. Unlike SIG_IGN, a handler is not

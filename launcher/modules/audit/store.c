@@ -14,7 +14,7 @@ int record_find(struct pool *pool, const char *state, const char *word, struct s
 {
     struct found_run run;
     struct stat status;
-    if (lookup_run(pool, state, SHELF_RECORDS, word, &run, err) == 0) {
+    if (lookup_run(pool, state, COLLECTION_RECORDS, word, &run, err) == 0) {
         found->path = path_join(pool, run.dir, RECORD_FILE);
         found->run = run.label.id;
     } else if (strchr(word, '/') || lstat(word, &status) == 0) {

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 int environment_add_variable(struct pool *pool, setting_list *variables, struct setting variable,
-                         struct error *err)
+                             struct error *err)
 {
     const char *name = variable.value;
     size_t length = strcspn(name, "=");

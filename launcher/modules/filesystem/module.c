@@ -28,10 +28,13 @@ static const struct key keys[] = {
     {0},
 };
 
-static int require_for_paths(const struct filesystem *self, struct context *context, struct error *err)
+static int require_for_paths(const struct filesystem *self, struct context *context,
+                             struct error *err)
 {
     const struct profile *profile = context->profile;
-    const setting_list *paths = self->read.count ? &self->read : self->write.count ? &self->write : &self->hide;
+    const setting_list *paths = self->read.count    ? &self->read
+                                : self->write.count ? &self->write
+                                                    : &self->hide;
     if (paths->count == 0)
         return 0;
     if (profile->target.strength[LAYER_FILESYSTEM] == 0)

@@ -29,4 +29,5 @@ void mask_root_only_files(struct context *context);
 int check_unmounted(struct context *context, struct error *err);
 
 /* report.c */
-void filesystem_report(const void *data, const struct context *context, const struct report *report);
+void filesystem_report(const void *data, const struct context *context,
+                       const struct report *report);

@@ -30,7 +30,8 @@ static json_t *json_paths(const struct filesystem *self, const struct context *c
     list_each(bind, context->view.binds) {
         if (spec_confines_files(&context->spec) &&
             (bind->role == BIND_WORKSPACE || bind->role == BIND_GRANT))
-            json_put_text(paths, name_of_bind(self, context, bind), bind->writable ? "write" : "read");
+            json_put_text(paths, name_of_bind(self, context, bind),
+                          bind->writable ? "write" : "read");
     }
     return paths;
 }
@@ -48,6 +49,7 @@ void filesystem_report(const void *data, const struct context *context, const st
         json_add(hidden, json_text(report_portable_path(context, pattern->value)));
     json_put(report->configuration, "paths", json_paths(self, context));
     json_put(report->configuration, "hide", hidden);
-    json_put_text(report->configuration, "rootfs", image ? report_portable_path(context, image) : NULL);
+    json_put_text(report->configuration, "rootfs",
+                  image ? report_portable_path(context, image) : NULL);
     json_put_text(report->configuration, "user", self->as_root ? "root" : "caller");
 }

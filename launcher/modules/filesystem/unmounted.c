@@ -38,8 +38,9 @@ int check_unmounted(struct context *context, struct error *err)
                                     pool_format(pool, "protected as %s", guard->why), err);
     }
     if (view->guards.count > 0)
-        context_warn(context,
-                 "with no user namespaces, git's hooks and configuration cannot be made read-only; "
-                 "changes to them are quarantined when the run ends");
+        context_warn(
+            context,
+            "with no user namespaces, git's hooks and configuration cannot be made read-only; "
+            "changes to them are quarantined when the run ends");
     return 0;
 }

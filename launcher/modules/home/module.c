@@ -56,8 +56,7 @@ static mode_t type_of(const struct mount *mount)
     }
 }
 
-static bool sits_on(struct context *context, const struct mount *mount,
-                    const struct mount *home)
+static bool sits_on(struct context *context, const struct mount *mount, const struct mount *home)
 {
     return mount != home && path_within(mount->path, home->path) &&
            spec_mount_at(&context->spec, path_parent(context->pool, mount->path)) == home;
@@ -108,16 +107,13 @@ static int adjust(void *data, struct context *context, struct error *err)
     struct pool *pool = context->pool;
     struct spec *spec = &context->spec;
     if (plan_level(&context->plan, LAYER_FILESYSTEM) == MAX_STRENGTH)
-        return fail_input(err,
-                          "%s: a home cannot be kept at L3:4, where no write reaches the host",
+        return fail_input(err, "%s: a home cannot be kept at L3:4, where no write reaches the host",
                           name->origin);
     bool unmounted = !spec_can_mount(spec);
-    const char *path =
-        unmounted ? path_join(pool, spec->private_dir, "home") : context->view.home;
+    const char *path = unmounted ? path_join(pool, spec->private_dir, "home") : context->view.home;
     if (!find_scratch(spec, path))
         return fail_input(
-            err,
-            "%s: this sandbox sees your own home; name L3:3, and grant less than that",
+            err, "%s: this sandbox sees your own home; name L3:3, and grant less than that",
             name->origin);
 
     take_over_nodes(self, context, find_scratch(spec, path));
@@ -144,8 +140,7 @@ static int prepare(void *data, struct context *context, struct error *err)
 {
     struct home *self = data;
     context->witness.canaries.home_is_kept = true;
-    return homes_enter(context->view.state, self->name.value, &self->nodes, context->view.workspace,
-                       &self->lock, err);
+    return homes_enter(context, self->name.value, &self->nodes, &self->lock, err);
 }
 
 static void release(void *data, struct context *context)

@@ -50,25 +50,25 @@ static int open_dir(int parent, const char *path)
     return openat(parent, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-/* It may have been someone's work, so it is kept. */
-static int move_aside(struct pool *pool, int parent, const char *name)
+/* What is in the way may be someone's work, so it is renamed and not removed. */
+static int move_aside(struct context *context, int parent, const char *name)
 {
     uint32_t suffix = 0;
     if (getrandom(&suffix, sizeof suffix, 0) != sizeof suffix)
         return -1;
-    const char *aside = pool_format(pool, "%.200s.displaced-%08x", name, suffix);
+    const char *aside = pool_format(context->pool, "%.200s.displaced-%08x", name, suffix);
     if (renameat(parent, name, parent, aside) < 0)
         return errno == ENOENT ? 0 : -1;
-    say("in the kept home, %s was in the way, and is now %s", name, aside);
+    context_say(context, "in the kept home, %s was in the way, and is now %s", name, aside);
     return 0;
 }
 
-/* An earlier run may have closed it. */
-static int enter_dir(struct pool *pool, int parent, const char *name)
+/* An earlier run may have taken away its permissions. */
+static int enter_dir(struct context *context, int parent, const char *name)
 {
     struct stat status;
     bool exists = fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
-    if (exists && !S_ISDIR(status.st_mode) && move_aside(pool, parent, name) < 0)
+    if (exists && !S_ISDIR(status.st_mode) && move_aside(context, parent, name) < 0)
         return -1;
     if (exists && S_ISDIR(status.st_mode) && (status.st_mode & S_IRWXU) != S_IRWXU &&
         fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) < 0)
@@ -79,11 +79,12 @@ static int enter_dir(struct pool *pool, int parent, const char *name)
 }
 
 /* A file is replaced, and never written: it may be a hard link to one in a workspace. */
-static int make_leaf(struct pool *pool, int parent, const char *name, const struct home_node *node)
+static int make_leaf(struct context *context, int parent, const char *name,
+                     const struct home_node *node)
 {
     struct stat status;
     bool exists = fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
-    if (exists && (status.st_mode & S_IFMT) != node->type && move_aside(pool, parent, name) < 0)
+    if (exists && (status.st_mode & S_IFMT) != node->type && move_aside(context, parent, name) < 0)
         return -1;
     if (node->text)
         (void)unlinkat(parent, name, 0);
@@ -93,14 +94,14 @@ static int make_leaf(struct pool *pool, int parent, const char *name, const stru
     return made < 0 && errno != EEXIST ? -1 : 0;
 }
 
-static int make_node(struct pool *pool, int home, const struct home_node *node)
+static int make_node(struct context *context, int home, const struct home_node *node)
 {
-    strings parts = text_split(pool, path_join(pool, FILES, node->path), "/");
+    strings parts = text_split(context->pool, path_join(context->pool, FILES, node->path), "/");
     SCOPED_FD dir = fcntl(home, F_DUPFD_CLOEXEC, 0);
     for (size_t i = 0; dir >= 0 && i < parts.count; i++) {
         if (i + 1 == parts.count && node->type != S_IFDIR)
-            return make_leaf(pool, dir, parts.items[i], node);
-        int next = enter_dir(pool, dir, parts.items[i]);
+            return make_leaf(context, dir, parts.items[i], node);
+        int next = enter_dir(context, dir, parts.items[i]);
         fd_close(&dir);
         dir = next;
     }
@@ -110,16 +111,16 @@ static int make_node(struct pool *pool, int home, const struct home_node *node)
 static const char *read_workspace(struct pool *pool, int home)
 {
     strings fields = {0};
-    if (record_read(pool, home, RECORD, FORMAT, &(strings *){&fields}, 1) < 0)
+    if (fields_read(pool, home, RECORD, FORMAT, &(strings *){&fields}, 1) < 0)
         return NULL;
     return fields.count > 0 ? fields.items[0] : "";
 }
 
-int homes_enter(const char *state, const char *name, const home_nodes *nodes, const char *workspace, int *lock,
+int homes_enter(struct context *context, const char *name, const home_nodes *nodes, int *lock,
                 struct error *err)
 {
     SCOPED(pool_free) struct pool pool = {0};
-    const char *path = dir_of(&pool, state, name);
+    const char *path = dir_of(&pool, context->view.state, name);
     if (state_make_dirs(path) < 0 || (*lock = open_dir(AT_FDCWD, path)) < 0 ||
         flock(*lock, LOCK_SH) < 0)
         return fail_errno(err, "cannot open the kept home %s", path);
@@ -128,12 +129,12 @@ int homes_enter(const char *state, const char *name, const home_nodes *nodes, co
                     "the home '%s' is damaged, or was made by a later astbox; 'astbox home rm %s' "
                     "removes it",
                     name, name);
-    const strings fields = {&workspace, 1};
-    if (record_write(*lock, RECORD, FORMAT, &(const strings *){&fields}, 1) < 0 ||
-        make_node(&pool, *lock, &(struct home_node){"", S_IFDIR, NULL}) < 0)
+    const strings fields = {&context->view.workspace, 1};
+    if (fields_write(*lock, RECORD, FORMAT, &(const strings *){&fields}, 1) < 0 ||
+        make_node(context, *lock, &(struct home_node){"", S_IFDIR, NULL}) < 0)
         return fail_errno(err, "cannot make the kept home %s", path);
     list_each(node, *nodes) {
-        if (make_node(&pool, *lock, node) < 0)
+        if (make_node(context, *lock, node) < 0)
             return fail_errno(err, "cannot make %s in the home '%s'", node->path, name);
     }
     return 0;

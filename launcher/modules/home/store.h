@@ -10,8 +10,7 @@
 
 #include <sys/stat.h>
 
-#include "common/error.h"
-#include "common/pool.h"
+#include "launcher/core/context.h"
 
 /* What must be in a kept home before the run: a mount point, or a generated file. */
 struct home_node {
@@ -35,7 +34,7 @@ int homes_check_name(const char *name, struct error *err);
 const char *homes_files(struct pool *pool, const char *state, const char *name);
 
 /* Makes the home if it is new, and NODES in it. *LOCK is to stay open during the run. */
-int homes_enter(const char *state, const char *name, const home_nodes *nodes, const char *workspace, int *lock,
+int homes_enter(struct context *context, const char *name, const home_nodes *nodes, int *lock,
                 struct error *err);
 
 kept_homes homes_list(struct pool *pool, const char *state);

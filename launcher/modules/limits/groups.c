@@ -103,7 +103,7 @@ int groups_create(const struct context *context, const char *named, struct group
     if (parents_find(pool, named, name, &groups->parents, err) < 0)
         return -1;
     strings dirs = name_groups(pool, name, groups);
-    if (record_write(context->run_dir.fd, RUN_CGROUPS_FILE, LIST_FORMAT, &(const strings *){&dirs},
+    if (fields_write(context->run_dir.fd, RUN_CGROUPS_FILE, LIST_FORMAT, &(const strings *){&dirs},
                      1) < 0)
         return fail_errno(err, "cannot write in the state folder");
     if (groups->parents.version == 2 && prepare_unified(pool, groups, err) < 0)
@@ -186,7 +186,7 @@ void groups_recover(const struct recovery *recovery)
 {
     SCOPED(pool_free) struct pool pool = {0};
     strings dirs = {0};
-    if (record_read(&pool, recovery->run_dir, RUN_CGROUPS_FILE, LIST_FORMAT, &(strings *){&dirs},
+    if (fields_read(&pool, recovery->run_dir, RUN_CGROUPS_FILE, LIST_FORMAT, &(strings *){&dirs},
                     1) < 0)
         return;
     const char *name = pool_format(&pool, NAME_FORMAT, recovery->id);

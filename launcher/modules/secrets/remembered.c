@@ -20,7 +20,7 @@ strings masks_recall(struct pool *pool, const char *state, const char *workspace
                      enum mask_cause cause)
 {
     strings paths = {0};
-    (void)record_read(pool, AT_FDCWD, record_path(pool, state, workspace, cause), FORMAT,
+    (void)fields_read(pool, AT_FDCWD, record_path(pool, state, workspace, cause), FORMAT,
                       (strings *[]){&paths}, 1);
     strings_sort(&paths);
     return paths;
@@ -47,7 +47,7 @@ int masks_remember(const char *state, const char *workspace, strings paths[MASK_
         if (paths[cause].count == 0)
             (void)unlink(path);
         else if (state_make_dirs(path_parent(&pool, path)) < 0 ||
-                 record_write(AT_FDCWD, path, FORMAT, (const strings *[]){&paths[cause]}, 1) < 0)
+                 fields_write(AT_FDCWD, path, FORMAT, (const strings *[]){&paths[cause]}, 1) < 0)
             return fail_errno(err, "cannot write %s", path);
     }
     return 0;

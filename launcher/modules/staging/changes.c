@@ -114,7 +114,7 @@ int changes_store(const struct stage *stage, const change_list *changes, struct 
                         change->tree, change->after, change->clashed, before->mode, before->inode,
                         before->size, before->modified, before->changed, change->path));
     }
-    if (record_write(stage->fd, STAGE_CHANGES, CHANGES_FORMAT, &(const strings *){&fields}, 1) < 0)
+    if (fields_write(stage->fd, STAGE_CHANGES, CHANGES_FORMAT, &(const strings *){&fields}, 1) < 0)
         return fail_errno(err, "cannot write in %s", stage->dir);
     if (changes->count == 0)
         remove_layers(stage);
@@ -147,7 +147,7 @@ static bool parse_change(const struct stage *stage, const char *field, struct ch
 int changes_load(const struct stage *stage, change_list *changes, struct error *err)
 {
     strings fields = {0};
-    bool is_sound = record_read(stage->pool, stage->fd, STAGE_CHANGES, CHANGES_FORMAT,
+    bool is_sound = fields_read(stage->pool, stage->fd, STAGE_CHANGES, CHANGES_FORMAT,
                                 &(strings *){&fields}, 1) == 0;
     if (!is_sound && errno == ENOENT && stage->in_memory)
         return fail(err,

@@ -74,7 +74,7 @@ json_t *report_of_changes(const struct stage *stage, const change_list *changes)
 json_t *report_of_stages(struct pool *pool, const char *state)
 {
     json_t *list = json_array();
-    found_runs all = lookup_all(pool, state, SHELF_STAGED);
+    found_runs all = lookup_all(pool, state, COLLECTION_STAGED);
     list_each(run, all) {
         if (access(path_join(pool, run->dir, STAGE_LAYERS), F_OK) == 0)
             json_add(list, json_label(&run->label));

@@ -51,10 +51,10 @@ int stage_create(const char *state, struct stage *stage, struct error *err)
     if (stage->is_ruled)
         list_add(stage->pool, traits, RULED);
     const strings *const lists[] = STAGE_LISTS(stage, &traits);
-    stage->dir = shelf_dir(stage->pool, state, SHELF_STAGED, stage->label.id);
+    stage->dir = collection_dir(stage->pool, state, COLLECTION_STAGED, stage->label.id);
     if (state_make_dirs(stage->dir) < 0 || (stage->fd = open_locked(stage->dir)) < 0 ||
         disinherit(stage->fd) < 0 || mkdirat(stage->fd, STAGE_LAYERS, 0700) < 0 ||
-        record_write(stage->fd, STAGE_FILE, STAGE_FORMAT, lists, COUNT(lists)) < 0 ||
+        fields_write(stage->fd, STAGE_FILE, STAGE_FORMAT, lists, COUNT(lists)) < 0 ||
         label_write(stage->fd, &stage->label) < 0)
         return fail_errno(err, "L3: cannot write in %s", stage->dir);
     return 0;
@@ -70,7 +70,7 @@ void stage_mark_last(const struct stage *stage)
 static int resolve_last(struct pool *pool, const char *state, const char **word, struct error *err)
 {
     char id[NAME_MAX + 1] = "";
-    const char *link = shelf_dir(pool, state, SHELF_STAGED, LAST);
+    const char *link = collection_dir(pool, state, COLLECTION_STAGED, LAST);
     if (!streq(*word, LAST) || readlink(link, id, sizeof id - 1) < 0)
         return 0;
     *word = pool_copy(pool, id);
@@ -87,7 +87,7 @@ int stage_open(struct pool *pool, const char *state, const char *word, struct st
 {
     struct found_run found;
     if (resolve_last(pool, state, &word, err) < 0 ||
-        lookup_run(pool, state, SHELF_STAGED, word, &found, err) < 0)
+        lookup_run(pool, state, COLLECTION_STAGED, word, &found, err) < 0)
         return -1;
     *stage = (struct stage){pool, found.label, found.dir, .fd = open_locked(found.dir)};
     if (stage->fd < 0 && errno == EWOULDBLOCK)
@@ -98,7 +98,7 @@ int stage_open(struct pool *pool, const char *state, const char *word, struct st
 
     strings traits = {0};
     strings *const lists[] = STAGE_LISTS(stage, &traits);
-    if (record_read(pool, stage->fd, STAGE_FILE, STAGE_FORMAT, lists, COUNT(lists)) < 0)
+    if (fields_read(pool, stage->fd, STAGE_FILE, STAGE_FORMAT, lists, COUNT(lists)) < 0)
         return fail(err, "%s is damaged, or is not in the format '" STAGE_FORMAT "'", found.dir);
     stage->in_memory = strings_contain(&traits, IN_MEMORY);
     stage->is_ruled = strings_contain(&traits, RULED);
@@ -135,7 +135,7 @@ void stage_close(struct stage *stage)
 void stage_prune_empty(const char *state)
 {
     SCOPED(pool_free) struct pool pool = {0};
-    found_runs all = lookup_all(&pool, state, SHELF_STAGED);
+    found_runs all = lookup_all(&pool, state, COLLECTION_STAGED);
     size_t seen = 0;
     for (size_t i = all.count; i-- > 0;) {
         const char *dir = all.items[i].dir;

@@ -36,8 +36,8 @@ void incident_add(struct incident *incident, size_t number, json_t *processes)
 {
     struct context *context = incident->context;
     struct error err;
-    if (!incident->dir && shelf_add(context->pool, context->host->state, SHELF_INCIDENTS,
-                                    &context->label, &incident->dir, &err) < 0) {
+    if (!incident->dir && collection_add(context->pool, context->host->state, COLLECTION_INCIDENTS,
+                                         &context->label, &incident->dir, &err) < 0) {
         add_warning(context, err.text);
         return;
     }
@@ -71,8 +71,10 @@ void incident_update(const struct incident *incident, bool run_has_ended)
         return;
     const struct context *context = incident->context;
     const char *state = context->host->state;
-    link_to(incident, "record", shelf_dir(context->pool, state, SHELF_RECORDS, context->label.id));
-    link_to(incident, "staged", shelf_dir(context->pool, state, SHELF_STAGED, context->label.id));
+    link_to(incident, "record",
+            collection_dir(context->pool, state, COLLECTION_RECORDS, context->label.id));
+    link_to(incident, "staged",
+            collection_dir(context->pool, state, COLLECTION_STAGED, context->label.id));
     link_to(incident, "quarantine", context->quarantine.dir);
 
     SCOPED_JSON report = report_of_run(context, NULL);
