@@ -98,6 +98,7 @@ static int plan_from(struct pool *pool, const char *yaml, struct plan *plan, str
         return -1;
     struct context *context =
         run_context(run_new(&(struct run_options){pool, &laptop, .profile = profile}));
+    context->plan.backend = context->plan.best_backend = backend_for(&laptop);
     int result = plan_levels(context, err);
     *plan = context->plan;
     return result;

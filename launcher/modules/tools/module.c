@@ -36,8 +36,10 @@ static int parse_tools(void *self, const struct key_input *input)
 }
 
 static const struct key keys[] = {
-    {"tools", "--tool", .argument = "PROGRAM",
-     "let PROGRAM start, and none that is not listed (AISI's T1)", KEY_TREE, .parse = parse_tools},
+    {"tools", .form = KEY_TREE, .parse = parse_tools},
+    {NULL, "--tool", .argument = "PROGRAM",
+     "let PROGRAM start, and none that is not listed (AISI's T1)", KEY_LIST,
+     .offset = offsetof(struct tools, asked)},
     {0},
 };
 
