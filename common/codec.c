@@ -10,6 +10,7 @@
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/loop.h"
+#include "common/path.h"
 
 /* Returns the next SIZE bytes of the input, or NULL. */
 static const char *take(struct codec *decoder, size_t size)
@@ -59,17 +60,10 @@ void codec_text(struct codec *codec, const char **text)
     codec->has_failed |= *text && strlen(*text) != length;
 }
 
-static bool is_plain_path(const char *path)
-{
-    return path && path[0] == '/' && strlen(path) < PATH_MAX && !strstr(path, "//") &&
-           !strstr(path, "/./") && !strstr(path, "/../") && !ends_with(path, "/.") &&
-           !ends_with(path, "/..") && (!path[1] || !ends_with(path, "/"));
-}
-
 void codec_path(struct codec *codec, const char **path)
 {
     codec_text(codec, path);
-    if (codec->pool && !is_plain_path(*path)) {
+    if (codec->pool && (!*path || strlen(*path) >= PATH_MAX || !path_is_plain(*path))) {
         codec->has_failed = true;
         *path = "";
     }

@@ -12,7 +12,10 @@
 #include "common/landlock.h"
 #include "common/path.h"
 
+extern const struct sock_fprog filter_building_helper;
+extern const struct sock_fprog filter_copying_helper;
 extern const struct sock_fprog filter_descriptor_helper;
+extern const struct sock_fprog filter_inspecting_helper;
 extern const struct sock_fprog filter_reading_helper;
 extern const struct sock_fprog filter_writing_helper;
 extern const struct sock_fprog filter_storing_helper;
@@ -32,12 +35,15 @@ static const struct rules {
     bool can_copy_for_links; /* so it needs no REFER, on a kernel that lacks it */
 } confinements[CONFINEMENT_COUNT] = {
     [CONFINE_DESCRIPTORS] = {&filter_descriptor_helper, false, 0},
+    [CONFINE_INSPECT] = {&filter_inspecting_helper, true, READING},
     [CONFINE_READ] = {&filter_reading_helper, true, READING},
     [CONFINE_WRITE] = {&filter_writing_helper, true, WRITING},
     [CONFINE_STORE] = {&filter_storing_helper, true, WRITING | MAKE_DIR | REMOVE_DIR | REFER,
                        .can_copy_for_links = true},
     [CONFINE_DIAL] = {&filter_dialing_helper, true, 0, .uses_tcp = true},
     [CONFINE_DIAL_UNIX] = {&filter_unix_dialing_helper, true, RESOLVE_UNIX, .uses_tcp = true},
+    [CONFINE_COPY] = {&filter_copying_helper, true, WRITING | MAKE_DIR | MAKE_SYMLINK | REFER},
+    [CONFINE_BUILD] = {&filter_building_helper, true, WRITING | MAKE_DIR | REMOVE_DIR},
 };
 
 /* A path that cannot be reached needs no rule. */
@@ -81,11 +87,13 @@ static int allow_program(int ruleset, int abi, const char *program)
 static int restrict_files(const struct rules *rules, const struct helper_access *access)
 {
     int abi = landlock_abi();
-    if (abi == 0)
+    /* ABI 1 refuses every hard link between directories, and no rule can allow one. */
+    if (abi == 0 || (abi == 1 && (rules->writable_rights & REFER) && !rules->can_copy_for_links))
         return 0;
     SCOPED_FD ruleset =
         abi < 0 ? -1 : landlock_new_ruleset(abi, landlock_file_rights(abi), !rules->uses_tcp);
     if (ruleset < 0 || allow_all(ruleset, abi, &access->readable, READING) < 0 ||
+        allow_all(ruleset, abi, &access->listable, READ_DIR) < 0 ||
         allow_all(ruleset, abi, &access->writable, rules->writable_rights) < 0 ||
         (access->program && allow_program(ruleset, abi, access->program) < 0))
         return -1;

@@ -12,16 +12,20 @@
 enum confinement {
     CONFINE_NONE,        /* it reads nothing of a workload's, or it confines itself after exec */
     CONFINE_DESCRIPTORS, /* it can use the descriptors that it has or is sent, and open nothing */
+    CONFINE_INSPECT,     /* it can read files, and start no process */
     CONFINE_READ,        /* it can read files, and run `program` */
     CONFINE_WRITE,       /* it can also replace regular files */
     CONFINE_STORE, /* it can read, lock, link and change files and directories, and run nothing */
     CONFINE_DIAL,  /* it can read files, and connect over TCP and UDP */
     CONFINE_DIAL_UNIX, /* it can also connect to Unix sockets: those beneath `writable`, from ABI 9
                         */
+    CONFINE_COPY,      /* as CONFINE_INSPECT, and it can make files, directories and links */
+    CONFINE_BUILD, /* as CONFINE_READ, and it can make, rename and remove files and directories */
     CONFINEMENT_COUNT,
 };
 
 struct helper_access {
+    strings listable; /* it can list the directories beneath these, and read no file */
     strings readable;
     strings writable;
     const char *program; /* the only one that it can run, besides the loader; may be NULL */

@@ -15,6 +15,7 @@ enum landlock_access {
     MAKE_DIR = 1 << 7,
     MAKE_REGULAR = 1 << 8,
     MAKE_BLOCK = 1 << 11,
+    MAKE_SYMLINK = 1 << 12,
     ALL_OF_ABI_1 = (1 << 13) - 1,
     REFER = 1 << 13,
     TRUNCATE = 1 << 14,

@@ -46,6 +46,7 @@ common = static_library(
     'secret_text.c',
     'segments.c',
     'stall.c',
+    'stored.c',
     'text.c',
     'url.c',
     'tree.c',

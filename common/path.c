@@ -57,3 +57,9 @@ char *path_tidy(struct pool *pool, const char *path)
     }
     return pool_copy(pool, text.length ? text.data : path[0] == '/' ? "/" : "");
 }
+
+bool path_is_plain(const char *path)
+{
+    return path[0] == '/' && !strstr(path, "//") && !strstr(path, "/./") && !strstr(path, "/../") &&
+           !ends_with(path, "/.") && !ends_with(path, "/..") && (!path[1] || !ends_with(path, "/"));
+}

@@ -11,6 +11,8 @@ char *path_tidy(struct pool *pool, const char *path);
 
 /* For the rest, paths are absolute and have no ".", ".." or doubled slash. */
 
+/* Whether PATH is such a one. */
+bool path_is_plain(const char *path);
 /* Whether PATH is ROOT or lies beneath it. */
 bool path_within(const char *path, const char *root);
 bool path_within_any(const char *path, const strings *roots);

@@ -15,10 +15,13 @@ filters = custom_target(
   input: [
     'syscalls/groups',
     'syscalls/allow_list.filter',
+    'syscalls/building_helper.filter',
+    'syscalls/copying_helper.filter',
     'syscalls/descriptor_helper.filter',
     'syscalls/dialing_helper.filter',
     'syscalls/fixed_tools.filter',
     'syscalls/guard.filter',
+    'syscalls/inspecting_helper.filter',
     'syscalls/metadata.filter',
     'syscalls/neighbours.filter',
     'syscalls/no_huge_pages.filter',

@@ -75,6 +75,8 @@ foreach name, wrapped : {
   'certificates': 'fd_read_all',
   'exec_reader': 'exec_reader_main,--wrap=caller_is_waiting',
   'git_sweep': 'dir_from_fd',
+  'paths_hostile': 'paths_scanner_main',
+  'stage_hostile': 'stage_review_main',
 }
   program = executable(
     'test_' + name,

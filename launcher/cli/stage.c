@@ -1,15 +1,16 @@
 /* astbox diff, apply and discard: what becomes of a staged workspace. */
+#include <unistd.h>
+
 #include "launcher/cli/cli.h"
 #include "launcher/modules/staging/apply.h"
-#include "launcher/modules/staging/patch.h"
+#include "launcher/modules/staging/helpers.h"
 #include "launcher/modules/staging/report.h"
-#include "launcher/modules/staging/review.h"
 #include "launcher/report/staged.h"
 
 #define SCOPED_STAGE SCOPED(stage_close) struct stage
 
 enum {
-    MOST_HELD_LINES = 20
+    MAX_HELD_LINES = 20
 };
 
 static const char *plural(size_t count)
@@ -28,10 +29,8 @@ static int open_named(struct invocation *invocation, struct stage *stage)
 
 static int load(struct invocation *invocation, const struct stage *stage, change_list *changes)
 {
-    struct error *err = &invocation->error;
-    if (files_override_modes(err) < 0 || changes_load(stage, changes, err) < 0)
-        return -1;
-    return changes_review(stage, changes, option_given(invocation, OPTION_PROTECTED), err);
+    return stage_review(stage, option_given(invocation, OPTION_PROTECTED), changes,
+                        &invocation->error);
 }
 
 static int perform_diff(struct invocation *invocation)
@@ -49,7 +48,7 @@ static int perform_diff(struct invocation *invocation)
         return -1;
     if (option_given(invocation, OPTION_SUMMARY) || output_is_json(invocation))
         return EXIT_YES;
-    return patch_write(&stage, &changes, &invocation->error);
+    return stage_write_patch(&stage, &changes, STDOUT_FILENO, say, &invocation->error);
 }
 
 static int refuse_conflicts(struct invocation *invocation, const struct stage *stage,
@@ -71,8 +70,7 @@ static int refuse_conflicts(struct invocation *invocation, const struct stage *s
                 "nothing was applied, because of %zu conflict%s; %sto merge by hand, take the "
                 "patch from 'astbox diff %s'",
                 count, plural(count),
-                overwriting_helps ? "--overwrite lets the staged side win, and " : "",
-                stage->label.id);
+                overwriting_helps ? "--overwrite lets the staged side win, and " : "", stage->id);
 }
 
 static void announce(const struct stage *stage, const change_list *changes)
@@ -81,17 +79,17 @@ static void announce(const struct stage *stage, const change_list *changes)
     size_t lines = 0;
     list_each(change, *changes) {
         counts[change->hold]++;
-        if (change->hold && lines++ < MOST_HELD_LINES)
+        if (change->hold && lines++ < MAX_HELD_LINES)
             say("%s %s: %s", change->hold == HOLD_DROPPED ? "dropped" : "held back",
                 stage_show(stage, change->path), change->why_held);
         if (!change->hold && S_ISREG(change->after) && (change->after & (S_ISUID | S_ISGID)))
             say("%s landed without its setuid and setgid bits", stage_show(stage, change->path));
     }
-    if (lines > MOST_HELD_LINES)
-        say("and %zu more", lines - MOST_HELD_LINES);
-    const char *id = stage->label.id;
+    if (lines > MAX_HELD_LINES)
+        say("and %zu more", lines - MAX_HELD_LINES);
+    const char *id = stage->id;
     say("applied %zu change%s of run %s to %s", counts[HOLD_NONE], plural(counts[HOLD_NONE]), id,
-        stage->label.workspace);
+        stage->workspace);
     if (counts[HOLD_PROTECTED] > 0)
         say("'astbox apply --protected %s' lands the protected paths too", id);
     if (counts[HOLD_PROTECTED] + counts[HOLD_BARRED] > 0)
@@ -106,7 +104,7 @@ static int perform_apply(struct invocation *invocation)
         return -1;
     if (stage.is_ruled && option_given(invocation, OPTION_PROTECTED))
         return fail(err, "run %s was bound by L6, so no protected path of it can be applied",
-                    stage.label.id);
+                    stage.id);
     change_list changes;
     if (changes_lock_trees(&stage, err) < 0 || load(invocation, &stage, &changes) < 0 ||
         refuse_conflicts(invocation, &stage, &changes) < 0 ||
@@ -124,14 +122,15 @@ static int perform_discard(struct invocation *invocation)
         return -1;
     change_list changes;
     if (changes_are_half_applied(&stage)) {
-        say("an apply of run %s was cut short, and what had landed stays", stage.label.id);
+        say("an apply of run %s was cut short, and what had landed stays", stage.id);
         if (load(invocation, &stage, &changes) == 0)
             changes_remove_drafts(&changes);
     }
-    (void)changes_store(&stage, &(change_list){0}, &invocation->error); /* the disk may be full */
+    (void)stage_store_changes(&stage, &(change_list){0},
+                              &invocation->error); /* the disk may be full */
     if (stage_remove(&stage, &invocation->error) < 0)
         return -1;
-    say("discarded the changes of run %s", stage.label.id);
+    say("discarded the changes of run %s", stage.id);
     return EXIT_YES;
 }
 

@@ -7,6 +7,7 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "common/walk.h"
 
 /* By itself, glob takes any failure to read a directory for its end. */
 static void *glob_open(const char *path)
@@ -38,29 +39,45 @@ static void add_globbed(struct pool *pool, const char *pattern, strings *paths)
     globfree(&found);
 }
 
-/* REST starts with its first **. A directory that matches stands for all that is in it. */
+struct deep_match {
+    struct pool *pool;
+    const char *top;
+    const char *rest; /* of the pattern, from its first ** */
+    strings *paths;
+};
+
+static int match_entries(void *data, struct walk_dir *dir)
+{
+    const struct deep_match *match = data;
+    if (walk_list(dir) < 0)
+        return 0;
+    listing_each(entry, dir->listing.data, dir->listing.length) {
+        SCOPED(buf_free) struct buf path = {0};
+        buf_format(&path, "%s/%s", dir->depth > 0 ? dir->path : "", entry->name);
+        if (pattern_matches(match->rest, path.data) &&
+            (entry->type != DT_REG || !ends_with(match->rest, "/")))
+            list_add(match->pool, *match->paths,
+                     pool_format(match->pool, "%s%s", match->top, path.data));
+        else if (entry->type == DT_DIR && !streq(entry->name, ".git"))
+            walk_descend(dir, entry->name);
+    }
+    return 0;
+}
+
+/* A directory that matches stands for all that is in it. */
 static void add_beneath(struct pool *pool, const char *top, const char *rest, strings *paths)
 {
     if (pattern_matches(rest, "")) {
         list_add(pool, *paths, top);
         return;
     }
-    SCOPED(pool_free) struct pool scratch = {0};
-    strings queue = {0};
-    list_add(&scratch, queue, "");
-    for (size_t next = 0; next < queue.count; next++) {
-        const char *directory = queue.items[next];
-        SCOPED_DIR dir = checked_opendir(pool_format(&scratch, "%s%s/", top, directory));
-        for (const struct dirent *entry = NULL; dir && (entry = dir_next(dir));) {
-            SCOPED(buf_free) struct buf path = {0};
-            buf_format(&path, "%s/%s", directory, entry->d_name);
-            if (pattern_matches(rest, path.data) &&
-                (entry->d_type != DT_REG || !ends_with(rest, "/")))
-                list_add(pool, *paths, pool_format(pool, "%s%s", top, path.data));
-            else if (entry->d_type == DT_DIR && !streq(entry->d_name, ".git"))
-                list_add(&scratch, queue, pool_copy(&scratch, path.data));
-        }
-    }
+    SCOPED_FD root = checked_note(open(top, O_PATH | O_DIRECTORY | O_CLOEXEC), top);
+    if (root < 0)
+        return;
+    struct walk walk = {root, match_entries, &(struct deep_match){pool, top, rest, paths},
+                        .is_breadth_first = true};
+    walk_add(&walk, "/");
+    (void)walk_tree(&walk);
 }
 
 static void add_matches(struct pool *pool, const char *pattern, strings *paths)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/cgroups.h"
+#include "common/overlay.h"
 #include "launcher/core/verdict.h"
 
 #include <sys/resource.h>
@@ -97,12 +98,6 @@ struct spec_tools {
     bool forbids_written_code;
     bool forbids_memory_writes;
 };
-
-/* The layout of the directory that holds a stage's overlays: N/STAGE_UPPER for the Nth. */
-#define STAGE_LAYERS "layers"
-#define STAGE_UPPER "upper"
-/* No setuid or setgid bit is ever staged, compared or applied. */
-#define STAGE_MODE_BITS (S_ISVTX | ACCESSPERMS)
 
 struct spec {
     unsigned namespaces; /* CLONE_NEWUSER and so on */

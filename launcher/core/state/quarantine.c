@@ -3,12 +3,14 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
+#include "common/walk.h"
 #include "launcher/core/state/state.h"
 
 enum {
@@ -17,41 +19,60 @@ enum {
     BYTES_PER_ENTRY = 4096,
 };
 
-static int copy_entry(int from, const char *name, int to, const char *copy, int depth,
-                      size_t *budget);
+struct copy {
+    const char *name;        /* of the top, in the walk's root */
+    const char *destination; /* of the top */
+    size_t budget;
+};
 
-static int copy_dir(int from, const char *name, int to, const char *copy, int depth, size_t *budget)
-{
-    SCOPED_DIR dir = dir_from_fd(fd_open_beneath(from, name, O_RDONLY | O_DIRECTORY));
-    if (!dir || depth == MAX_COPIED_DEPTH || mkdirat(to, copy, 0700) < 0)
-        return -1;
-    SCOPED_FD made = openat(to, copy, O_PATH | O_CLOEXEC);
-    for (const struct dirent *entry = NULL; (entry = dir_next(dir));) {
-        if (copy_entry(dirfd(dir), entry->d_name, made, entry->d_name, depth + 1, budget) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-static int copy_entry(int from, const char *name, int to, const char *copy, int depth,
-                      size_t *budget)
+/* Copies one entry. Returns 1 for a directory, which is made empty. */
+static int copy_entry(struct copy *copy, int from, const char *name, const char *to)
 {
     struct stat status;
-    if (*budget < BYTES_PER_ENTRY || fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+    if (copy->budget < BYTES_PER_ENTRY || fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return -1;
-    *budget -= BYTES_PER_ENTRY;
+    copy->budget -= BYTES_PER_ENTRY;
     if (S_ISDIR(status.st_mode))
-        return copy_dir(from, name, to, copy, depth, budget);
+        return mkdir(to, 0700) < 0 ? -1 : 1;
     SCOPED(buf_free) struct buf content = {0};
     if (S_ISLNK(status.st_mode)) {
         ssize_t length = readlinkat(from, name, buf_reserve(&content, PATH_MAX), PATH_MAX);
         buf_resize(&content, length < 0 ? 0 : (size_t)length);
-        return symlinkat(content.data, to, copy);
+        return symlink(content.data, to);
     }
-    if (!S_ISREG(status.st_mode) || file_read(from, name, *budget, &content) < 0)
+    if (!S_ISREG(status.st_mode) || file_read(from, name, copy->budget, &content) < 0)
         return -1;
-    *budget -= content.length < *budget ? content.length : *budget;
-    return file_create(to, copy, 0600, content.data, content.length);
+    copy->budget -= MIN(content.length, copy->budget);
+    return file_create(AT_FDCWD, to, 0600, content.data, content.length);
+}
+
+/* Each directory on the way to the copy was made just now, so none is a link. */
+static int copy_dir(void *data, struct walk_dir *dir)
+{
+    struct copy *copy = data;
+    if (dir->depth == MAX_COPIED_DEPTH || walk_list(dir) < 0)
+        return -1;
+    listing_each(entry, dir->listing.data, dir->listing.length) {
+        SCOPED(buf_free) struct buf to = {0};
+        buf_format(&to, "%s%s/%s", copy->destination, dir->path + strlen(copy->name), entry->name);
+        int result = copy_entry(copy, dir->fd, entry->name, to.data);
+        if (result < 0)
+            return -1;
+        if (result == 1)
+            walk_descend(dir, entry->name);
+    }
+    return 0;
+}
+
+static int copy_tree(int parent, const char *name, const char *destination)
+{
+    struct copy copy = {name, destination, MAX_COPIED_BYTES};
+    int result = copy_entry(&copy, parent, name, destination);
+    if (result != 1)
+        return result;
+    struct walk walk = {parent, copy_dir, .data = &copy};
+    walk_add(&walk, name);
+    return walk_tree(&walk);
 }
 
 static int remove_entry(int parent, const char *name)
@@ -65,7 +86,7 @@ static int remove_entry(int parent, const char *name)
 /* For when the state directory is on another filesystem. Nothing is removed until all is copied. */
 static int move_by_copying(int parent, const char *name, const char *destination)
 {
-    if (copy_entry(parent, name, AT_FDCWD, destination, 0, &(size_t){MAX_COPIED_BYTES}) == 0)
+    if (copy_tree(parent, name, destination) == 0)
         return remove_entry(parent, name);
     (void)remove_entry(AT_FDCWD, destination);
     return -1;

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "common/pool.h"
+#include "common/stored.h"
 
 /* Makes the directory if need be, and checks that it is the caller's own. */
 int state_prepare(const char *state, struct error *err);
@@ -18,15 +18,3 @@ int state_make_dirs(const char *path);
 
 /* The file in DIRECTORY that holds what is known about PATH. */
 const char *state_file_for(struct pool *pool, const char *directory, const char *path);
-/* Replaces PATH in one step. Returns -1 with errno. */
-int state_replace(int dir, const char *path, const void *bytes, size_t length);
-
-/* A file of fields is a format name and version, then fields, each of them ended by a NUL. Paths
- * are bytes, which JSON could not hold. */
-
-/* Replaces PATH in one step. Each of LISTS is written with an empty field after it. */
-int fields_write(int dir, const char *path, const char *format, const strings *const *lists,
-                 size_t count);
-/* Fails with EBADMSG if the format differs or the file is cut short. */
-int fields_read(struct pool *pool, int dir, const char *path, const char *format,
-                strings *const *lists, size_t count);

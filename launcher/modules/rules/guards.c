@@ -1,10 +1,12 @@
+/* The pre-run scan for protected paths, and the guards on those that it finds. */
 #include <fcntl.h>
+#include <sys/param.h>
 
 #include "common/path.h"
 #include "common/protected.h"
 #include "common/walk.h"
 #include "launcher/modules/rules/planted.h"
-#include "launcher/modules/rules/walk.h"
+#include "launcher/modules/rules/scanner.h"
 
 #define WHY "a protected path"
 
@@ -79,8 +81,10 @@ static void note_found(void *data, int dir, const char *path, const char *reason
     struct finder *finder = data;
     struct context *context = finder->context;
     (void)reason;
+    if (context->view.prerun.protected_stamps.count > MAX_PROTECTED_PATHS)
+        return;
     list_add(context->pool, context->view.prerun.protected_stamps,
-             planted_stamp(context->pool, dir, path));
+             path_stamp(context->pool, dir, path));
     guard(finder, path);
 }
 
@@ -123,14 +127,17 @@ int planted_guard(struct context *context, struct error *err)
     struct prerun_state *prerun = &context->view.prerun;
     choose_roots(context);
     struct finder finder = {.context = context};
-    struct protected_walk walk = {AT_FDCWD, &prerun->protected_passed, &finder, note_found,
-                                  .missed = note_miss};
-    list_each(root, prerun->protected_roots)
-        protected_walk(&walk, *root);
+    struct path_scan scan = {
+        {AT_FDCWD, prerun->protected_roots, .passed = prerun->protected_passed},
+        note_found,
+        note_miss,
+        &finder};
+    if (paths_scan(&scan, err) < 0)
+        return fail_within(err, "L6: cannot look for protected paths");
     errno = finder.code;
     if (finder.unread)
         return fail_errno(err, "L6: cannot look for protected paths in %s", finder.unread);
-    if (finder.guarded.count > MAX_PROTECTED_PATHS)
+    if (MAX(finder.guarded.count, prerun->protected_stamps.count) > MAX_PROTECTED_PATHS)
         return fail(err,
                     "L6: the workspace holds more than %d protected paths; use a narrower one, or "
                     "make parts of it read-only with --read",

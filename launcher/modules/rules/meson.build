@@ -6,5 +6,5 @@ launcher_sources += files(
   'planted.c',
   'guards.c',
   'proof.c',
-  'walk.c',
+  'scanner.c',
 )

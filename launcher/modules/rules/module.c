@@ -59,7 +59,7 @@ static bool rules_select(void *self, struct context *context)
     if (level == 1 || rules->configured.count > 0)
         plan_enable(context, MECHANISM_COMMAND_RULES);
     builds[MECHANISM_EXEC_WATCHER] |= builds[MECHANISM_COMMAND_RULES];
-    return level > 0 || context->profile->no_exits;
+    return true; /* at any level, it emits the events for what git's scan quarantines */
 }
 
 static int rules_plan(void *self, struct context *context, struct error *err)
@@ -196,7 +196,8 @@ static void rules_finish(void *self, struct context *context)
 {
     struct rules *rules = self;
     if (!context->spec.is_staged)
-        planted_quarantine(&context->view.prerun, &context->quarantine);
+        planted_quarantine(&context->view.prerun, AT_FDCWD, context->view.prerun.protected_roots,
+                           &context->quarantine);
     list_each(item, context->quarantine.items)
         path_watcher_emit(&rules->watcher, context, item->path, item->reason, event_clock());
 }
@@ -227,7 +228,8 @@ static void rules_report(const void *self, const struct context *context,
 static void rules_recover(const struct recovery *recovery)
 {
     if (recovery->prerun)
-        planted_quarantine(recovery->prerun, recovery->quarantine);
+        planted_quarantine(recovery->prerun, AT_FDCWD, recovery->prerun->protected_roots,
+                           recovery->quarantine);
 }
 
 const struct module rules_module = {

@@ -2,14 +2,16 @@
  * inotify. It only reports: what it misses, the post-run scan or `apply` still finds. */
 #pragma once
 
-#include "common/helper.h"
 #include "launcher/core/context.h"
+#include "launcher/modules/rules/scanner.h"
 
 /* {0} is one that has not been started, for which the functions after the first two do nothing. */
 struct path_watcher {
     struct context *context;
-    struct helper helper;
+    struct paths_helper helper;
     struct watch watch;
+    int64_t started_ns;
+    bool has_warned;
     strings emitted;
 };
 

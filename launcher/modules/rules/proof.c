@@ -29,9 +29,9 @@ static bool is_quarantined(const struct context *context, int root, int dir)
     SCOPED(pool_free) struct pool pool = {0};
     struct quarantine quarantine = {&pool,
                                     .dir = path_join(&pool, context->run_dir.path, "quarantine")};
+    const char *top = context->witness.canaries.actions.workspace;
     if (scan_covers_workspace(&context->view))
-        planted_quarantine_beneath(&context->view.prerun, root,
-                                   context->witness.canaries.actions.workspace, &quarantine);
+        planted_quarantine(&context->view.prerun, root, (strings){&top, 1}, &quarantine);
     return quarantine.items.count == 1 && faccessat(dir, CANARY_PLANTED, F_OK, 0) < 0;
 }
 

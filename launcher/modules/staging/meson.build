@@ -1,13 +1,8 @@
 launcher_sources += files(
   'apply.c',
-  'changes.c',
-  'files.c',
-  'hazards.c',
-  'patch.c',
   'check.c',
-  'report.c',
-  'review.c',
-  'seal.c',
-  'stage.c',
+  'helpers.c',
   'module.c',
+  'report.c',
+  'stage.c',
 )

@@ -1,18 +1,21 @@
 /* A stage during its run. */
 #include <time.h>
 
-#include "common/channel.h"
 #include "common/fd.h"
-#include "common/helper.h"
 #include "common/path.h"
 #include "launcher/modules/git/git.h"
 #include "launcher/modules/staging/check.h"
+#include "launcher/modules/staging/helpers.h"
 #include "launcher/modules/staging/report.h"
-#include "launcher/modules/staging/review.h"
 #include "launcher/modules/staging/staging.h"
+
+enum {
+    SEAL_SECONDS = 600 /* a stage on disk that takes longer is sealed by `astbox diff` */
+};
 
 struct staging {
     struct stage stage;
+    int memory;     /* the directory of layers, if that is in the scratch space; or -1 */
     bool has_begun; /* the command was started */
     bool is_sealed;
     struct change_counts counts;
@@ -56,11 +59,11 @@ static int staging_prepare(void *self, struct context *context, struct error *er
     struct stage *stage = &((struct staging *)self)->stage;
     if (!context->spec.is_staged)
         return 0;
-    *stage = (struct stage){context->pool, context->label, .fd = -1};
+    *stage = (struct stage){context->pool, .fd = -1};
     describe(stage, context);
     /* The host's trees will not change, so no post-run scan is to look at them. */
     context->view.prerun.roots = (strings){0};
-    if (stage_create(context->view.state, stage, err) < 0)
+    if (stage_create(context->view.state, &context->label, stage, err) < 0)
         return -1;
     if (stage->in_memory)
         return 0;
@@ -72,12 +75,13 @@ static int staging_prepare(void *self, struct context *context, struct error *er
     return 0;
 }
 
-static int staging_attach(void *self, struct context *context, struct error *err)
+/* Now, so that the layers outlive an init that is killed. */
+static int staging_prove(void *self, struct context *context, struct error *err)
 {
-    (void)self;
-    (void)err;
-    if (context->spec.is_staged)
-        witness_set_workspace(&context->witness.canaries, context->view.workspace);
+    struct staging *staging = self;
+    if (staging->stage.in_memory &&
+        (staging->memory = sandbox_call(context->sandbox, take_output, OUTPUT_STAGE)) < 0)
+        return fail_errno(err, "L3: cannot receive the directory of the staged changes from init");
     return 0;
 }
 
@@ -87,7 +91,7 @@ static size_t main_tree(const struct stage *stage)
 {
     size_t found = SIZE_MAX;
     for (size_t i = 0; i < stage->trees.count; i++) {
-        if (path_within(stage->label.workspace, stage->trees.items[i]))
+        if (path_within(stage->workspace, stage->trees.items[i]))
             return i;
         if (!path_within_any(stage->trees.items[i], &stage->gitdirs))
             found = i;
@@ -103,13 +107,11 @@ bool staging_would_bar(const struct context *context, const char *relative)
     size_t tree = main_tree(stage);
     if (tree == SIZE_MAX)
         return true;
-    const char *workspace = stage->label.workspace;
+    const char *workspace = stage->workspace;
     const char *top = stage->trees.items[tree];
     const char *path = path_join(&pool, path_within(workspace, top) ? workspace : top, relative);
-    change_list changes = {0};
-    list_add(&pool, changes, (struct change){path, .tree = tree, .after = S_IFREG | 0600});
-    return changes_review(stage, &changes, true, &(struct error){0}) == 0 &&
-           changes.items[0].hold == HOLD_BARRED;
+    struct change change = {path, tree, .after = S_IFREG | 0600};
+    return change_hold_by_name(stage, &change, true, &(const char *){0}) == HOLD_BARRED;
 }
 
 /* File times come from a coarse clock, which lags by up to a tick. Once it has passed the run's
@@ -132,47 +134,18 @@ static void staging_start(void *self, struct context *context)
         return;
     staging->has_begun = true;
     stage_mark_last(&staging->stage);
-    await_tick(staging->stage.label.started_ns);
+    await_tick(staging->stage.started_ns);
 }
 
-struct sealing {
-    const struct stage *stage;
-    int memory;
-    bool failed;
-    struct error error;
-    struct change_counts counts;
-};
-
-static int run_sealer(void *data, int channel)
+static int seal(struct staging *staging, struct error *err)
 {
-    struct sealing *result = data;
-    change_list changes = {0};
-    result->failed = files_override_modes(&result->error) < 0 ||
-                     changes_seal(result->stage, result->memory, &changes, &result->error) < 0;
-    result->counts = changes_count(&changes);
-    return channel_send(channel, result, sizeof *result) < 0;
-}
-
-static int seal(struct staging *staging, struct context *context, struct error *err)
-{
-    const struct stage *stage = &staging->stage;
-    SCOPED_FD memory =
-        stage->in_memory ? sandbox_call(context->sandbox, take_output, OUTPUT_STAGE) : -1;
-    if (stage->in_memory && memory < 0)
-        return fail(err, "init did not hand them over");
-    struct sealing result = {stage, .memory = memory};
-    struct helper_request request = {"astbox-seal", .main = run_sealer, .data = &result,
-                                     .keep = (int[]){stage->fd, memory}, .keep_count = 2};
-    struct helper helper;
-    if (helper_start(&request, &helper, err) < 0)
+    SCOPED_FD memory = fd_take(&staging->memory);
+    change_list changes;
+    int64_t deadline_ms = clock_ms(CLOCK_MONOTONIC) + SEAL_SECONDS * 1000L;
+    if (stage_seal(&staging->stage, memory, deadline_ms, &changes, err) < 0)
         return -1;
-    int received = channel_receive(helper.channel, &result, sizeof result);
-    (void)helper_wait(&helper);
-    if (received < 0)
-        return fail(err, "the process that reads them was killed");
-    *err = result.error;
-    staging->counts = result.counts;
-    return result.failed ? -1 : 0;
+    staging->counts = changes_count(&changes);
+    return 0;
 }
 
 static size_t total(const struct change_counts *counts)
@@ -186,9 +159,9 @@ static void staging_finish(void *self, struct context *context)
     if (!staging->has_begun)
         return;
     struct error err;
-    staging->is_sealed = seal(staging, context, &err) == 0;
+    staging->is_sealed = seal(staging, &err) == 0;
     if (!staging->is_sealed)
-        context_say(context, "the staged changes of run %s %s: %s", staging->stage.label.id,
+        context_say(context, "the staged changes of run %s %s: %s", staging->stage.id,
                     staging->stage.in_memory ? "are lost" : "are kept, but cannot be listed",
                     err.text);
     else if (total(&staging->counts) == 0)
@@ -202,11 +175,12 @@ static void staging_release(void *self, struct context *context)
     if (staging->stage.fd >= 0 && !staging->has_begun)
         (void)stage_remove(&staging->stage, &(struct error){0});
     stage_close(&staging->stage);
+    fd_close(&staging->memory);
     size_t count = total(&staging->counts);
     if (count > 0 && !context->is_quiet)
         context_say(context,
                     "staged %zu change%s; 'astbox diff %s' to review, then 'apply' or 'discard'",
-                    count, count == 1 ? "" : "s", staging->stage.label.id);
+                    count, count == 1 ? "" : "s", staging->stage.id);
 }
 
 static void staging_report(const void *self, const struct context *context,
@@ -224,10 +198,10 @@ static void staging_report(const void *self, const struct context *context,
 const struct module staging_module = {
     .name = "staging",
     .size = sizeof(struct staging),
-    .initial = &(const struct staging){.stage = STAGE_UNSET},
+    .initial = &(const struct staging){.stage = STAGE_UNSET, .memory = -1},
     .check = staging_check,
     .prepare = staging_prepare,
-    .attach = staging_attach,
+    .prove = staging_prove,
     .start = staging_start,
     .finish = staging_finish,
     .release = staging_release,

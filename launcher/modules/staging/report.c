@@ -64,11 +64,13 @@ static json_t *json_label(const struct run_label *label)
 
 json_t *report_of_changes(const struct stage *stage, const change_list *changes)
 {
+    struct run_label label = {stage->id, stage->name, stage->started_ns,
+                              .workspace = stage->workspace};
     json_t *list = json_array();
     list_each(change, *changes)
         json_add(list, json_change(stage, change));
-    return json_pack("{si so so so}", "schema", REPORT_SCHEMA, "run", json_label(&stage->label),
-                     "counts", json_counts(changes_count(changes)), "changes", list);
+    return json_pack("{si so so so}", "schema", REPORT_SCHEMA, "run", json_label(&label), "counts",
+                     json_counts(changes_count(changes)), "changes", list);
 }
 
 json_t *report_of_stages(struct pool *pool, const char *state)

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "launcher/modules/staging/changes.h"
+#include "launcher/modules/staging/stage.h"
 
 struct change_counts {
     size_t added;

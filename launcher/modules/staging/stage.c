@@ -1,6 +1,7 @@
 #include "launcher/modules/staging/stage.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/xattr.h>
@@ -32,9 +33,8 @@ static int open_locked(const char *dir)
     return fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 ? -1 : fd_take(&fd);
 }
 
-/* What the state's directory hands down, a group or a default ACL, would shape every staged file.
- */
-static int disinherit(int dir)
+/* Staged files must not inherit a group or a default ACL from the state directory. */
+static int clear_inheritance(int dir)
 {
     if (fremovexattr(dir, "system.posix_acl_default") < 0 && errno != ENODATA &&
         errno != EOPNOTSUPP)
@@ -42,31 +42,42 @@ static int disinherit(int dir)
     return fchmod(dir, 0700);
 }
 
-/* The label comes last, as nobody can find the stage without it. */
-int stage_create(const char *state, struct stage *stage, struct error *err)
+static void copy_label(struct stage *stage, const struct run_label *label)
 {
+    stage->id = label->id;
+    stage->name = label->name;
+    stage->workspace = label->workspace;
+    stage->started_ns = label->started_ns;
+}
+
+/* The label comes last, as nobody can find the stage without it. */
+int stage_create(const char *state, const struct run_label *label, struct stage *stage,
+                 struct error *err)
+{
+    copy_label(stage, label);
     strings traits = {0};
     if (stage->in_memory)
         list_add(stage->pool, traits, IN_MEMORY);
     if (stage->is_ruled)
         list_add(stage->pool, traits, RULED);
     const strings *const lists[] = STAGE_LISTS(stage, &traits);
-    stage->dir = collection_dir(stage->pool, state, COLLECTION_STAGED, stage->label.id);
+    stage->dir = collection_dir(stage->pool, state, COLLECTION_STAGED, stage->id);
     if (state_make_dirs(stage->dir) < 0 || (stage->fd = open_locked(stage->dir)) < 0 ||
-        disinherit(stage->fd) < 0 || mkdirat(stage->fd, STAGE_LAYERS, 0700) < 0 ||
+        clear_inheritance(stage->fd) < 0 || mkdirat(stage->fd, STAGE_LAYERS, 0700) < 0 ||
         fields_write(stage->fd, STAGE_FILE, STAGE_FORMAT, lists, COUNT(lists)) < 0 ||
-        label_write(stage->fd, &stage->label) < 0)
+        label_write(stage->fd, label) < 0)
         return fail_errno(err, "L3: cannot write in %s", stage->dir);
     return 0;
 }
 
 void stage_mark_last(const struct stage *stage)
 {
-    if (symlinkat(stage->label.id, stage->fd, LAST) == 0)
+    if (symlinkat(stage->id, stage->fd, LAST) == 0)
         (void)renameat(stage->fd, LAST, stage->fd, "../" LAST);
 }
 
-/* Or a second `apply last` would land an older run's changes, which nobody has looked at. */
+/* `last` is a link, and not the newest stage. Otherwise a second `apply last` would apply an older
+ * run's changes, which nobody has reviewed. */
 static int resolve_last(struct pool *pool, const char *state, const char **word, struct error *err)
 {
     char id[NAME_MAX + 1] = "";
@@ -89,7 +100,8 @@ int stage_open(struct pool *pool, const char *state, const char *word, struct st
     if (resolve_last(pool, state, &word, err) < 0 ||
         lookup_run(pool, state, COLLECTION_STAGED, word, &found, err) < 0)
         return -1;
-    *stage = (struct stage){pool, found.label, found.dir, .fd = open_locked(found.dir)};
+    *stage = (struct stage){pool, .dir = found.dir, .fd = open_locked(found.dir)};
+    copy_label(stage, &found.label);
     if (stage->fd < 0 && errno == EWOULDBLOCK)
         return fail(err, "run %s %s; try again when that has ended", found.label.id,
                     found.is_live ? "is still running" : "is in use by another astbox");
@@ -105,17 +117,33 @@ int stage_open(struct pool *pool, const char *state, const char *word, struct st
     return 0;
 }
 
-const char *stage_upper(struct pool *pool, size_t tree)
+static void remove_layers(const struct stage *stage)
 {
-    return pool_format(pool, "%zu/" STAGE_UPPER, tree);
+    SCOPED_FD layers = fd_open_beneath(stage->fd, STAGE_LAYERS, O_RDONLY | O_DIRECTORY);
+    if (layers >= 0)
+        tree_empty(layers);
+    (void)unlinkat(stage->fd, STAGE_LAYERS, AT_REMOVEDIR);
 }
 
-const char *stage_show(const struct stage *stage, const char *path)
+int stage_store_changes(const struct stage *stage, const change_list *changes, struct error *err)
 {
-    const char *workspace = stage->label.workspace;
-    if (!path_within(path, workspace))
-        return path;
-    return streq(path, workspace) ? "." : path_beneath(path, workspace);
+    SCOPED(pool_free) struct pool pool = {0};
+    strings fields = {0};
+    list_each(change, *changes) {
+        const struct stamp *before = &change->before;
+        list_add(
+            &pool, fields,
+            pool_format(&pool,
+                        "%zx %x %x %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 " %s",
+                        change->tree, change->after, change->clashed, before->mode, before->inode,
+                        before->size, before->modified, before->changed, change->path));
+    }
+    if (fields_write(stage->fd, STAGE_CHANGES_FILE, CHANGES_FORMAT, &(const strings *){&fields},
+                     1) < 0)
+        return fail_errno(err, "cannot write in %s", stage->dir);
+    if (changes->count == 0)
+        remove_layers(stage);
+    return 0;
 }
 
 int stage_remove(struct stage *stage, struct error *err)

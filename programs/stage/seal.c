@@ -7,15 +7,15 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/prerun.h"
-#include "launcher/modules/staging/changes.h"
+#include "common/walk.h"
 #include "probe/staging.h"
+#include "programs/stage/protocol.h"
 
 enum {
     BYTES_BESIDE_A_PATH = 96 /* in the stored list, at most */
 };
 
-struct dir {
-    const char *path;
+struct dir_state {
     bool hides_host; /* what the upper layer lacks here was deleted */
     bool was_moved;  /* on the host, during the run; what is in it may be old, and yet new here */
 };
@@ -25,7 +25,7 @@ struct sealer {
     int layers;
     size_t tree;
     struct prerun_state run; /* for its times */
-    LIST(struct dir) dirs;
+    struct error *err;
     change_list changes;
     size_t bytes;
     bool deletes_a_file;
@@ -84,10 +84,11 @@ static bool host_moved(const struct sealer *sealer, const struct stat *dir)
                                                     dir->st_ctim.tv_nsec != dir->st_mtim.tv_nsec);
 }
 
-static int compare(struct sealer *sealer, struct pair pair, struct dir within)
+/* Returns 1 if either side is a directory to go into, and then updates *STATE for it. */
+static int compare(struct sealer *sealer, struct pair pair, struct dir_state *state)
 {
     struct pool *pool = sealer->stage->pool;
-    if (place_look(pair.staged, &pair.after) < 0 || place_look(pair.host, &pair.before) < 0)
+    if (place_stat(pair.staged, &pair.after) < 0 || place_stat(pair.host, &pair.before) < 0)
         return -1;
     if (S_ISCHR(pair.after.st_mode) && pair.after.st_rdev == 0)
         pair.after = (struct stat){0};
@@ -98,61 +99,66 @@ static int compare(struct sealer *sealer, struct pair pair, struct dir within)
     bool is_listed = change_is_too_deep(&change) || differs(&pair);
     if (!is_listed && !has_dir)
         return 0;
-    change.path = pool_copy(pool, pair.path);
     if (is_listed) {
-        change.clashed = host_changed(sealer, &pair) || (within.was_moved && pair.before.st_mode);
+        change.path = pool_copy(pool, pair.path);
+        change.clashed = host_changed(sealer, &pair) || (state->was_moved && pair.before.st_mode);
         sealer->deletes_a_file |= S_ISREG(pair.before.st_mode) && !S_ISREG(pair.after.st_mode);
         list_add(pool, sealer->changes, change);
     }
-    if (has_dir && !change_is_too_deep(&change)) {
-        struct dir inner = within;
-        inner.path = change.path;
-        inner.hides_host |= !S_ISDIR(pair.after.st_mode) || is_opaque(pair.staged);
-        inner.was_moved |= host_moved(sealer, &pair.before);
-        list_add(pool, sealer->dirs, inner);
-    }
     sealer->bytes += strlen(change.path) + BYTES_BESIDE_A_PATH;
     errno = E2BIG;
-    return sealer->bytes > CHANGES_MAX_BYTES ? -1 : 0;
+    if (sealer->bytes > CHANGES_MAX_BYTES)
+        return -1;
+    if (!has_dir || change_is_too_deep(&change))
+        return 0;
+    state->hides_host |= !S_ISDIR(pair.after.st_mode) || is_opaque(pair.staged);
+    state->was_moved |= host_moved(sealer, &pair.before);
+    return 1;
 }
 
-static int compare_entry(struct sealer *sealer, const struct dir *dir, int staged, int host,
+static int compare_entry(struct sealer *sealer, struct walk_dir *dir, int staged, int host,
                          const char *name)
 {
     SCOPED(pool_free) struct pool pool = {0};
-    /* The probe's, if astbox was killed just then. */
-    if (starts_with(name, CANARY_WRITE_PREFIX) && streq(dir->path, sealer->stage->label.workspace))
+    /* The probe's file is still there if astbox was killed while the probe ran. */
+    if (starts_with(name, CANARY_WRITE_PREFIX) && streq(dir->path, sealer->stage->workspace))
         return 0;
     struct pair pair = {path_join(&pool, dir->path, name), {staged, name}, .host = {host, name}};
-    return compare(sealer, pair, *dir);
+    struct dir_state state = *(struct dir_state *)dir->state;
+    int result = compare(sealer, pair, &state);
+    if (result == 1)
+        *(struct dir_state *)walk_descend(dir, name) = state;
+    return result;
 }
 
-static int compare_dir(struct sealer *sealer, struct dir dir)
+/* DIR has the host's path, and is opened in the upper layer. Either side may lack it. */
+static int compare_dir(struct sealer *sealer, struct walk_dir *dir)
 {
     SCOPED(pool_free) struct pool pool = {0};
-    const char *upper = layer_path(&pool, sealer->stage, sealer->tree, dir.path);
-    SCOPED_DIR staged = dir_from_fd(fd_open_beneath(sealer->layers, upper, O_RDONLY | O_DIRECTORY));
-    if (!staged && !leads_nowhere())
+    const char *upper = layer_path(&pool, sealer->stage, sealer->tree, dir->path);
+    dir->fd = fd_open_beneath(sealer->layers, upper, O_RDONLY | O_DIRECTORY);
+    if (dir->fd < 0 ? !errno_is_no_such_dir() : walk_list(dir) < 0)
         return -1;
-    SCOPED_FD host = fd_open_beneath(AT_FDCWD, dir.path, O_PATH | O_DIRECTORY);
-    if (host < 0 && !leads_nowhere())
+    bool hides_host = ((struct dir_state *)dir->state)->hides_host;
+    SCOPED_FD host =
+        fd_open_beneath(AT_FDCWD, dir->path, (hides_host ? O_RDONLY : O_PATH) | O_DIRECTORY);
+    if (host < 0 && !errno_is_no_such_dir())
         return -1;
+    listing_each(entry, dir->listing.data, dir->listing.length) {
+        if (compare_entry(sealer, dir, dir->fd, host, entry->name) < 0)
+            return -1;
+    }
 
-    int staged_fd = staged ? dirfd(staged) : -1;
-    for (const struct dirent *entry = NULL; staged && (entry = dir_next(staged));) {
-        if (compare_entry(sealer, &dir, staged_fd, host, entry->d_name) < 0)
-            return -1;
-    }
-    if (!dir.hides_host || host < 0)
-        return 0;
-    SCOPED_DIR hidden = dir_from_fd(fd_open_beneath(host, ".", O_RDONLY | O_DIRECTORY));
-    for (const struct dirent *entry = NULL; hidden && (entry = dir_next(hidden));) {
+    SCOPED(buf_free) struct buf hidden = {0};
+    if (hides_host && host >= 0 && listing_read(host, &hidden) < 0)
+        return -1;
+    listing_each(entry, hidden.data, hidden.length) {
         struct stat status;
-        if (place_look((struct place){staged_fd, entry->d_name}, &status) < 0 ||
-            (!status.st_mode && compare_entry(sealer, &dir, -1, host, entry->d_name) < 0))
+        if (place_stat((struct place){dir->fd, entry->name}, &status) < 0 ||
+            (!status.st_mode && compare_entry(sealer, dir, -1, host, entry->name) < 0))
             return -1;
     }
-    return hidden ? 0 : -1;
+    return 0;
 }
 
 static int fail_to_compare(const char *path, struct error *err)
@@ -161,6 +167,12 @@ static int fail_to_compare(const char *path, struct error *err)
         return fail(err, "the run made too many changes: their paths take over %d MiB",
                     CHANGES_MAX_BYTES >> 20);
     return fail_errno(err, "cannot compare %s with what is staged", path);
+}
+
+static int visit(void *data, struct walk_dir *dir)
+{
+    struct sealer *sealer = data;
+    return compare_dir(sealer, dir) < 0 ? fail_to_compare(dir->path, sealer->err) : 0;
 }
 
 static int compare_tree(struct sealer *sealer, struct error *err)
@@ -172,20 +184,20 @@ static int compare_tree(struct sealer *sealer, struct error *err)
         place_open(AT_FDCWD, top, &host) < 0)
         return fail_to_compare(top, err);
     struct stat status;
-    if (place_look(staged, &status) == 0 && !status.st_mode) /* init never got that far */
+    if (place_stat(staged, &status) == 0 && !status.st_mode) /* init never got that far */
         return 0;
     /* Sealed now, everything would count as new, even once the directory is back. */
-    if (place_look(host, &status) == 0 && !S_ISDIR(status.st_mode) && !sealer->stage->in_memory)
+    if (place_stat(host, &status) == 0 && !S_ISDIR(status.st_mode) && !sealer->stage->in_memory)
         return fail(err, "the folder %s is gone; put it back, or discard the run", top);
 
-    size_t next = sealer->dirs.count;
-    if (compare(sealer, (struct pair){top, staged, .host = host}, (struct dir){0}) < 0)
+    struct dir_state state = {0};
+    int result = compare(sealer, (struct pair){top, staged, .host = host}, &state);
+    if (result < 0)
         return fail_to_compare(top, err);
-    for (; next < sealer->dirs.count; next++) {
-        if (compare_dir(sealer, sealer->dirs.items[next]) < 0)
-            return fail_to_compare(sealer->dirs.items[next].path, err);
-    }
-    return 0;
+    struct walk walk = {AT_FDCWD, visit, sealer, .state_size = sizeof state};
+    if (result == 1)
+        *(struct dir_state *)walk_add(&walk, top) = state;
+    return walk_tree(&walk);
 }
 
 static int make_dirs(int root, const char *path)
@@ -215,13 +227,13 @@ static int save(const struct sealer *sealer, struct copier *copier, const struct
     return 0;
 }
 
-int changes_seal(const struct stage *stage, int memory, change_list *changes, struct error *err)
+static int seal(const struct stage *stage, int memory, change_list *changes, struct error *err)
 {
     SCOPED_FD disk = fd_open_beneath(stage->fd, STAGE_LAYERS, O_RDONLY | O_DIRECTORY);
     if (disk < 0)
         return fail_errno(err, "cannot open %s", stage->dir);
-    struct sealer sealer = {stage, memory >= 0 ? memory : disk,
-                            .run = {.since = stage->label.started_ns, .until = INT64_MAX}};
+    struct sealer sealer = {stage, memory >= 0 ? memory : disk, .err = err,
+                            .run = {.since = stage->started_ns, .until = INT64_MAX}};
     for (; sealer.tree < stage->trees.count; sealer.tree++) {
         if (compare_tree(&sealer, err) < 0)
             return -1;
@@ -230,11 +242,21 @@ int changes_seal(const struct stage *stage, int memory, change_list *changes, st
 
     SCOPED(copier_free) struct copier copier = {stage->pool, disk, NULL};
     list_each(change, sealer.changes) {
-        /* With a deletion in the run, a rename is by far the likelier story. */
+        /* If the run deleted a file, this one was more likely renamed by the run than deleted by
+         * the host. */
         change->clashed &= change->before.mode || !sealer.deletes_a_file;
         if (memory >= 0 && change_has_content(change) && save(&sealer, &copier, change) < 0)
             return fail_errno(err, "cannot save %s in %s", change->path, stage->dir);
     }
     *changes = sealer.changes;
-    return changes_store(stage, changes, err);
+    return 0;
+}
+
+int stage_seal_main(void *data, int channel)
+{
+    const struct stage_request *request = data;
+    change_list changes = {0};
+    struct error err;
+    int result = seal(request->stage, request->memory, &changes, &err);
+    return stage_send_changes(channel, result, changes, &err);
 }

@@ -24,10 +24,10 @@ void place_close(struct place *place);
     }
 
 /* Whether errno says that a path leads nowhere, or only through a link. */
-bool leads_nowhere(void);
+bool errno_is_no_such_dir(void);
 
 /* Where there is nothing, STATUS is all zeros. */
-int place_look(struct place place, struct stat *status);
+int place_stat(struct place place, struct stat *status);
 
 /* Appends a file's content, or a link's target. */
 int place_read(struct place place, size_t limit, struct buf *out);
@@ -39,7 +39,7 @@ bool places_match(struct place left, struct place right);
 struct copier {
     struct pool *pool;
     int root; /* what those paths are beneath, as for place_open */
-    void *twins;
+    void *linked;
 };
 
 /* Makes TO, private to its owner, like the file or link FROM. Holes and times are kept. */
@@ -50,4 +50,4 @@ void copier_free(struct copier *copier);
 
 /* A workload can close a file or a directory even to its owner. From here on, the process may
  * ignore the modes of the caller's own files, and of no others. */
-int files_override_modes(struct error *err);
+int files_override_modes(void);

@@ -2,8 +2,11 @@
  * as the changes, however large the workspace is. */
 #pragma once
 
-#include "launcher/modules/staging/files.h"
-#include "launcher/modules/staging/stage.h"
+#include "programs/stage/protocol/files.h"
+#include "programs/stage/protocol/stage.h"
+
+/* Stored, a change is eight hexadecimal numbers and its path, with a space after each number. */
+#define CHANGES_FORMAT "astbox changes 1"
 
 enum {
     CHANGES_MAX_BYTES = 200 * 1024 * 1024, /* the list, which is mostly paths */
@@ -39,7 +42,7 @@ struct change {
     mode_t after;        /* 0 for a deletion */
     bool clashed;        /* the host had changed it by then */
 
-    /* review.h fills these in. */
+    /* The review fills these in. */
     struct stamp reviewed; /* the host's, when it was looked at for a conflict */
     enum progress progress;
     const char *conflict;
@@ -59,7 +62,15 @@ bool change_needs_removal(const struct change *change);
 /* Whether the new one is a file or a link. */
 bool change_has_content(const struct change *change);
 bool change_is_too_deep(const struct change *change);
+bool change_belongs_in_patch(const struct stage *stage, const struct change *change);
 
+/* Whether an `apply` was interrupted. */
+bool changes_are_half_applied(const struct stage *stage);
+
+/* PATH, relative to the workspace if it lies there. */
+const char *stage_show(const struct stage *stage, const char *path);
+/* Where tree number TREE's upper layer is, from the directory of layers. */
+const char *stage_upper(struct pool *pool, size_t tree);
 /* Where PATH, in tree number TREE, is among the layers. */
 const char *layer_path(struct pool *pool, const struct stage *stage, size_t tree, const char *path);
 /* Opens the directory that holds the staged side of CHANGE. NAME then points into the change. */
@@ -69,12 +80,3 @@ void changes_sort(change_list *changes);
 struct change *changes_find(const change_list *changes, const char *path);
 /* The change to the directory that holds CHANGE, or NULL. */
 struct change *changes_parent(const change_list *changes, const struct change *change);
-
-/* With an empty list, it goes on to remove the layers. A stage whose removal starts with that can
- * still be found, and is sound, wherever the removal is cut short. */
-int changes_store(const struct stage *stage, const change_list *changes, struct error *err);
-/* Seals the stage first, if its run was killed. */
-int changes_load(const struct stage *stage, change_list *changes, struct error *err);
-
-/* seal.c. MEMORY is the directory of layers if that is in a tmpfs, or else -1. */
-int changes_seal(const struct stage *stage, int memory, change_list *changes, struct error *err);

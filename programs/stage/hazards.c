@@ -1,5 +1,5 @@
-#include "launcher/modules/staging/review.h"
 #include "programs/git/staged.h"
+#include "programs/stage/review.h"
 
 static bool has_change(const void *changes, const char *path)
 {

@@ -1,4 +1,5 @@
-#include "launcher/modules/staging/review.h"
+/* Decides what may be applied. It looks at the host as it is now, and changes nothing. */
+#include "programs/stage/review.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -6,8 +7,7 @@
 
 #include "common/fd.h"
 #include "common/path.h"
-#include "common/protected.h"
-#include "launcher/modules/staging/apply.h"
+#include "common/stored.h"
 
 struct reviewer {
     const struct stage *stage;
@@ -22,44 +22,13 @@ static void hold(struct change *change, enum hold kind, const char *why)
     change->why_held = why;
 }
 
-static bool is_fixed(const struct stage *stage, const struct change *change)
-{
-    list_each(path, stage->fixed) {
-        if (path_within(change->path, *path) &&
-            path_within(*path, stage->trees.items[change->tree]))
-            return true;
-    }
-    return false;
-}
-
-static const char *why_protected(const struct stage *stage, const struct change *change)
-{
-    if (path_within_any(change->path, &stage->gitdirs)) /* a branch may have any name */
-        return NULL;
-    const char *workspace = stage->label.workspace;
-    const char *top =
-        path_within(change->path, workspace) ? workspace : stage->trees.items[change->tree];
-    const char *relative = path_beneath(change->path, top);
-    return S_ISLNK(change->after) ? protected_link_reason(relative) : protected_reason(relative);
-}
-
 static void judge(const struct reviewer *reviewer, struct change *change)
 {
-    const struct stage *stage = reviewer->stage;
     const char *why = NULL;
-    if (change->after && !S_ISDIR(change->after) && !change_has_content(change))
-        hold(change, HOLD_DROPPED, "it is a special file");
-    else if (change_is_too_deep(change))
-        hold(change, HOLD_BARRED, "it lies too deep to be checked");
-    else if (streq(path_name(change->path), APPLY_DRAFT))
-        hold(change, HOLD_BARRED, "that name is astbox's own");
-    else if (is_fixed(stage, change))
-        hold(change, HOLD_BARRED, "it was masked or read-only in the sandbox");
-    else if ((why = git_hazard(stage, reviewer->changes, change)))
+    enum hold kind = change_hold_by_name(reviewer->stage, change, reviewer->lands_protected, &why);
+    hold(change, kind, why);
+    if (kind < HOLD_BARRED && (why = git_hazard(reviewer->stage, reviewer->changes, change)))
         hold(change, HOLD_BARRED, why);
-    else if ((stage->is_ruled || !reviewer->lands_protected) &&
-             (why = why_protected(stage, change)))
-        hold(change, stage->is_ruled ? HOLD_BARRED : HOLD_PROTECTED, why);
 }
 
 static bool makes_dir(const struct change *change)
@@ -115,7 +84,7 @@ static arrival_list held_arrivals(struct pool *pool, const struct stage *stage,
         SCOPED_PLACE staged = PLACE_UNSET;
         struct stat status;
         if (change->hold && S_ISREG(change->after) &&
-            change_open_staged(stage, change, &staged) == 0 && place_look(staged, &status) == 0 &&
+            change_open_staged(stage, change, &staged) == 0 && place_stat(staged, &status) == 0 &&
             status.st_size > 0)
             list_add(pool, arrivals, {stamp_of(&status), change});
     }
@@ -194,7 +163,7 @@ static int find_progress(const struct reviewer *reviewer, struct change *change)
 {
     SCOPED_PLACE host = PLACE_UNSET;
     struct stat now;
-    if (place_open(AT_FDCWD, change->path, &host) < 0 || place_look(host, &now) < 0)
+    if (place_open(AT_FDCWD, change->path, &host) < 0 || place_stat(host, &now) < 0)
         return -1;
     change->reviewed = stamp_of(&now);
     bool is_untouched = now.st_mode && !change->clashed && stamp_describes(&change->before, &now);
@@ -205,8 +174,8 @@ static int find_progress(const struct reviewer *reviewer, struct change *change)
     return 0;
 }
 
-int changes_review(const struct stage *stage, change_list *changes, bool lands_protected,
-                   struct error *err)
+static int review_changes(const struct stage *stage, change_list *changes, bool lands_protected,
+                          struct error *err)
 {
     struct reviewer reviewer = {stage, changes, lands_protected, changes_are_half_applied(stage)};
     list_each(change, *changes) {
@@ -218,4 +187,53 @@ int changes_review(const struct stage *stage, change_list *changes, bool lands_p
     spread_holds(changes);
     hold_moves_whole(stage, changes);
     return 0;
+}
+
+static uint64_t take_number(const char **text)
+{
+    char *end = NULL;
+    uint64_t number = strtoull(*text, &end, 16);
+    *text = end + (*end == ' ');
+    return number;
+}
+
+static bool parse_change(const struct stage *stage, const char *field, struct change *change)
+{
+    *change = (struct change){.tree = take_number(&field)};
+    change->after = (mode_t)take_number(&field);
+    change->clashed = take_number(&field);
+    change->before.mode = take_number(&field);
+    change->before.inode = take_number(&field);
+    change->before.size = take_number(&field);
+    change->before.modified = take_number(&field);
+    change->before.changed = take_number(&field);
+    change->path = field;
+    return change->tree < stage->trees.count && path_is_plain(field) &&
+           path_within(field, stage->trees.items[change->tree]);
+}
+
+static int load_changes(const struct stage *stage, change_list *changes, struct error *err)
+{
+    strings fields = {0};
+    bool is_valid = fields_read(stage->pool, stage->fd, STAGE_CHANGES_FILE, CHANGES_FORMAT,
+                                &(strings *){&fields}, 1) == 0;
+    list_each(field, fields) {
+        struct change change;
+        is_valid &= parse_change(stage, *field, &change);
+        list_add(stage->pool, *changes, change);
+    }
+    return is_valid ? 0
+                    : fail(err, "%s is damaged, or is not in the format '" CHANGES_FORMAT "'",
+                           stage->dir);
+}
+
+int stage_review_main(void *data, int channel)
+{
+    const struct stage_request *request = data;
+    change_list changes = {0};
+    struct error err;
+    int result = load_changes(request->stage, &changes, &err);
+    if (result == 0)
+        result = review_changes(request->stage, &changes, request->lands_protected, &err);
+    return stage_send_changes(channel, result, changes, &err);
 }

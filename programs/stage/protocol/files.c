@@ -1,4 +1,4 @@
-#include "launcher/modules/staging/files.h"
+#include "programs/stage/protocol/files.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -10,7 +10,7 @@
 #include "common/fd.h"
 #include "common/path.h"
 
-bool leads_nowhere(void)
+bool errno_is_no_such_dir(void)
 {
     return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
 }
@@ -21,7 +21,7 @@ int place_open(int root, const char *path, struct place *place)
     const char *parent = path_parent(&pool, path);
     place->name = *path ? path_name(path) : ".";
     place->dir = fd_open_beneath(root, *parent ? parent : ".", O_PATH | O_DIRECTORY);
-    return place->dir < 0 && !leads_nowhere() ? -1 : 0;
+    return place->dir < 0 && !errno_is_no_such_dir() ? -1 : 0;
 }
 
 void place_close(struct place *place)
@@ -29,7 +29,7 @@ void place_close(struct place *place)
     fd_close(&place->dir);
 }
 
-int place_look(struct place place, struct stat *status)
+int place_stat(struct place place, struct stat *status)
 {
     if (place.dir >= 0 && fstatat(place.dir, place.name, status, AT_SYMLINK_NOFOLLOW) == 0)
         return 0;
@@ -105,23 +105,24 @@ static int copy_bytes(int from, int to, off_t size)
     return errno == ENXIO ? ftruncate(to, size) : -1;
 }
 
-struct twin {
+struct linked_file {
     ino_t inode;
     const char *path;
 };
 
 static int by_inode(const void *left, const void *right)
 {
-    ino_t first = ((const struct twin *)left)->inode;
-    ino_t second = ((const struct twin *)right)->inode;
+    ino_t first = ((const struct linked_file *)left)->inode;
+    ino_t second = ((const struct linked_file *)right)->inode;
     return (first > second) - (first < second);
 }
 
-static int link_to_twin(const struct copier *copier, const struct stat *status, struct place to)
+static int link_to_copy(const struct copier *copier, const struct stat *status, struct place to)
 {
-    struct twin **twin = tfind(&(struct twin){.inode = status->st_ino}, &copier->twins, by_inode);
+    struct linked_file **file =
+        tfind(&(struct linked_file){.inode = status->st_ino}, &copier->linked, by_inode);
     SCOPED_PLACE first = PLACE_UNSET;
-    if (!twin || place_open(copier->root, (*twin)->path, &first) < 0)
+    if (!file || place_open(copier->root, (*file)->path, &first) < 0)
         return -1;
     return linkat(first.dir, first.name, to.dir, to.name, 0);
 }
@@ -136,7 +137,7 @@ int copier_copy(const struct copier *copier, struct place from, struct place to)
                    ? -1
                    : symlinkat(target.data, to.dir, to.name);
     }
-    if (status.st_nlink > 1 && link_to_twin(copier, &status, to) == 0)
+    if (status.st_nlink > 1 && link_to_copy(copier, &status, to) == 0)
         return 0;
     SCOPED_FD copy = openat(to.dir, to.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (copy < 0 || copy_bytes(source, copy, status.st_size) < 0)
@@ -147,36 +148,35 @@ int copier_copy(const struct copier *copier, struct place from, struct place to)
 void copier_note(struct copier *copier, struct place from, const char *path)
 {
     struct stat status;
-    if (place_look(from, &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink < 2)
+    if (place_stat(from, &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink < 2)
         return;
-    struct twin *twin = pool_alloc(copier->pool, sizeof *twin);
-    *twin = (struct twin){status.st_ino, path};
-    if (!tsearch(twin, &copier->twins, by_inode))
+    struct linked_file *file = pool_alloc(copier->pool, sizeof *file);
+    *file = (struct linked_file){status.st_ino, path};
+    if (!tsearch(file, &copier->linked, by_inode))
         out_of_memory();
 }
 
-static void leave_to_pool(void *twin)
+static void leave_to_pool(void *file)
 {
-    (void)twin;
+    (void)file;
 }
 
 void copier_free(struct copier *copier)
 {
-    tdestroy(copier->twins, leave_to_pool);
-    copier->twins = NULL;
+    tdestroy(copier->linked, leave_to_pool);
+    copier->linked = NULL;
 }
 
-/* Capabilities in a user namespace reach the files of the ids that it maps. */
-int files_override_modes(struct error *err)
+/* Capabilities in a user namespace apply to the files of the ids that it maps. */
+int files_override_modes(void)
 {
     uid_t uid = geteuid();
     gid_t gid = getegid();
-    if (uid == 0 || unshare(CLONE_NEWUSER) < 0) /* then only a closed file is an error */
+    if (uid == 0 || unshare(CLONE_NEWUSER) < 0) /* then only an unreadable file is an error */
         return 0;
     SCOPED(pool_free) struct pool pool = {0};
     if (file_write(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
-        file_write(AT_FDCWD, "/proc/self/uid_map", pool_format(&pool, "%u %u 1", uid, uid)) < 0 ||
-        file_write(AT_FDCWD, "/proc/self/gid_map", pool_format(&pool, "%u %u 1", gid, gid)) < 0)
-        return fail_errno(err, "cannot map your id into a user namespace");
-    return 0;
+        file_write(AT_FDCWD, "/proc/self/uid_map", pool_format(&pool, "%u %u 1", uid, uid)) < 0)
+        return -1;
+    return file_write(AT_FDCWD, "/proc/self/gid_map", pool_format(&pool, "%u %u 1", gid, gid));
 }

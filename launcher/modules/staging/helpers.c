@@ -1,0 +1,217 @@
+#include "launcher/modules/staging/helpers.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/helper.h"
+#include "common/path.h"
+#include "common/resolve.h"
+#include "common/text.h"
+#include "common/tree.h"
+
+static int override_modes(void *data, int channel)
+{
+    (void)data;
+    (void)channel;
+    return files_override_modes();
+}
+
+/* Each helper can read the stage and its trees, besides what REQUEST already grants. */
+static int start(struct helper_request request, struct helper *helper, struct error *err)
+{
+    const struct stage_request *job = request.data;
+    const struct stage *stage = job->stage;
+    list_add(stage->pool, request.access.readable, stage->dir);
+    list_each(tree, stage->trees)
+        list_add(stage->pool, request.access.readable, *tree);
+    const int keep[] = {stage->fd, job->memory};
+    request.keep = keep;
+    request.keep_count = COUNT(keep);
+    request.setup = override_modes;
+    request.has_stream = true;
+    return helper_start(&request, helper, err);
+}
+
+static int fail_malformed(const struct helper *helper, struct error *err)
+{
+    return fail(err, "%s sent a reply that is not valid", helper->name);
+}
+
+static int receive(struct pool *pool, struct helper *helper, size_t limit, int64_t deadline_ms,
+                   struct stage_reply *reply, struct error *err)
+{
+    SCOPED_CODEC decoder = {.pool = pool};
+    *reply = (struct stage_reply){0};
+    if (codec_receive_until(&decoder, helper->channel, limit, NULL, deadline_ms) < 0)
+        return errno == EPIPE ? helper_explain(helper, helper_kill(helper), err)
+                              : fail_errno(err, "no answer from %s", helper->name);
+    stage_transfer_reply(&decoder, reply);
+    if (!codec_is_complete(&decoder) || (!reply->text && reply->kind < STAGE_CHANGES))
+        return fail_malformed(helper, err);
+    return reply->kind == STAGE_FAILURE ? fail(err, "%s", reply->text) : 0;
+}
+
+/* In order, and each within its tree. */
+static bool are_in_trees(const struct stage *stage, const change_list *changes)
+{
+    list_each(change, *changes) {
+        if (change->tree >= stage->trees.count ||
+            !path_within(change->path, stage->trees.items[change->tree]) ||
+            (change > changes->items && strcmp(change[-1].path, change->path) > 0))
+            return false;
+    }
+    return true;
+}
+
+static int ask_for_changes(struct helper_request request, int64_t deadline_ms, change_list *changes,
+                           struct error *err)
+{
+    const struct stage *stage = ((const struct stage_request *)request.data)->stage;
+    struct helper helper;
+    struct stage_reply reply;
+    if (start(request, &helper, err) < 0)
+        return -1;
+    int result = receive(stage->pool, &helper, STAGE_MAX_REPLY_BYTES, deadline_ms, &reply, err);
+    (void)helper_kill(&helper);
+    if (result < 0)
+        return -1;
+    if (reply.kind != STAGE_CHANGES || !are_in_trees(stage, &reply.changes))
+        return fail_malformed(&helper, err);
+    *changes = reply.changes;
+    return 0;
+}
+
+int stage_seal(const struct stage *stage, int memory, int64_t deadline_ms, change_list *changes,
+               struct error *err)
+{
+    struct pool *pool = stage->pool;
+    struct stage_request job = {stage, .memory = memory};
+    struct helper_request request = {"astbox-seal", CONFINE_INSPECT, .main = stage_seal_main,
+                                     .data = &job};
+    if (memory >= 0) {
+        request.confinement = CONFINE_COPY;
+        list_add(pool, request.access.readable, pool_format(pool, "/proc/self/fd/%d", memory));
+        list_add(pool, request.access.writable, path_join(pool, stage->dir, STAGE_LAYERS));
+    }
+    if (ask_for_changes(request, deadline_ms, changes, err) < 0)
+        return -1;
+    return stage_store_changes(stage, changes, err);
+}
+
+/* Whatever the helper says, no path that was masked, read-only or protected is let through. */
+static bool holds_are_valid(const struct stage_request *job, const change_list *changes)
+{
+    list_each(change, *changes) {
+        const char *why = NULL;
+        if ((change->hold && !change->why_held) ||
+            (change->progress != PROGRESS_LANDED &&
+             change->hold < change_hold_by_name(job->stage, change, job->lands_protected, &why)))
+            return false;
+    }
+    return true;
+}
+
+int stage_review(const struct stage *stage, bool lands_protected, change_list *changes,
+                 struct error *err)
+{
+    bool is_unsealed = faccessat(stage->fd, STAGE_CHANGES_FILE, F_OK, 0) < 0 && errno == ENOENT;
+    if (is_unsealed && stage->in_memory)
+        return fail(err,
+                    "the changes of run %s were in memory, under a disk cap, and were lost "
+                    "before they could be saved; 'astbox discard %s' forgets the run",
+                    stage->id, stage->id);
+    if (is_unsealed && stage_seal(stage, -1, 0, changes, err) < 0)
+        return -1;
+    struct stage_request job = {stage, -1, .lands_protected = lands_protected};
+    struct helper_request request = {"astbox-review", CONFINE_INSPECT, .main = stage_review_main,
+                                     .data = &job};
+    if (ask_for_changes(request, 0, changes, err) < 0)
+        return -1;
+    return holds_are_valid(&job, changes)
+               ? 0
+               : fail(err, "%s let through a change that must be held back", request.name);
+}
+
+/* A workload may have left a program of that name in a directory that it could write. */
+static const char *find_git(struct pool *pool, const struct stage *stage)
+{
+    const char *search_path = getenv("PATH");
+    strings dirs = text_split(pool, search_path ? search_path : "/usr/bin:/bin", ":");
+    list_each(dir, dirs) {
+        struct resolved git;
+        if (**dir != '/' || !resolve_existing(pool, path_join(pool, *dir, "git"), &git))
+            continue;
+        bool is_planted = path_within_any(git.path, &stage->trees);
+        list_each(link, git.links)
+            is_planted |= path_within_any(link->path, &stage->trees);
+        if (!is_planted && S_ISREG(git.status.st_mode) && access(git.path, X_OK) == 0)
+            return git.path;
+    }
+    return NULL;
+}
+
+/* The helper is not given OUT, which may be a terminal that it could read. */
+static int relay_patch(struct helper *helper, int out,
+                       void (*print)(const char *format, ...) PRINTF(1, 2), struct error *err)
+{
+    for (bool is_whole = true;;) {
+        SCOPED(pool_free) struct pool pool = {0};
+        struct stage_reply reply;
+        if (receive(&pool, helper, 2 * (size_t)STAGE_MAX_OUTPUT_BYTES, 0, &reply, err) < 0)
+            return -1;
+        if (reply.kind == STAGE_LEFT_OUT) {
+            print("%s", reply.text);
+            is_whole = false;
+        } else if (reply.kind != STAGE_OUTPUT ||
+                   fd_write_all(out, reply.text, strlen(reply.text)) < 0) {
+            if (reply.kind == STAGE_OUTPUT && errno != EPIPE)
+                return fail_errno(err, "the patch could not be written");
+            return is_whole
+                       ? 0
+                       : fail(err, "the patch is not whole; 'astbox apply' has no such limits");
+        }
+    }
+}
+
+static void remove_repository(const struct stage *stage)
+{
+    SCOPED_FD repository = fd_open_beneath(stage->fd, STAGE_PATCH_DIR, O_RDONLY | O_DIRECTORY);
+    if (repository < 0)
+        return;
+    tree_empty(repository);
+    (void)unlinkat(stage->fd, STAGE_PATCH_DIR, AT_REMOVEDIR);
+}
+
+int stage_write_patch(const struct stage *stage, const change_list *changes, int out,
+                      void (*print)(const char *format, ...) PRINTF(1, 2), struct error *err)
+{
+    struct pool *pool = stage->pool;
+    bool is_needed = false;
+    list_each(change, *changes)
+        is_needed |= change_belongs_in_patch(stage, change);
+    if (!is_needed)
+        return 0;
+    struct stage_request job = {stage, -1, .changes = changes, .git = find_git(pool, stage),
+                                .on_terminal = isatty(out)};
+    if (!job.git)
+        return fail(err, "the patch needs git, which is not on PATH; --summary does without");
+    remove_repository(stage); /* a diff that was killed leaves one */
+    if (mkdirat(stage->fd, STAGE_PATCH_DIR, 0700) < 0)
+        return fail_errno(err, "cannot write in %s", stage->dir);
+
+    struct helper_request request = {"astbox-patch", CONFINE_BUILD, .access.program = job.git,
+                                     .main = stage_patch_main, .data = &job};
+    list_add(pool, request.access.writable, path_join(pool, stage->dir, STAGE_PATCH_DIR));
+    list_add(pool, request.access.readable, "/dev/urandom"); /* for git's temporary names */
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGCHLD, SIG_DFL);
+    (void)fd_write_all(out, "\n", 1);
+    struct helper helper;
+    int result = start(request, &helper, err) < 0 ? -1 : relay_patch(&helper, out, print, err);
+    (void)helper_kill(&helper);
+    remove_repository(stage);
+    return result;
+}

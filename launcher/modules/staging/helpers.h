@@ -1,0 +1,20 @@
+/* Runs the helpers of programs/stage, and checks what they send. */
+#pragma once
+
+#include "launcher/modules/staging/stage.h"
+
+/* Lists the changes and stores the list. MEMORY is the directory of layers if that is in a tmpfs,
+ * or else -1. DEADLINE_MS is as for codec_receive_until. */
+int stage_seal(const struct stage *stage, int memory, int64_t deadline_ms, change_list *changes,
+               struct error *err);
+
+/* Gives the changes, each with its progress and its hold. It seals the stage first, if its run was
+ * killed. */
+int stage_review(const struct stage *stage, bool lands_protected, change_list *changes,
+                 struct error *err);
+
+/* Writes the patch for reviewed CHANGES to OUT. On a terminal, control characters are escaped.
+ * Elsewhere the patch is exact, and a file that has any is encoded as a binary one. PRINT is told
+ * of each file that is left out. */
+int stage_write_patch(const struct stage *stage, const change_list *changes, int out,
+                      void (*print)(const char *format, ...) PRINTF(1, 2), struct error *err);

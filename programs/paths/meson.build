@@ -1,0 +1,2 @@
+# These run in confined helpers that astbox forks, so they are linked into it.
+paths_sources = files('protocol/stamp.c', 'search.c', 'watcher.c')

@@ -1,0 +1,31 @@
+/* What the helpers send. The last reply is STAGE_CHANGES, STAGE_END or STAGE_FAILURE. */
+#pragma once
+
+#include "common/codec.h"
+#include "programs/stage/protocol/changes.h"
+
+enum stage_reply_kind {
+    STAGE_FAILURE,  /* `text` says why */
+    STAGE_OUTPUT,   /* `text` is the next part of the patch */
+    STAGE_LEFT_OUT, /* `text` says which file is not in the patch, and why */
+    STAGE_CHANGES,
+    STAGE_END,
+};
+
+struct stage_reply {
+    enum stage_reply_kind kind;
+    const char *text;
+    change_list changes;
+};
+
+enum {
+    STAGE_MAX_REPLY_BYTES = 3 * CHANGES_MAX_BYTES,
+    STAGE_MAX_OUTPUT_BYTES = 64 * 1024,
+};
+
+void stage_transfer_reply(struct codec *codec, struct stage_reply *reply);
+
+/* Returns -1 with errno. */
+int stage_send(int channel, struct stage_reply reply);
+/* Sends CHANGES, or ERR if RESULT is -1. Returns the helper's exit status. */
+int stage_send_changes(int channel, int result, change_list changes, const struct error *err);
