@@ -53,6 +53,7 @@ static int prepare_groups(struct limits *limits, struct context *context, struct
 int enforcer_prepare(void *self, struct context *context, struct error *err)
 {
     struct limits *limits = self;
+    limits->context = context;
     if (limits->groups.parents.wanted[CONTROLLER_CPU] && children_are_real_time())
         return fail(err,
                     "%s cannot cap CPUs, as astbox has a real-time scheduling policy, which no "
@@ -60,7 +61,7 @@ int enforcer_prepare(void *self, struct context *context, struct error *err)
                     who_asked(limits));
     if (prepare_groups(limits, context, err) < 0)
         return fail_within(err, "%s needs a cgroup", who_asked(limits));
-    if (context->spec.limits.time_ms &&
+    if (limits->has_deadline &&
         (limits->deadline = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) < 0)
         return fail_errno(err, "L2: cannot make a timer");
     context->fds.deadline = limits->deadline;
@@ -223,7 +224,7 @@ void enforcer_release(void *self, struct context *context)
     loop_set_timer(context->loop, &limits->periodic, 0);
     loop_close_fd(context->loop, &limits->memory_watch, &limits->memory);
     fd_close(&limits->deadline);
-    limit_events_close(limits);
+    limit_events_close(&limits->events, context->loop);
     limits->cpu_microseconds = groups_cpu_microseconds(groups);
     limits->peak_memory = groups_peak_memory(groups);
     limits->refused_forks = groups_refused_forks(groups);

@@ -28,7 +28,8 @@ struct limits {
     const char *origins[LIMIT_COUNT]; /* "FILE:LINE" or a flag; NULL if nobody asked for it */
     const char *cgroup_parent;        /* may be NULL */
 
-    struct context *context;
+    struct context *context; /* from `prepare` on */
+    bool has_deadline;
     struct groups groups;
     int deadline; /* init's timerfd, for the end of the grace period; or -1 */
     struct timer time_limit;
@@ -55,4 +56,4 @@ void enforcer_release(void *self, struct context *context);
 void limit_events_start(struct limits *limits);
 void limit_events_check(struct limits *limits);
 void limit_events_emit(const struct limits *limits, const char *limit, const char *reason);
-void limit_events_close(struct limits *limits);
+void limit_events_close(struct limit_events *events, struct loop *loop);

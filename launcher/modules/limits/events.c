@@ -73,8 +73,8 @@ void limit_events_start(struct limits *limits)
         events->scratch = sandbox_call(context->sandbox, open_path, "/tmp", O_PATH | O_NOFOLLOW);
 }
 
-void limit_events_close(struct limits *limits)
+void limit_events_close(struct limit_events *events, struct loop *loop)
 {
-    loop_close_fd(limits->context->loop, &limits->events.forks_watch, &limits->events.forks);
-    fd_close(&limits->events.scratch);
+    loop_close_fd(loop, &events->forks_watch, &events->forks);
+    fd_close(&events->scratch);
 }

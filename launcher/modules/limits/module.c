@@ -117,7 +117,6 @@ static bool select_mechanisms(void *self, struct context *context)
     if (!builds[MECHANISM_PROCESS_CAP] && !builds[MECHANISM_USER_NAMESPACE] &&
         !builds[MECHANISM_UNPRIVILEGED_ID])
         values[LIMIT_PIDS] = 0;
-    limits->context = context;
     return has_any(limits);
 }
 
@@ -159,6 +158,7 @@ static int plan(void *self, struct context *context, struct error *err)
     wanted[CONTROLLER_MEMORY] = builds[MECHANISM_MEMORY_CAP] || wanted[CONTROLLER_IO];
     wanted[CONTROLLER_CPU] = builds[MECHANISM_CPU_CAP];
     wanted[CONTROLLER_PIDS] = builds[MECHANISM_PROCESS_CAP];
+    limits->has_deadline = builds[MECHANISM_WALL_TIME];
     limits->events.is_wanted = builds[MECHANISM_LIMIT_WATCHER];
     return 0;
 }

@@ -81,7 +81,8 @@ def test_a_launch_removes_stale_cgroups_and_spares_live_ones(box, tree):
 def test_a_run_that_is_killed_as_it_removes_its_cgroups(box, tree):
     dies = ["strace", "-o", "/dev/null", "-e", "inject=rmdir:signal=KILL:when=2"]
     box.run(*dies, *box.wrapper, "astbox", "run", *FULL, "--", "true")
-    assert tree.strays() and [path.suffix for path in box.state.glob("runs/*")] == [".cgroups"]
+    (run,) = box.state.glob("runs/*")
+    assert tree.strays() and (run / "cgroups").is_file()
     assert box.json("ps") == []
     box.inside("true")
     assert tree.strays() == [] and not list(box.state.glob("runs/*"))
