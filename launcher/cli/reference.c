@@ -2,6 +2,7 @@
 
 #include "common/policies.h"
 #include "launcher/cli/card.h"
+#include "launcher/engine/modules.h"
 
 enum {
     REFERENCE_SCHEMA = 1
@@ -52,6 +53,17 @@ static json_t *describe_command(const struct command *command)
     return entry;
 }
 
+static json_t *describe_profile_keys(struct pool *pool)
+{
+    json_t *names = json_array();
+    const struct profile *profile = profile_new(pool, modules);
+    list_each(bound, profile->keys) {
+        if (bound->key->name)
+            json_add(names, json_text(bound->key->name));
+    }
+    return names;
+}
+
 int reference_print(struct invocation *invocation, const struct command *const *commands,
                     size_t count)
 {
@@ -63,6 +75,7 @@ int reference_print(struct invocation *invocation, const struct command *const *
     json_put(reference, "schema", json_integer(REFERENCE_SCHEMA));
     json_put(reference, "version", json_text(ASTBOX_VERSION));
     json_put(reference, "commands", list);
+    json_put(reference, "profile_keys", describe_profile_keys(invocation->pool));
     SCOPED(buf_free) struct buf text = {0};
     json_render(&text, reference);
     return output_text(invocation, &text);

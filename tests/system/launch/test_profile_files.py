@@ -146,6 +146,9 @@ def test_astbox_knows_every_key_of_the_schema(user_box, start):
     assert "unknown key 'zzz'" in plan_of(user_box, f"{start}{{{keys}, zzz: 1}}").stderr
 
 
-def test_the_schema_knows_every_section():
-    table = (SOURCE / "launcher/profile/profile.c").read_text().partition("sections[] = {")[2]
-    assert set(re.findall(r'\{"([$\w]+)", ', table.partition("};")[0])) == set(KEYS[""])
+def test_the_schema_knows_every_key(user_box):
+    names = json.loads(user_box.astbox("--reference").stdout)["profile_keys"]
+    assert {name.partition(".")[0] for name in names} == set(KEYS[""])
+    for section in {name.partition(".")[0] for name in names if "." in name}:
+        known = {name.partition(".")[2] for name in names if name.startswith(f"{section}.")}
+        assert known == set(SCHEMA["properties"][section]["properties"])

@@ -62,18 +62,18 @@ static void weaken_exits(void)
     plan->policy.reports_allowed &= !lacks(MECHANISM_TRAFFIC_WATCHER);
     weakened.spec.listeners = whole->spec.listeners;
 
-    /* The addresses and placeholders in these were drawn at random, for each plan. */
+    /* Each plan draws its own addresses and placeholders, and the proxy knows the whole plan's. */
+    strings environment = whole->view.set_variables;
     list_each(entry, weakened.spec.environment) {
-        const char *name = pool_copy_n(whole->pool, *entry, strcspn(*entry, "="));
-        const char *start = pool_format(whole->pool, "%s=", name);
-        list_each(set, whole->view.set_variables) {
-            if (starts_with(*set, start))
-                *entry = *set;
-        }
-        if (lacks(MECHANISM_CREDENTIAL_PROXY) && strings_contain(&plan->withheld, name) &&
-            getenv(name))
-            *entry = pool_format(whole->pool, "%s%s", start, getenv(name));
+        if (!strings_contain(&weakened.view.set_variables, *entry))
+            list_add(whole->pool, environment, *entry);
     }
+    list_each(name, plan->withheld) {
+        if (lacks(MECHANISM_CREDENTIAL_PROXY) && getenv(*name))
+            list_add(whole->pool, environment,
+                     pool_format(whole->pool, "%s=%s", *name, getenv(*name)));
+    }
+    weakened.spec.environment = environment;
 }
 
 /* These are the supervisor's own work, and not in the spec. */
