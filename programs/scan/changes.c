@@ -11,7 +11,8 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "programs/scan/classify.h"
-#include "programs/scan/walk.h"
+#include "programs/scan/exclusions.h"
+#include "programs/scan/traverse.h"
 #include "programs/scan/watches.h"
 
 enum {
@@ -107,14 +108,14 @@ struct catch_up {
     struct directory_id id;
 };
 
-static void enter(void *context, const struct walk_directory *directory)
+static void enter(void *context, const struct scan_dir *directory)
 {
     struct catch_up *walk = context;
     walk->id = (struct directory_id){directory->status.st_dev, directory->status.st_ino};
     walk->is_new = note_directory(walk->changes, walk->id, directory->watch, directory->path);
 }
 
-static bool has_changed(const struct walk_directory *directory, const char *name, int64_t since_ns)
+static bool has_changed(const struct scan_dir *directory, const char *name, int64_t since_ns)
 {
     struct stat status;
     if (since_ns == INT64_MAX || fstatat(directory->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
@@ -123,8 +124,8 @@ static bool has_changed(const struct walk_directory *directory, const char *name
     return timespec_ns(status.st_ctim) + rounding >= since_ns;
 }
 
-static bool is_commands(struct catch_up *walk, const struct walk_directory *directory,
-                        const char *name, unsigned char type)
+static bool is_commands(struct catch_up *walk, const struct scan_dir *directory, const char *name,
+                        unsigned char type)
 {
     struct claims *claims = &walk->changes->claims;
     claims_update(claims);
@@ -135,7 +136,7 @@ static bool is_commands(struct catch_up *walk, const struct walk_directory *dire
     return held || claims_find(claims, CLAIM_ENTRY, walk->id, name);
 }
 
-static void visit(void *context, const struct walk_directory *directory, const char *name,
+static void visit(void *context, const struct scan_dir *directory, const char *name,
                   unsigned char type)
 {
     struct catch_up *walk = context;
@@ -155,10 +156,13 @@ static void miss(void *context, const struct finding *finding)
 
 static void catch_up(struct catch_up state, const char *top)
 {
-    struct walk walk = {state.changes->request, 1, &state, enter, visit, miss, .adds_watches = true,
-                        .is_late = true};
-    if (!top || walk_enters(&walk, top))
-        (void)walk_run(&walk, top);
+    struct traversal walk = {
+        state.changes->request, 1, &state, enter, visit, miss, .adds_watches = true,
+        .is_late = true};
+    if (top)
+        traverse_beneath(&walk, top);
+    else
+        (void)traverse_roots(&walk);
 }
 
 const char *change_path(struct pool *pool, const struct changes *changes,
@@ -233,7 +237,7 @@ static void take_event(void *context, const struct inotify_event *event)
         find_in(&changes->watches, &(struct directory){.watch = event->wd}, compare_watches);
     const char *name = event->len > 0 ? event->name : "";
     changes->has_overflowed |= (event->mask & IN_Q_OVERFLOW) != 0;
-    if (!directory || (event->mask & IN_UNMOUNT) || walk_is_git_data(directory->path, name))
+    if (!directory || (event->mask & IN_UNMOUNT) || entry_is_git_data(directory->path, name))
         return;
     if (event->mask & IN_IGNORED) {
         forget_directory(changes, directory);

@@ -4,10 +4,11 @@ scan_sources = files(
   'changes.c',
   'claims.c',
   'classify.c',
+  'exclusions.c',
   'history.c',
   'monitor.c',
   'protocol/claim_ring.c',
   'protocol/findings.c',
   'scanner.c',
-  'walk.c',
+  'traverse.c',
 )

@@ -13,8 +13,8 @@
 #include "common/resolve.h"
 #include "programs/scan/changes.h"
 #include "programs/scan/classify.h"
+#include "programs/scan/exclusions.h"
 #include "programs/scan/history.h"
-#include "programs/scan/walk.h"
 #include "programs/scan/watches.h"
 
 enum {
@@ -81,7 +81,7 @@ static void judge_file(struct monitor *monitor, struct change *change, struct po
         finding_send(monitor->channel,
                      &(struct finding){FINDING_UNREAD, suspect.path, .code = errno});
     suspect.kind = MAX(kind, 0);
-    if (suspect.kind && !walk_is_in_dependency(suspect.root, suspect.path)) {
+    if (suspect.kind && !file_is_in_dependency(suspect.root, suspect.path)) {
         history_judge_late(&(struct history){.pool = pool, monitor->request}, &suspect,
                            &monitor->changes.sources);
         struct finding finding = suspect_finding(pool, &suspect);

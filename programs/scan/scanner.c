@@ -14,7 +14,7 @@
 #include "common/text.h"
 #include "programs/scan/classify.h"
 #include "programs/scan/history.h"
-#include "programs/scan/walk.h"
+#include "programs/scan/traverse.h"
 #include "programs/scan/watches.h"
 
 enum {
@@ -46,7 +46,7 @@ static void report(void *context, const struct finding *finding)
 }
 
 /* NAME is relative to DIRECTORY, or absolute. */
-static void report_entry(struct scanner *scanner, const struct walk_directory *directory,
+static void report_entry(struct scanner *scanner, const struct scan_dir *directory,
                          const char *name, struct finding finding)
 {
     SCOPED(pool_free) struct pool pool = {0};
@@ -94,7 +94,7 @@ static void count_close(struct scanner *scanner)
     pthread_mutex_unlock(&scanner->lock);
 }
 
-static void enter(void *context, const struct walk_directory *directory)
+static void enter(void *context, const struct scan_dir *directory)
 {
     struct scanner *scanner = context;
     if (!scanner->request->is_monitored)
@@ -112,8 +112,8 @@ static void enter(void *context, const struct walk_directory *directory)
     count_close(scanner);
 }
 
-static void add_suspect(struct scanner *scanner, const struct walk_directory *directory,
-                        const char *name, struct suspect suspect)
+static void add_suspect(struct scanner *scanner, const struct scan_dir *directory, const char *name,
+                        struct suspect suspect)
 {
     pthread_mutex_lock(&scanner->lock);
     suspect.path = path_join(&scanner->pool, directory->path, name);
@@ -126,8 +126,8 @@ static void add_suspect(struct scanner *scanner, const struct walk_directory *di
 }
 
 /* Returns what it holds, or -1 once any failure that matters has been reported. */
-static int read_file(struct scanner *scanner, const struct walk_directory *directory,
-                     const char *name, const struct stat *status)
+static int read_file(struct scanner *scanner, const struct scan_dir *directory, const char *name,
+                     const struct stat *status)
 {
     SCOPED_FD fd = suspect_open(directory->fd, name);
     int kind = fd < 0 ? -1 : classify_content(fd, 0, status->st_size, path_name(name), NULL, NULL);
@@ -142,7 +142,7 @@ static int read_file(struct scanner *scanner, const struct walk_directory *direc
     return -1;
 }
 
-static void examine_file(struct scanner *scanner, const struct walk_directory *directory,
+static void examine_file(struct scanner *scanner, const struct scan_dir *directory,
                          const char *name, const struct stat *status)
 {
     struct cache *cache = &scanner->caches[directory->root - scanner->request->roots.items];
@@ -160,8 +160,7 @@ static void examine_file(struct scanner *scanner, const struct walk_directory *d
         add_suspect(scanner, directory, name, (struct suspect){.status = *status, .kind = kind});
 }
 
-static void examine(struct scanner *scanner, const struct walk_directory *directory,
-                    const char *name)
+static void examine(struct scanner *scanner, const struct scan_dir *directory, const char *name)
 {
     struct stat status;
     if (fstatat(directory->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
@@ -178,7 +177,7 @@ static void examine(struct scanner *scanner, const struct walk_directory *direct
     }
 }
 
-static void note_repository(struct scanner *scanner, const struct walk_directory *directory,
+static void note_repository(struct scanner *scanner, const struct scan_dir *directory,
                             const char *name)
 {
     SCOPED(pool_free) struct pool pool = {0};
@@ -193,7 +192,7 @@ static void note_repository(struct scanner *scanner, const struct walk_directory
     }
 }
 
-static void visit(void *context, const struct walk_directory *directory, const char *name,
+static void visit(void *context, const struct scan_dir *directory, const char *name,
                   unsigned char type)
 {
     struct scanner *scanner = context;
@@ -225,8 +224,7 @@ static void examine_path(struct scanner *scanner, const char *path, bool is_name
     if ((known && (!is_named || known->kind == SECRET_NAME)) ||
         resolve_path(&scanner->pool, path, &file) < 0 || strlen(file.path) >= PATH_MAX)
         return;
-    struct walk_directory top = {"/", scan_root_of(scanner->request, file.path), 0, -1, AT_FDCWD,
-                                 {0}};
+    struct scan_dir top = {"/", scan_root_of(scanner->request, file.path), 0, -1, AT_FDCWD, {0}};
     if (!top.root)
         return;
     known = find_suspect(scanner, file.path);
@@ -254,7 +252,7 @@ static void examine_listed(struct scanner *scanner)
         if (lstat(root->path, &status) < 0 || S_ISDIR(status.st_mode))
             continue;
         int watch = request->is_monitored ? watch_add(request, root, root->path) : -1;
-        enter(scanner, &(struct walk_directory){root->path, root, 0, watch, -1, status});
+        enter(scanner, &(struct scan_dir){root->path, root, 0, watch, -1, status});
         examine_path(scanner, root->path, false);
     }
     list_each(path, scanner->links)
@@ -265,14 +263,14 @@ static void examine_listed(struct scanner *scanner)
         examine_path(scanner, *path, false);
 }
 
-static void enter_again(void *scanner, const struct walk_directory *directory)
+static void enter_again(void *scanner, const struct scan_dir *directory)
 {
     (void)directory;
     count_close(scanner);
 }
 
-static void report_if_linked(void *context, const struct walk_directory *directory,
-                             const char *name, unsigned char type)
+static void report_if_linked(void *context, const struct scan_dir *directory, const char *name,
+                             unsigned char type)
 {
     struct scanner *scanner = context;
     struct stat status;
@@ -360,10 +358,10 @@ int scanner_main(void *scan_request, int channel)
     for (size_t i = 0; i < request->roots.count; i++)
         cache_open(&scanner.caches[i], request->roots.items[i].cache);
 
-    struct walk walk = {request,         count_cpus(), &scanner,       enter,
-                        visit,           report,       scanner.caches, request->is_monitored,
-                        .is_late = false};
-    struct scan_summary summary = walk_run(&walk, NULL);
+    struct traversal walk = {request,         count_cpus(), &scanner,       enter,
+                             visit,           report,       scanner.caches, request->is_monitored,
+                             .is_late = false};
+    struct scan_summary summary = traverse_roots(&walk);
     examine_listed(&scanner);
     history_judge(&(struct history){&scanner.pool, request, .caches = scanner.caches},
                   &scanner.suspects);
@@ -376,7 +374,7 @@ int scanner_main(void *scan_request, int channel)
         walk.adds_watches = false;
         walk.enter = enter_again;
         walk.visit = report_if_linked;
-        (void)walk_run(&walk, NULL);
+        (void)traverse_roots(&walk);
     }
 
     empty_queue(&scanner);
