@@ -121,7 +121,8 @@ static pid_t fork_with_channel(struct helper *helper, int type, unsigned namespa
 
 int helper_start(const struct helper_request *request, struct helper *helper, struct error *err)
 {
-    *helper = (struct helper){request->name, 0, -1};
+    *helper = (struct helper){request->name, .channel = -1};
+    helper->has_group = request->confinement != CONFINE_NONE && !request->stays_in_session;
     int type = request->has_stream ? SOCK_STREAM : SOCK_SEQPACKET;
     pid_t pid =
         fork_with_channel(helper, request->has_no_channel ? 0 : type, request->namespaces, err);
@@ -137,7 +138,7 @@ int helper_start(const struct helper_request *request, struct helper *helper, st
 
 int helper_fork_daemon(struct helper *helper, struct error *err)
 {
-    *helper = (struct helper){"the supervisor", 0, -1};
+    *helper = (struct helper){"the supervisor", .channel = -1};
     pid_t pid = fork_with_channel(helper, SOCK_SEQPACKET, 0, err);
     if (pid == 0 && setsid() < 0)
         give_up();
@@ -185,7 +186,7 @@ int helper_run_program(const struct program_request *request, struct helper *hel
                            (char *const *)request->words, (char *const *)request->environment);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
-    *helper = (struct helper){request->words[0], code ? 0 : pid, -1};
+    *helper = (struct helper){request->words[0], code ? 0 : pid, .channel = -1};
     if (code == 0)
         note_started(pid);
     errno = code;
@@ -225,6 +226,8 @@ int helper_wait(struct helper *helper)
 int helper_kill(struct helper *helper)
 {
     helper_signal(helper, SIGKILL);
+    if (helper->has_group && helper->pid > 0)
+        (void)kill(-helper->pid, SIGKILL);
     return helper_wait(helper);
 }
 

@@ -52,8 +52,9 @@ struct helper_request {
 
 struct helper {
     const char *name;
-    pid_t pid;   /* 0 unless it has been started, and not yet waited for */
-    int channel; /* or -1 */
+    pid_t pid;      /* 0 unless it has been started, and not yet waited for */
+    int channel;    /* or -1 */
+    bool has_group; /* it is confined to a process group of its own, with any children */
 };
 #define HELPER_UNSET ((struct helper){.channel = -1})
 
@@ -98,7 +99,7 @@ void helper_signal(const struct helper *helper, int signal_number);
 /* Returns whether it has ended, or does so within TIMEOUT_MS. It must still be waited for. */
 bool helper_ends_within(const struct helper *helper, int timeout_ms);
 /* Closes the channel, and waits for the helper to end. Returns the status as waitpid gives it, or
- * -1. The second kills it first. */
+ * -1. The second kills it first, and the children of a confined one too. */
 int helper_wait(struct helper *helper);
 int helper_kill(struct helper *helper);
 

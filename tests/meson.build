@@ -21,6 +21,14 @@ executable(
   link_args: ['-Wl,--wrap=run_plan,--wrap=plan_fill_spec,--wrap=witness_check_write,--wrap=verdict_reach'],
 )
 executable(
+  'astbox-hostile',
+  launcher_main,
+  'system/programs/escapes.c',
+  'system/programs/hostile.c',
+  dependencies: launcher,
+  link_args: ['-Wl,--wrap=helper_start,--wrap=finding_receive'],
+)
+executable(
   'astbox-net-knockout',
   net_sources,
   'system/programs/knockout_firewall.c',
@@ -39,6 +47,7 @@ subdir('system/faults')
 cmocka = dependency('cmocka', required: false, disabler: true)
 foreach name : [
   'aisi',
+  'codec',
   'command_rules',
   'egress_addresses',
   'egress_confinement',
@@ -51,6 +60,7 @@ foreach name : [
   'git_config',
   'levels',
   'limits',
+  'loop',
   'messages',
   'plan',
   'profile',
@@ -86,6 +96,13 @@ foreach name, wrapped : {
   )
   test(name, program, timeout: 120)
 endforeach
+
+test_confinement = executable(
+  'test_confinement',
+  ['unit/test_confinement.c', 'system/programs/escapes.c'],
+  dependencies: [launcher, cmocka],
+)
+test('confinement', test_confinement, timeout: 120)
 
 test_filters = executable(
   'test_filters',

@@ -19,6 +19,7 @@ foreach name : [
   'archive',
   'broker',
   'client_hello',
+  'codec',
   'control',
   'dns',
   'git_config',

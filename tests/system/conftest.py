@@ -14,6 +14,7 @@ PROGRAMS = [
     "astbox-proxy",
     "astbox-net",
     "astbox-snapshot",
+    "tests/astbox-hostile",
     "tests/astbox-knockout",
     "tests/astbox-net-knockout",
     "tests/astbox-proxy-wound",
