@@ -4,7 +4,7 @@
 
 #include "common/base.h"
 
-/* A value that starts with this stands in for a credential, and is not one. */
+/* A value that starts with this is a placeholder for a credential. */
 #define SECRET_PLACEHOLDER_PREFIX "astbox-placeholder-"
 
 /* ENTRY is NAME=VALUE. */

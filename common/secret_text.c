@@ -16,7 +16,7 @@
 
 enum {
     MAX_SHAPES = 128,
-    MAX_SECRET_BYTES = 400, /* a longer one is told by its start */
+    MAX_SECRET_BYTES = 400, /* a longer one is recognised by its start */
     MAX_KEY_NAME_BYTES = 24,
     LETTER_BITS = 0x1f, /* which are the same in either case */
     CHANGES_IN_A_RANDOM_WORD = 3,
@@ -119,7 +119,7 @@ static bool is_random(const char *text, size_t length)
     return count_changes(text, length) >= CHANGES_IN_A_RANDOM_WORD;
 }
 
-/* Fills in FOUND, unless what is there only stands for a secret. */
+/* Fills in FOUND, unless the text is a placeholder. */
 static bool accept_secret(struct secret *found, enum secret_kind kind, const char *start,
                           size_t length)
 {

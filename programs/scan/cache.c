@@ -75,7 +75,7 @@ void cache_open(struct cache *cache, const char *file)
                             .lock = PTHREAD_MUTEX_INITIALIZER};
     if ((!file || !load(cache, file)) &&
         getrandom(cache->key, sizeof cache->key, 0) != sizeof cache->key)
-        cache->started_ns = 0; /* nothing is older, so nothing is kept */
+        cache->started_ns = 0; /* with no key, has_settled must let nothing be cached */
 }
 
 uint64_t cache_hash(const struct cache *cache, unsigned tag, const char *name,
@@ -118,7 +118,7 @@ static void keep(struct cache *cache, uint64_t hash, bool is_new)
 {
     pthread_mutex_lock(&cache->lock);
     list_add(&cache->pool, cache->kept, hash);
-    cache->has_news |= is_new;
+    cache->has_changed |= is_new;
     pthread_mutex_unlock(&cache->lock);
 }
 
@@ -131,7 +131,8 @@ bool cache_has(struct cache *cache, uint64_t hash)
     return true;
 }
 
-/* What was changed in this tick of its filesystem's clock could be changed again unseen. */
+/* A file that changed in the current tick of its filesystem's clock could change again, and keep
+ * its change time. */
 static bool has_settled(const struct cache *cache, const struct stat *file)
 {
     int64_t tick = file->st_ctim.tv_nsec ? 20 * NS_PER_MS : 2 * NS_PER_SECOND;
@@ -188,7 +189,7 @@ void cache_add_listing(struct cache *cache, const struct stat *directory, const 
     pthread_mutex_lock(&cache->lock);
     list_add(&cache->pool, cache->kept_listings,
              (struct kept_listing){hash, pool_copy_n(&cache->pool, listing, length), length});
-    cache->has_news = true;
+    cache->has_changed = true;
     pthread_mutex_unlock(&cache->lock);
 }
 
@@ -211,7 +212,7 @@ static void write_listings(struct cache *cache, struct buf *out)
 
 void cache_send(struct cache *cache, const char *root, int channel)
 {
-    if (!cache->has_news)
+    if (!cache->has_changed)
         return;
     struct header header = header_with(cache->key);
     header.slot_count = cache->kept.count + cache->kept.count / 2 + 1;

@@ -41,7 +41,7 @@ struct cache {
     struct pool pool;
     LIST(uint64_t) kept;
     LIST(struct kept_listing) kept_listings;
-    bool has_news;
+    bool has_changed;
 };
 
 /* FILE may be NULL. A cache that is missing or damaged is empty. */

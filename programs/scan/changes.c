@@ -17,7 +17,7 @@
 
 enum {
     WALK_GAP_MS = 1000,
-    REST_PER_WALK = 20,
+    WALK_BACKOFF_FACTOR = 20,
     COARSEST_TIMESTAMP_SECONDS = 2,
 };
 
@@ -27,7 +27,7 @@ struct directory {
     char *path;
 };
 
-static void *checked(void *allocation)
+static void *allocated(void *allocation)
 {
     if (!allocation)
         out_of_memory();
@@ -75,11 +75,11 @@ static bool note_directory(struct changes *changes, struct directory_id id, int 
     bool is_new = !known || (known->watch >= 0 && watch >= 0 && known->watch != watch);
     if (known)
         forget_directory(changes, known);
-    struct directory *directory = checked(malloc(sizeof *directory));
-    *directory = (struct directory){id, watch, checked(strdup(path))};
-    (void)checked(tsearch(directory, &changes->directories, compare_ids));
+    struct directory *directory = allocated(malloc(sizeof *directory));
+    *directory = (struct directory){id, watch, allocated(strdup(path))};
+    (void)allocated(tsearch(directory, &changes->directories, compare_ids));
     if (watch >= 0)
-        (void)checked(tsearch(directory, &changes->watches, compare_watches));
+        (void)allocated(tsearch(directory, &changes->watches, compare_watches));
     changes->lacks_watches |= watch < 0;
     return is_new;
 }
@@ -94,17 +94,17 @@ static struct change *find_change(struct changes *changes, struct directory_id d
     struct change *change = find_in(&changes->tree, &key, compare_changes);
     if (change || !adds)
         return change;
-    changes->all = memcpy(checked(malloc(sizeof key)), &key, sizeof key);
-    (void)checked(tsearch(changes->all, &changes->tree, compare_changes));
+    changes->all = memcpy(allocated(malloc(sizeof key)), &key, sizeof key);
+    (void)allocated(tsearch(changes->all, &changes->tree, compare_changes));
     return changes->all;
 }
 
 /* A walk finds what changed while no watch was there to report it. */
 struct catch_up {
     struct changes *changes;
-    bool is_commands; /* it moved this tree here, so the tree is only to be watched */
-    int64_t since_ns; /* in a directory that was known, what is older is left alone */
-    bool is_new;      /* the directory in hand */
+    bool only_watches; /* the command moved this tree here, so its files are not searched */
+    int64_t since_ns;  /* in a directory that was known, what is older is left alone */
+    bool is_new;       /* of the current directory */
     struct directory_id id;
 };
 
@@ -124,8 +124,8 @@ static bool has_changed(const struct scan_dir *directory, const char *name, int6
     return timespec_ns(status.st_ctim) + rounding >= since_ns;
 }
 
-static bool is_commands(struct catch_up *walk, const struct scan_dir *directory, const char *name,
-                        unsigned char type)
+static bool is_claimed(struct catch_up *walk, const struct scan_dir *directory, const char *name,
+                       unsigned char type)
 {
     struct claims *claims = &walk->changes->claims;
     claims_update(claims);
@@ -140,15 +140,15 @@ static void visit(void *context, const struct scan_dir *directory, const char *n
                   unsigned char type)
 {
     struct catch_up *walk = context;
-    if (walk->is_commands || !(walk->is_new || has_changed(directory, name, walk->since_ns)) ||
-        is_commands(walk, directory, name, type))
+    if (walk->only_watches || !(walk->is_new || has_changed(directory, name, walk->since_ns)) ||
+        is_claimed(walk, directory, name, type))
         return;
     struct change *change = find_change(walk->changes, walk->id, name, true);
     change->is_due = change->is_new = change->was_unwatched = true;
 }
 
-/* What is closed or too deep may well be the command's own, and the next launch masks it. A walk
- * that failed is made again. */
+/* A directory that is unreadable or too deep may well be the command's own, and the next launch
+ * masks it. After any other failure, the walk is repeated. */
 static void miss(void *context, const struct finding *finding)
 {
     ((struct catch_up *)context)->changes->lacks_watches |= finding->kind == FINDING_UNREAD;
@@ -183,7 +183,7 @@ bool changes_have_lost_root(const struct changes *changes, const struct scan_roo
                     compare_ids);
 }
 
-/* Whoever renames a changed file, it stays one, with the reads that it has had. */
+/* A file that the host changed is still judged after a rename, and keeps its count of reads. */
 static void follow_move(struct change *from, struct change *to, bool is_own)
 {
     to->had_secret_name = is_own && (from->had_secret_name || name_is_secret(from->name));
@@ -203,7 +203,7 @@ static void take_write(struct changes *changes, const struct directory *director
     struct change *moved = (event->mask & IN_MOVED_TO) && event->cookie == changes->move_cookie
                                ? changes->moved
                                : NULL;
-    if (moved && is_own && !moved->is_due && !moved->is_exposed && !moved->is_in_hand)
+    if (moved && is_own && !moved->is_due && !moved->is_exposed && !moved->is_being_judged)
         moved = NULL;
     if (event->mask & IN_MOVED_TO)
         (void)claims_release(&changes->claims, id, name);
@@ -261,7 +261,7 @@ static void take_event(void *context, const struct inotify_event *event)
 
 void changes_read_events(struct changes *changes)
 {
-    /* Only what is there now, as a busy command would keep it here for ever. */
+    /* Only the events that are queued now, since a busy command could supply them for ever. */
     int waiting = 0;
     (void)ioctl(changes->request->inotify, FIONREAD, &waiting);
     for (size_t length = 1; waiting > 0 && length > 0; waiting -= (int)length)
@@ -282,7 +282,7 @@ void changes_update(struct changes *changes, bool is_last)
         changes->has_overflowed = changes->lacks_watches = false;
         catch_up((struct catch_up){changes, .since_ns = changes->complete_ns}, NULL);
         int64_t took_ms = clock_ms(CLOCK_MONOTONIC) - now_ms;
-        changes->next_walk_ms = now_ms + MAX(WALK_GAP_MS, REST_PER_WALK * took_ms);
+        changes->next_walk_ms = now_ms + MAX(WALK_GAP_MS, WALK_BACKOFF_FACTOR * took_ms);
     }
     changes->complete_ns = now_ns;
     claims_expire(&changes->claims, now_ms);

@@ -31,5 +31,5 @@ bool claims_cover(struct claims *claims, struct directory_id directory, const ch
 
 /* The name has gone, or is now another file's. Returns whether the command had that file open. */
 bool claims_release(struct claims *claims, struct directory_id directory, const char *name);
-/* Such a file has been given this name. */
+/* A file that the command has open has been renamed to this name. */
 void claims_add_open(struct claims *claims, struct directory_id directory, const char *name);

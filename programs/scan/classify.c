@@ -41,7 +41,7 @@ static bool has_login_line(const char *text)
     return false;
 }
 
-/* As Rails and WireGuard keep theirs. */
+/* A file that is one long word, as Rails and WireGuard store their keys. */
 static bool is_bare_key(const char *text)
 {
     size_t length = 0;
@@ -50,7 +50,7 @@ static bool is_bare_key(const char *text)
     return length >= LEAST_BARE_KEY && text[length + strspn(text + length, "\r\n")] == '\0';
 }
 
-/* For the files whose names lower the bar. TEXT is the start of one. */
+/* A file with the name of a key or a login file needs less evidence. TEXT is its start. */
 static enum secret_kind classify_by_name(const char *text, const char *name)
 {
     if (text_matches(name, policy_key_files) && (strstr(text, "PRIVATE KEY") || is_bare_key(text)))
@@ -89,7 +89,7 @@ struct reader {
     char bytes[WINDOW_BYTES + 1];
 };
 
-/* A workload can make a file of any size for nothing. */
+/* A workload can make a sparse file of any size at no cost. */
 static void skip_hole(struct reader *reader)
 {
     off_t data = lseek(reader->fd, reader->offset, SEEK_DATA);

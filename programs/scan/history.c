@@ -192,8 +192,9 @@ static bool was_masked(const struct scan_request *request, const char *path)
            strings_sorted_contain(&request->named, path);
 }
 
-/* A workload could plant a certificate beside a key, so one that was masked is no fixture. */
-static void judge_alone(struct history *history, struct suspect *suspect)
+/* A workload could plant a certificate beside a key, so a file that was masked before never counts
+ * as a test's fixture. */
+static void judge_by_history(struct history *history, struct suspect *suspect)
 {
     /* Anything else in a reflog is from a commit's message, and so is in the history. */
     if (scan_is_reflog(suspect->path)) {
@@ -255,7 +256,7 @@ void history_judge(struct history *history, suspect_list *suspects)
     bool has_candidates = false;
     list_each(suspect, *suspects) {
         if (!suspect->is_source)
-            judge_alone(history, suspect);
+            judge_by_history(history, suspect);
         has_candidates |= may_be_a_copy(suspect);
     }
     cat_file_close(&history->git);
@@ -290,7 +291,7 @@ void history_find_tracked(const struct history *history, const strings *paths, s
     }
 }
 
-static bool is_git_at_work(struct pool *pool, const struct git_repository *repository)
+static bool is_git_running(struct pool *pool, const struct git_repository *repository)
 {
     enum {
         RECENT_SECONDS = 5
@@ -301,13 +302,14 @@ static bool is_git_at_work(struct pool *pool, const struct git_repository *repos
             index.st_ctim.tv_sec + RECENT_SECONDS > time(NULL));
 }
 
-/* It is not read without cause, as another run's monitor would take that for its command's read. */
+/* The file is read only if git is running, since another run's monitor would take this read for
+ * its own command's. */
 static bool is_being_checked_out(struct history *history, struct suspect *suspect)
 {
     struct git_repository repository;
     SCOPED(blob_free) struct blob own = {0};
     if (!find_repository(history, suspect->path, &repository) ||
-        !is_git_at_work(history->pool, &repository) ||
+        !is_git_running(history->pool, &repository) ||
         !hash_file(history, suspect, &repository, &own))
         return false;
     cat_file_use(&history->git, &repository);
@@ -353,9 +355,9 @@ static const char *without_secrets(struct pool *pool, struct suspect *suspect)
 
 struct finding suspect_finding(struct pool *pool, struct suspect *suspect)
 {
-    bool is_gits = scan_is_reflog(suspect->path) ||
-                   (strstr(suspect->path, "/.git/") && ends_with(suspect->path, "/config"));
-    const char *shown = is_gits ? without_secrets(pool, suspect) : suspect->committed;
+    bool is_git_file = scan_is_reflog(suspect->path) ||
+                       (strstr(suspect->path, "/.git/") && ends_with(suspect->path, "/config"));
+    const char *shown = is_git_file ? without_secrets(pool, suspect) : suspect->committed;
     return (struct finding){
         .kind = FINDING_SECRET,
         .path = suspect->path,

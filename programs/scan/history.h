@@ -14,7 +14,7 @@ struct suspect {
     enum secret_kind kind;
     int fd;             /* or -1 until it is opened */
     bool keeps_fd;      /* for its owner to close, so that it is opened only once */
-    uint64_t if_source; /* the hash to cache in that case, or 0 */
+    uint64_t if_source; /* the hash to cache if it turns out to be source, or 0 */
     bool is_source;
     bool is_tracked;
     const char *committed; /* the text to show in its place, or NULL */
@@ -32,7 +32,7 @@ struct history {
     unsigned char key[16];
 };
 
-/* Fills in the verdicts. */
+/* Decides which of SUSPECTS are source, and which git tracks. */
 void history_judge(struct history *history, suspect_list *suspects);
 
 /* The same for one that has appeared during a run. A checkout writes its files before it moves

@@ -21,8 +21,8 @@ enum {
     TICK_MS = 500,
     MAX_MOVES = 8,
     TAIL_BYTES = 64 << 20, /* of a file that is written to, which is likely to be a log */
-    REST_PER_JUDGEMENT = 20,
-    MAX_REST_MS = 2000,
+    BACKOFF_FACTOR = 20,   /* a file is next read after this many times what it last took */
+    MAX_BACKOFF_MS = 2000,
     BATCH_MS = 1, /* a build's events are taken in batches, and not one by one */
 };
 
@@ -41,15 +41,16 @@ static void report_reads(struct monitor *monitor, struct change *change, const c
     change->is_exposed = false;
 }
 
-/* A read ends with an event, and the supervisor looks for those that have not ended. */
-static void have_masked(struct monitor *monitor, struct change *change,
-                        const struct finding *finding)
+/* inotify reports a read when the file is closed. The supervisor looks for it among the files that
+ * are still open. */
+static void request_mask(struct monitor *monitor, struct change *change,
+                         const struct finding *finding)
 {
     unsigned char result = MASK_MISSING;
     finding_send(monitor->channel, finding);
     (void)TEMP_FAILURE_RETRY(read(monitor->channel, &result, 1));
     changes_read_events(&monitor->changes);
-    if (change->moved_to) /* it is due under its new name */
+    if (change->moved_to) /* it will be judged under its new name */
         return;
     change->was_unwatched |= monitor->changes.has_overflowed;
     if (finding->kind == FINDING_SOCKET || (finding->kind == FINDING_FIFO && !finding->secret))
@@ -71,7 +72,8 @@ static int classify(struct suspect *suspect, const struct change *change)
                                      path_name(suspect->path), NULL, NULL);
 }
 
-/* It stays open until the reads are counted, so that ours cannot be merged with another's. */
+/* The file stays open until its reads are counted, or inotify could merge the event of our close
+ * with that of the command's. */
 static void judge_file(struct monitor *monitor, struct change *change, struct pool *pool,
                        struct suspect suspect)
 {
@@ -86,7 +88,7 @@ static void judge_file(struct monitor *monitor, struct change *change, struct po
                            &monitor->changes.sources);
         struct finding finding = suspect_finding(pool, &suspect);
         if (!suspect.is_source)
-            have_masked(monitor, change, &finding);
+            request_mask(monitor, change, &finding);
     }
     for (int moves = 0; change->moved_to && moves < MAX_MOVES; moves++)
         change = change->moved_to;
@@ -135,7 +137,7 @@ static void judge_path(struct monitor *monitor, struct change *change, struct po
     }
     if (is_hidden(pool, request, path, file.status.st_mode)) {
         change->was_unwatched &= is_named;
-        have_masked(monitor, change, &(struct finding){.kind = FINDING_HIDDEN, path});
+        request_mask(monitor, change, &(struct finding){.kind = FINDING_HIDDEN, path});
         return;
     }
     if (S_ISLNK(file.status.st_mode) && !(is_named && resolve_existing(pool, path, &file)))
@@ -144,9 +146,9 @@ static void judge_path(struct monitor *monitor, struct change *change, struct po
     enum secret_kind kind = is_named ? SECRET_NAME : SECRET_NONE;
     mode_t mode = file.status.st_mode;
     if (root && (S_ISSOCK(mode) || S_ISFIFO(mode)))
-        have_masked(monitor, change,
-                    &(struct finding){S_ISSOCK(mode) ? FINDING_SOCKET : FINDING_FIFO, file.path,
-                                      .secret = kind});
+        request_mask(monitor, change,
+                     &(struct finding){S_ISSOCK(mode) ? FINDING_SOCKET : FINDING_FIFO, file.path,
+                                       .secret = kind});
     else if (root && S_ISREG(mode) && file.status.st_size > 0 &&
              (!root->is_public || (mode & S_IROTH)))
         judge_file(
@@ -160,19 +162,21 @@ static void judge(struct monitor *monitor, struct change *change)
     int64_t started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     const char *path = change_path(&pool, &monitor->changes, change);
     change->is_due = false;
-    change->is_in_hand = true;
+    change->is_being_judged = true;
     change->moved_to = NULL;
     if (path)
         judge_path(monitor, change, &pool, pool_copy(&pool, path));
-    change->is_in_hand = false;
+    change->is_being_judged = false;
     if (!change->is_exposed && !change->is_due) {
         change->reads = 0;
         change->was_unwatched = change->is_new = false;
     }
-    int64_t rest_ns = REST_PER_JUDGEMENT * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns);
-    /* Next to nothing is not worth a wait, in which a secret would lie open. */
-    if (rest_ns > REST_PER_JUDGEMENT * NS_PER_MS)
-        change->not_before_ns = clock_ns(CLOCK_MONOTONIC) + MIN(rest_ns, MAX_REST_MS * NS_PER_MS);
+    int64_t backoff_ns = BACKOFF_FACTOR * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns);
+    /* A file that took under a millisecond gets no delay, in which a new secret would be readable.
+     */
+    if (backoff_ns > BACKOFF_FACTOR * NS_PER_MS)
+        change->not_before_ns =
+            clock_ns(CLOCK_MONOTONIC) + MIN(backoff_ns, MAX_BACKOFF_MS * NS_PER_MS);
 }
 
 /* Returns how many milliseconds may pass before the next round. */
@@ -180,7 +184,7 @@ static int judge_all(struct monitor *monitor, bool is_last)
 {
     int64_t wait_ns = TICK_MS * NS_PER_MS;
     for (struct change *change = monitor->changes.all; change; change = change->next)
-        change->own_reads = 0; /* their events have just been read, if they had any */
+        change->own_reads = 0; /* the events of our earlier reads have all been taken by now */
     for (struct change *change = monitor->changes.all; change; change = change->next) {
         SCOPED(pool_free) struct pool pool = {0};
         const char *path =

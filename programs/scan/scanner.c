@@ -125,7 +125,7 @@ static void add_suspect(struct scanner *scanner, const struct scan_dir *director
     pthread_mutex_unlock(&scanner->lock);
 }
 
-/* Returns what it holds, or -1 once any failure that matters has been reported. */
+/* Returns the kind of secret in the file; or -1, after reporting any failure that matters. */
 static int read_file(struct scanner *scanner, const struct scan_dir *directory, const char *name,
                      const struct stat *status)
 {
@@ -216,7 +216,7 @@ static struct suspect *find_suspect(const struct scanner *scanner, const char *p
     return NULL;
 }
 
-/* For a file that the walk may not have come to. IS_NAMED makes it a secret whatever it holds. */
+/* For a file that the walk may have skipped. IS_NAMED makes it a secret whatever it holds. */
 static void examine_path(struct scanner *scanner, const char *path, bool is_named)
 {
     struct suspect *known = find_suspect(scanner, path);
@@ -244,6 +244,7 @@ static void examine_path(struct scanner *scanner, const char *path, bool is_name
         examine(scanner, &top, file.path);
 }
 
+/* Roots that are files, the targets of links with secret names, and what was masked before. */
 static void examine_listed(struct scanner *scanner)
 {
     const struct scan_request *request = scanner->request;
@@ -263,7 +264,7 @@ static void examine_listed(struct scanner *scanner)
         examine_path(scanner, *path, false);
 }
 
-static void enter_again(void *scanner, const struct scan_dir *directory)
+static void enter_for_links(void *scanner, const struct scan_dir *directory)
 {
     (void)directory;
     count_close(scanner);
@@ -306,6 +307,7 @@ static void report_suspects(struct scanner *scanner)
     }
 }
 
+/* A file that is hidden must not show through another hard link either. */
 static void add_hidden_multilinks(struct scanner *scanner)
 {
     list_each(path, scanner->request->skipped) {
@@ -372,7 +374,7 @@ int scanner_main(void *scan_request, int channel)
     if (scanner.multilinks.count > 0) {
         walk.caches = NULL;
         walk.adds_watches = false;
-        walk.enter = enter_again;
+        walk.enter = enter_for_links;
         walk.visit = report_if_linked;
         (void)traverse_roots(&walk);
     }

@@ -56,7 +56,7 @@ static void note_failure(const struct traversal *traversal, const struct scan_di
         miss(traversal, FINDING_CLOSED, dir->path, EACCES);
 }
 
-/* Elsewhere a directory's change time may not move with its entries. */
+/* On other filesystems, a directory's change time may stay the same when its entries change. */
 static bool has_reliable_times(int fd)
 {
     static const uint32_t types[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,

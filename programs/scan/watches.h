@@ -13,7 +13,7 @@ enum {
 enum journal_kind {
     JOURNAL_DIRECTORY,
     JOURNAL_EVENT,  /* one that came during the scan */
-    JOURNAL_SOURCE, /* a file whose secrets are no secret */
+    JOURNAL_SOURCE, /* a file that looks secret, but is committed source */
 };
 
 /* A record in the journal. `length` bytes follow: a path, or the event. */
@@ -26,13 +26,14 @@ struct journal_record {
     uint64_t length;
 };
 
-/* Every program reads /etc and its toolchain, and would wake the monitor of every sandbox. */
+/* Not in /etc or a toolchain: every program reads those, and would wake every sandbox's monitor. */
 static inline bool reads_are_watched(const struct scan_root *root)
 {
     return root->is_requested;
 }
 
-/* Where the sandbox cannot change a mode, a change by the host may open a file to it. */
+/* In a read-only root, a chmod by the host may make a file readable inside, so it is watched for.
+ */
 static inline int watch_add(const struct scan_request *request, const struct scan_root *root,
                             const char *path)
 {

@@ -26,7 +26,7 @@ static int newest_first(const void *left, const void *right)
     return (first < second) - (first > second);
 }
 
-/* Evals make a workspace for each sample, and never come back to it. */
+/* An evaluation harness makes a workspace for each sample, and never comes back to it. */
 static void prune(struct pool *pool, const char *directory)
 {
     SCOPED_DIR dir = opendir(directory);

@@ -19,8 +19,8 @@ enum {
 
 #define FIRST_KERNEL_TO_REPORT_READS_BENEATH_AN_OVERLAY "6.8"
 
-/* Paths that were masked for where they lie are masked again if they are replaced, whatever they
- * then hold. The monitor takes `skipped` for that list. */
+/* A file that was masked for its path is masked again if the host replaces it, whatever it then
+ * holds. The monitor does that for every path in `skipped`. */
 static void update_request(struct secrets *secrets)
 {
     struct pool *pool = secrets->context->pool;
