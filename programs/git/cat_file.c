@@ -15,8 +15,10 @@ enum {
 
 void git_exec(const char *program, const char *gitdir, const char *index, const char *const *words)
 {
+    /* For a shared repository git would call chmod, which the filter refuses. */
     static const char *const settings[] = {"core.fsmonitor=", "core.hooksPath=/dev/null",
-                                           "core.bigFileThreshold=1m"};
+                                           "core.bigFileThreshold=1m",
+                                           "core.sharedRepository=umask"};
     struct pool pool = {0};
     const char *const environment[] = {
         "GIT_CONFIG_NOSYSTEM=1",
