@@ -69,6 +69,13 @@ static void note_kill(struct context *context)
         context_say(context, "the operator ended the run");
 }
 
+static void amend_verdict(struct context *context)
+{
+    context->verdict = verdict_reach(context);
+    context_warn(context, "in the end, the run measures %s",
+                 fingerprint_format(&context->verdict.score).text);
+}
+
 void run_command(struct run *run)
 {
     struct context *context = &run->context;
@@ -82,6 +89,8 @@ void run_command(struct run *run)
     control_close(run);
     modules_each(instance, context, stop)
         instance->module->stop(instance->self, context);
+    if (context->has_late_evidence)
+        amend_verdict(context);
     /* Unless a module has found the cause, such as a limit. */
     if (has_failed && context->outcome.reason == REASON_FAILED)
         context_say(context, "%s, so the run was ended", err.text);
