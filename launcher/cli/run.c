@@ -133,7 +133,7 @@ static int perform_run(struct invocation *invocation)
 static int set_up_drill(struct invocation *invocation, struct profile *profile,
                         struct run_options *options, struct run **run)
 {
-    if (tripwire_has_wires(profile) && run_plan(run_context(*run), &invocation->error) < 0)
+    if (tripwire_is_configured(profile) && run_plan(run_context(*run), &invocation->error) < 0)
         return -1;
     options->command = tripwire_set_drill(invocation->pool, profile);
     options->is_drill = true;

@@ -8,7 +8,8 @@
 static int fetch_window(void *data, uint64_t start, char window[WINDOW_BYTES])
 {
     const struct caller *caller = data;
-    struct iovec here = {window, WINDOW_BYTES};
+    void *into = window;
+    struct iovec here = {into, WINDOW_BYTES};
     struct iovec there = {(void *)(uintptr_t)start, WINDOW_BYTES};
     return process_vm_readv((pid_t)caller->call->pid, &here, 1, &there, 1, 0) == WINDOW_BYTES ? 0
                                                                                               : -1;

@@ -32,8 +32,9 @@ int exec_reader_start(struct exec_reader *reader, const struct spec *spec, struc
     };
     if (helper_start(&request, &reader->helper, err) < 0)
         return -1;
-    /* A helper that stops reading must not block a send. */
-    if (fcntl(reader->helper.channel, F_SETFL, O_NONBLOCK) < 0)
+    /* No later child may get the buffers, and a helper that stops reading must not block a send. */
+    if (madvise(shared, sizeof *reader->buffers, MADV_DONTFORK) < 0 ||
+        fcntl(reader->helper.channel, F_SETFL, O_NONBLOCK) < 0)
         return fail_errno(err, "cannot start %s", request.name);
     return 0;
 }

@@ -217,7 +217,7 @@ bool tripwire_watches_paths(const struct context *context)
     return tripwires_wait_for(active(context_module(context, &tripwire_module)), TRIGGER_PATH);
 }
 
-bool tripwire_has_wires(const struct profile *profile)
+bool tripwire_is_configured(const struct profile *profile)
 {
     const struct tripwires *tripwires = profile_module(profile, &tripwire_module);
     return tripwires->configured.count > 0;

@@ -9,8 +9,7 @@
 #include "launcher/modules/tripwire/report.h"
 
 enum {
-    FREEZE_WAIT_MS = 3000,
-    FREEZE_BEFORE_KILL_WAIT_MS = 25,
+    FREEZE_BEFORE_KILL_TIMEOUT_MS = 25,
     HOOK_WAIT_MS = 1000,
     SLICE_NS = 500000,
 };
@@ -89,7 +88,7 @@ static void stop_workload(struct context *context, struct trip *trip)
     int64_t still_ns = 0;
     if (kills) /* quicker than the freeze for many processes, though the workload can undo it */
         sandbox_call(context->sandbox, signal, SIGNAL_ALL, SIGSTOP);
-    int timeout_ms = kills ? FREEZE_BEFORE_KILL_WAIT_MS : FREEZE_WAIT_MS;
+    int timeout_ms = kills ? FREEZE_BEFORE_KILL_TIMEOUT_MS : FREEZE_TIMEOUT_MS;
     if (context_freeze(context, timeout_ms, &still_ns, &err) == 0) {
         trip->contained_ns = still_ns;
     } else if (!kills) {

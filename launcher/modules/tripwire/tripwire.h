@@ -10,7 +10,7 @@ bool tripwire_watches_paths(const struct context *context);
 
 /* For `verify --drill`. */
 
-bool tripwire_has_wires(const struct profile *profile);
+bool tripwire_is_configured(const struct profile *profile);
 /* Arms one tripwire of its own in place of the profile's, whose hooks might page someone or rotate
  * a key. Returns a command that trips it. */
 char *const *tripwire_set_drill(struct pool *pool, struct profile *profile);
