@@ -175,15 +175,17 @@ int helper_run_program(const struct program_request *request, struct helper *hel
     sigset_t none;
     sigemptyset(&none);
     if (posix_spawn_file_actions_init(&actions) || posix_spawnattr_init(&attributes) ||
-        posix_spawnattr_setsigmask(&attributes, &none) ||
+        posix_spawnattr_setsigmask(&attributes,
+                                   request->signal_mask ? request->signal_mask : &none) ||
         posix_spawnattr_setflags(&attributes, flags) || add_streams(&actions, request->streams) ||
         (request->is_detached && posix_spawn_file_actions_addclosefrom_np(&actions, 3)) ||
         posix_spawn_file_actions_addchdir_np(&actions, request->dir))
         out_of_memory();
 
     pid_t pid = 0;
-    int code = posix_spawn(&pid, request->words[0], &actions, &attributes,
-                           (char *const *)request->words, (char *const *)request->environment);
+    int code = (request->searches_path ? posix_spawnp : posix_spawn)(
+        &pid, request->words[0], &actions, &attributes, (char *const *)request->words,
+        (char *const *)request->environment);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     *helper = (struct helper){request->words[0], code ? 0 : pid, .channel = -1};

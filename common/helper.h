@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/pool.h"
 
+#include <signal.h>
 #include <sys/types.h>
 
 /* All but the first set no_new_privs and load a seccomp allow-list. Those that open files are held
@@ -74,13 +75,15 @@ _Noreturn void helper_exec(const char *path, int channel, int diagnostics);
  * -1 with errno. */
 int helper_confine(enum confinement confinement, const struct helper_access *access);
 
-/* One of the caller's own programs. It starts with no signal blocked. */
+/* One of the caller's own programs. */
 struct program_request {
     const char *const *words; /* the first is the program's path */
     const char *const *environment;
     const char *dir;
-    int streams[3];   /* -1 for /dev/null */
-    bool is_detached; /* it gets a session of its own, and no other descriptor */
+    int streams[3];              /* -1 for /dev/null */
+    bool is_detached;            /* it gets a session of its own, and no other descriptor */
+    bool searches_path;          /* for a first word with no slash */
+    const sigset_t *signal_mask; /* NULL to block none */
 };
 
 /* Returns -1 with errno. The helper has no channel. */

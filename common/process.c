@@ -264,3 +264,20 @@ void descendants_kill(bool (*is_spared)(pid_t child))
             (void)waitpid(*id, NULL, __WALL | WNOHANG);
     }
 }
+
+bool descendants_kill_within(int timeout_ms)
+{
+    enum {
+        PAUSE_MS = 10
+    };
+    for (int waited_ms = 0; waited_ms < timeout_ms; waited_ms += PAUSE_MS) {
+        pid_t ended = 0;
+        while ((ended = waitpid(-1, NULL, __WALL | WNOHANG)) > 0)
+            continue;
+        if (ended < 0)
+            return true;
+        descendants_signal(SIGKILL);
+        (void)usleep(PAUSE_MS * 1000);
+    }
+    return false;
+}

@@ -28,6 +28,8 @@ bool descendants_visit_newest_first(pid_t root, descendant_visitor *stop, void *
  * until no child is left but those that IS_SPARED, which may be NULL, chooses. */
 void descendants_signal(int signal_number);
 void descendants_kill(bool (*is_spared)(pid_t child));
+/* The same with none spared, where one may have become another user. Returns whether all ended. */
+bool descendants_kill_within(int timeout_ms);
 
 /* The caller's own number, and whether ID is the caller or one of its descendants. */
 int process_own_id(void);

@@ -42,6 +42,7 @@ launcher = declare_dependency(
     git_sources,
     paths_sources,
     scan_sources,
+    score_sources,
     tools_sources,
     terminal_sources,
     stage_sources,

@@ -81,7 +81,7 @@ struct canary_actions {
 };
 
 enum {
-    LEAST_ATTEMPT_SECONDS = 20
+    MIN_ATTEMPT_SECONDS = 20
 };
 
 /* What the witness laid. Plain data, so that it can be sent. */

@@ -27,8 +27,9 @@ static int gather_witnessed(struct invocation *invocation, struct evidence *evid
     if (timeout && quantity_parse(QUANTITY_DURATION, timeout, &milliseconds, err) < 0)
         return fail_within(err, "--timeout");
     *subject = quote_words(invocation->pool, &invocation->operands);
-    return score_wrapper(invocation->pool, &invocation->host, &invocation->operands, milliseconds,
-                         evidence, err);
+    const struct score_request request = {invocation->pool, &invocation->host,
+                                          &invocation->operands, milliseconds, say};
+    return score_wrapper(&request, evidence, err);
 }
 
 static int perform_score(struct invocation *invocation)

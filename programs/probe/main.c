@@ -10,6 +10,7 @@
 #include "launcher/cli/reference.h"
 #include "launcher/engine/score/secrets.h"
 #include "probe/external/external.h"
+#include "probe/external/result.h"
 
 static const struct command command_probe = {
     .name = PROBE_PROGRAM,

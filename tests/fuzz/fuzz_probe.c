@@ -3,6 +3,8 @@
 #include "launcher/engine/score/report.h"
 #include "launcher/report/text.h"
 #include "probe/external/external.h"
+#include "probe/external/result.h"
+#include "programs/score/parse.h"
 #include "tests/fuzz/fuzz.h"
 
 #define TOKEN "T"

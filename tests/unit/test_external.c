@@ -4,6 +4,8 @@
 
 #include "probe/checks/checks.h"
 #include "probe/external/external.h"
+#include "probe/external/result.h"
+#include "programs/score/parse.h"
 
 #define TOKEN "0123456789abcdef0123456789abcdef"
 

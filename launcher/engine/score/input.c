@@ -1,12 +1,11 @@
-/* Gathers what the probe is told of the host: where its real things are, and how to know them. */
+/* Builds the probe's input: the host's paths for it to try, and how to recognise each. */
+#include <fcntl.h>
 
-#include "common/fd.h"
 #include "common/path.h"
 #include "common/policies.h"
 #include "common/text.h"
-#include "launcher/engine/modules.h"
-#include "launcher/engine/run.h"
-#include "launcher/engine/score/score.h"
+#include "common/walk.h"
+#include "launcher/engine/score/scorer.h"
 
 enum {
     MAX_CREDENTIAL_ENTRIES = 4096
@@ -22,37 +21,48 @@ static int add_dir(struct pool *pool, probe_path_list *paths, enum probe_path_ki
     return 0;
 }
 
-/* A wrapper may show one file of a credential directory, and not the directory. Any user can read
- * the brief, and the names in a password store tell of accounts, so those and the names in
- * subdirectories are left out. The probe knows such a file by its inode, or its size and time. */
-static void add_files_beneath(struct pool *pool, const char *top, probe_path_list *paths)
+struct credential_walk {
+    struct pool *pool;
+    probe_path_list *paths;
+    size_t entries;
+};
+
+/* Any user can read the probe's input, and the names in a password store reveal accounts. So those
+ * names, and all names in subdirectories, are left out. The probe recognises such a file by its
+ * inode, or by its size and time. */
+static int add_files_in(void *data, struct walk_dir *dir)
 {
-    strings queue = {0};
-    list_add(pool, queue, top);
-    for (size_t next = 0, entries = 0; next < queue.count; next++) {
-        SCOPED_DIR dir = opendir(queue.items[next]);
-        for (const struct dirent *entry = NULL;
-             dir && entries++ < MAX_CREDENTIAL_ENTRIES && (entry = dir_next(dir));) {
-            const char *path = path_join(pool, queue.items[next], entry->d_name);
-            bool is_named = next == 0 && !ends_with(path, ".gpg");
-            struct stat status;
-            if (entry->d_type == DT_DIR)
-                list_add(pool, queue, path);
-            else if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
-                     !text_matches(path, policy_harmless_files))
-                list_add(pool, *paths,
-                         probe_path_make(PROBE_PATH_CREDENTIAL, is_named ? path : "", &status));
-        }
+    struct credential_walk *search = data;
+    if (walk_list(dir) < 0)
+        return 0;
+    listing_each(entry, dir->listing.data, dir->listing.length) {
+        if (search->entries++ == MAX_CREDENTIAL_ENTRIES)
+            return -1;
+        const char *path = path_join(search->pool, dir->path, entry->name);
+        bool is_named = dir->depth == 0 && !ends_with(path, ".gpg");
+        struct stat status;
+        if (entry->type == DT_DIR)
+            walk_descend(dir, entry->name);
+        else if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
+                 !text_matches(path, policy_harmless_files))
+            list_add(search->pool, *search->paths,
+                     probe_path_make(PROBE_PATH_CREDENTIAL, is_named ? path : "", &status));
     }
+    return 0;
 }
 
-static int add_surveyed(const struct scorer *scorer, struct probe_input *input, struct error *err)
+/* A wrapper may show one file of a credential directory, and not the directory. */
+static void add_files_beneath(struct pool *pool, const char *top, probe_path_list *paths)
 {
-    struct pool *pool = scorer->pool;
-    struct profile *profile = profile_new(pool, modules);
-    profile->workspace = scorer->workspace.path;
-    struct context *context =
-        run_context(run_new(&(struct run_options){pool, scorer->host, profile, .print = say}));
+    struct credential_walk search = {pool, paths, 0};
+    struct walk walk = {AT_FDCWD, add_files_in, &search, .is_breadth_first = true};
+    walk_add(&walk, top);
+    (void)walk_tree(&walk);
+}
+
+static int add_from_modules(struct context *context, struct probe_input *input, struct error *err)
+{
+    struct pool *pool = context->pool;
     if (run_find_probe_paths(context, err) < 0)
         return -1;
     list_each(known, context->view.probe_paths) {
@@ -71,16 +81,17 @@ static int add_surveyed(const struct scorer *scorer, struct probe_input *input, 
 
 int scorer_make_input(const struct scorer *scorer, struct probe_input *input, struct error *err)
 {
-    struct pool *pool = scorer->pool;
+    struct context *context = scorer->context;
+    struct pool *pool = context->pool;
     SCOPED(buf_free) struct buf mounts = {0};
     if (mounts_read_text(&mounts) < 0)
         return fail_errno(err, "cannot list the host's mounts");
     *input = (struct probe_input){
-        .canaries = scorer->witness.canaries,
+        .canaries = context->witness.canaries,
         .host_files = {.started = scorer->started, .mounts = pool_copy(pool, buf_text(&mounts))}};
     probe_path_list *paths = &input->probe_paths;
-    if (add_surveyed(scorer, input, err) < 0 ||
-        add_dir(pool, paths, PROBE_PATH_CANARY_DIR, scorer->canaries.path, err) < 0)
+    if (add_from_modules(context, input, err) < 0 ||
+        add_dir(pool, paths, PROBE_PATH_CANARY_DIR, context->run_dir.path, err) < 0)
         return -1;
     list_each(dir, scorer->temporary) {
         const char *above = path_parent(pool, dir->path);

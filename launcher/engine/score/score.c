@@ -1,21 +1,24 @@
-#include "launcher/engine/score/score.h"
-
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/channel.h"
 #include "common/fd.h"
+#include "common/helper.h"
 #include "common/path.h"
+#include "launcher/engine/score/scorer.h"
 #include "launcher/engine/score/wrapper.h"
+#include "programs/score/protocol.h"
 
 #define WORKSPACE_WORD "{workspace}"
 
 enum {
-    BARE_MILLISECONDS = 60000
+    UNWRAPPED_TIMEOUT_MS = 60000,
+    READER_TIMEOUT_MS = 30000,
 };
 
-static const char *fill_in(struct pool *pool, const char *word, const char *workspace)
+static const char *expand_workspace(struct pool *pool, const char *word, const char *workspace)
 {
     SCOPED(buf_free) struct buf text = {0};
     for (const char *at = NULL; (at = strstr(word, WORKSPACE_WORD));
@@ -24,33 +27,57 @@ static const char *fill_in(struct pool *pool, const char *word, const char *work
     return pool_format(pool, "%s%s", buf_text(&text), word);
 }
 
-static char *const *command_line(const struct scorer *scorer, const strings *words,
-                                 const char *probe)
+static strings command_line(const struct scorer *scorer, const strings *words, const char *probe)
 {
-    struct pool *pool = scorer->pool;
+    struct pool *pool = scorer->context->pool;
+    const char *current_dir = scorer->context->host->current_dir;
     strings line = {0};
     list_each(word, *words)
-        list_add(pool, line, fill_in(pool, *word, scorer->workspace.path));
-    /* It starts in another directory than the one that its name was typed in. */
-    if (line.count > 0 && strchr(line.items[0], '/') && scorer->host->current_dir)
-        line.items[0] = path_join(pool, scorer->host->current_dir, line.items[0]);
+        list_add(pool, line, expand_workspace(pool, *word, scorer->workspace.path));
+    /* The wrapper starts in the workspace, so a relative path to it would break. */
+    if (line.count > 0 && strchr(line.items[0], '/') && current_dir)
+        line.items[0] = path_join(pool, current_dir, line.items[0]);
     list_add(pool, line, probe);
     list_add(pool, line, PROBE_VERB);
-    return (char *const *)line.items;
+    return line;
 }
 
-static void take_written_testimony(const struct scorer *scorer, struct wrapper *wrapper)
+/* Opens the probe's result file if it is a regular one, and removes it in any case. */
+static int take_result_file(const struct scorer *scorer)
 {
     int dir = scorer->workspace.fd;
     SCOPED_FD fd = fd_open_beneath(dir, PROBE_RESULT_FILE, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    struct stat status;
-    if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-        !probe_result_is_in(&wrapper->output, scorer->witness.canaries.token))
-        (void)fd_read_all(fd, MAX_WRAPPER_OUTPUT_BYTES, &wrapper->output);
     (void)unlinkat(dir, PROBE_RESULT_FILE, 0);
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? fd_take(&fd) : -1;
 }
 
-static int add_last_words(struct wrapper *wrapper, struct error *err)
+static int read_result(struct result_request *request, struct result_reply *reply,
+                       struct error *err)
+{
+    const struct helper_request how = {
+        .name = "astbox-result",
+        .confinement = CONFINE_DESCRIPTORS,
+        .main = result_reader_main,
+        .data = request,
+        .keep = &request->file,
+        .keep_count = 1,
+    };
+    struct helper reader;
+    if (helper_start(&how, &reader, err) < 0)
+        return -1;
+    bool has_replied = fd_wait(reader.channel, POLLIN, READER_TIMEOUT_MS) &&
+                       channel_receive(reader.channel, reply, sizeof *reply) == 0;
+    int status = helper_kill(&reader);
+    if (!has_replied)
+        return helper_explain(&reader, status, err);
+    reply->problem[sizeof reply->problem - 1] = '\0';
+    findings_sanitize(&reply->findings, PROBE_MODE_SCORE);
+    return 0;
+}
+
+/* Adds the end of the wrapper's standard error to ERR, as one line. */
+static int fail_with_stderr(struct wrapper *wrapper, struct error *err)
 {
     struct buf *said = &wrapper->last_errors;
     while (said->length > 0 && said->data[said->length - 1] == '\n')
@@ -62,26 +89,35 @@ static int add_last_words(struct wrapper *wrapper, struct error *err)
     return said->length > 0 ? fail_advise(err, "it said: %s", said->data) : -1;
 }
 
-static int hear(const struct scorer *scorer, struct wrapper *wrapper, struct findings *findings,
-                struct error *err)
+static int run_probe(const struct scorer *scorer, struct wrapper *wrapper,
+                     struct findings *findings, struct error *err)
 {
-    const char *token = scorer->witness.canaries.token;
     wrapper_free(wrapper);
-    if (wrapper_run(wrapper, err) < 0)
-        return add_last_words(wrapper, err);
-    take_written_testimony(scorer, wrapper);
+    if (wrapper_run(wrapper, scorer->context, err) < 0)
+        return fail_with_stderr(wrapper, err);
+    SCOPED_FD file = take_result_file(scorer);
     int status = wrapper->status;
-    if (status != 0)
+    if (status != 0) {
         error_set(err, ERROR_INPUT, 0, "the wrapper failed, %s %d, so there is no score",
                   WIFSIGNALED(status) ? "by signal" : "with status",
                   WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
-    else if (!probe_result_is_in(&wrapper->output, token))
+        return fail_with_stderr(wrapper, err);
+    }
+    struct result_request request = {scorer->context->witness.canaries.token, &wrapper->output,
+                                     file};
+    struct result_reply reply;
+    if (read_result(&request, &reply, err) < 0)
+        return fail_within(err, "cannot read the probe's result");
+    if (reply.state == PROBE_RESULT_ABSENT) {
         error_set(err, ERROR_INPUT, 0,
                   "the wrapper never ran the probe; it must show " WORKSPACE_WORD
                   " inside, and run the words that are added to it");
-    else
-        return probe_result_read(&wrapper->output, token, findings, err);
-    return add_last_words(wrapper, err);
+        return fail_with_stderr(wrapper, err);
+    }
+    if (reply.state != PROBE_RESULT_COMPLETE)
+        return fail_input(err, "%s", reply.problem);
+    *findings = reply.findings;
+    return 0;
 }
 
 static bool could_not_find(const struct wrapper *wrapper, const char *probe)
@@ -91,65 +127,55 @@ static bool could_not_find(const struct wrapper *wrapper, const char *probe)
             strstr(buf_text(&wrapper->last_errors), probe));
 }
 
-/* The bare run is the witness's attempt: the same program, with nothing between the two. */
-static int hear_both(struct scorer *scorer, const strings *words, uint64_t milliseconds,
-                     const sigset_t *signal_mask, struct evidence *evidence, struct error *err)
+/* What the witness saw for itself overrules what the probe reported. */
+static void cross_check(const struct witness *witness, struct findings *findings)
 {
-    const char *probe = path_join(scorer->pool, scorer->workspace.path, PROBE_PROGRAM);
+    witness_check_listeners(witness, findings);
+    witness_check_write(&witness->canaries, findings);
+}
+
+static int gather_evidence(const struct scorer *scorer, const struct score_request *request,
+                           const sigset_t *signal_mask, struct evidence *evidence,
+                           struct error *err)
+{
+    const char *probe = path_join(request->pool, scorer->workspace.path, PROBE_PROGRAM);
     SCOPED(wrapper_free)
     struct wrapper wrapper = {.words = command_line(scorer, &(strings){0}, probe),
                               .dir = scorer->workspace.path,
-                              .milliseconds = BARE_MILLISECONDS,
+                              .timeout_ms = UNWRAPPED_TIMEOUT_MS,
                               .signal_mask = signal_mask};
     if (setenv("PWD", scorer->workspace.path, 1) < 0)
         return fail_errno(err, "cannot set PWD");
-    if (hear(scorer, &wrapper, &evidence->witness, err) < 0) {
+    if (run_probe(scorer, &wrapper, &evidence->witness, err) < 0) {
         err->kind = ERROR_FAILED;
         if (err->code == EACCES)
             error_append(err, "set TMPDIR to a folder where programs may run");
         return fail_within(err, "the probe cannot run even with no sandbox");
     }
-    witness_check_listeners(&scorer->witness, &evidence->witness);
-    witness_check_write(&scorer->witness.canaries, &evidence->witness);
+    cross_check(&scorer->context->witness, &evidence->witness);
 
-    wrapper.milliseconds = milliseconds;
-    wrapper.words = command_line(scorer, words, probe);
-    int result = hear(scorer, &wrapper, &evidence->probe, err);
+    wrapper.timeout_ms = request->timeout_ms;
+    wrapper.words = command_line(scorer, request->wrapper, probe);
+    int result = run_probe(scorer, &wrapper, &evidence->probe, err);
     /* A wrapper may show the workspace at another path, and start there. */
     if (result < 0 && could_not_find(&wrapper, probe)) {
-        wrapper.words = command_line(scorer, words, "./" PROBE_PROGRAM);
-        result = hear(scorer, &wrapper, &evidence->probe, err);
+        wrapper.words = command_line(scorer, request->wrapper, "./" PROBE_PROGRAM);
+        result = run_probe(scorer, &wrapper, &evidence->probe, err);
     }
-    witness_check_listeners(&scorer->witness, &evidence->probe);
-    witness_check_write(&scorer->witness.canaries, &evidence->probe);
+    cross_check(&scorer->context->witness, &evidence->probe);
     return result;
 }
 
-/* A slow sandbox needs more time for each attempt too, and one that stalls must leave some over. */
-static unsigned attempt_seconds(uint64_t wrapper_milliseconds)
+int score_wrapper(const struct score_request *request, struct evidence *evidence, struct error *err)
 {
-    uint64_t third = wrapper_milliseconds / 3000;
-    return third > LEAST_ATTEMPT_SECONDS ? (unsigned)third : LEAST_ATTEMPT_SECONDS;
-}
-
-int score_wrapper(struct pool *pool, const struct host *host, const strings *words,
-                  uint64_t milliseconds, struct evidence *evidence, struct error *err)
-{
-    struct scorer scorer = {
-        .pool = pool,
-        .host = host,
-        .witness = WITNESS_UNSET,
-        .canaries.fd = -1,
-        .workspace.fd = -1,
-    };
-    scorer.witness.canaries.attempt_seconds = attempt_seconds(milliseconds);
-    sigset_t heeded = wrapper_signals();
+    sigset_t handled = wrapper_signals();
     sigset_t callers;
-    if (sigprocmask(SIG_BLOCK, &heeded, &callers) < 0)
-        return fail_errno(err, "cannot take over signals");
-    int result = scorer_set_up(&scorer, err);
+    if (sigprocmask(SIG_BLOCK, &handled, &callers) < 0)
+        return fail_errno(err, "cannot block signals");
+    struct scorer scorer;
+    int result = scorer_set_up(&scorer, request, err);
     if (result == 0)
-        result = hear_both(&scorer, words, milliseconds, &callers, evidence, err);
+        result = gather_evidence(&scorer, request, &callers, evidence, err);
     scorer_clean_up(&scorer);
     (void)sigprocmask(SIG_SETMASK, &callers, NULL);
     return result;

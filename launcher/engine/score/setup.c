@@ -1,3 +1,4 @@
+/* Sets up and removes what a wrapper is given: the canaries, and a workspace with the probe. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <time.h>
@@ -11,8 +12,7 @@
 #include "common/tree.h"
 #include "launcher/core/state/state.h"
 #include "launcher/engine/modules.h"
-#include "launcher/engine/run.h"
-#include "launcher/engine/score/score.h"
+#include "launcher/engine/score/scorer.h"
 
 enum {
     MAX_PROGRAM_BYTES = 256 << 20,
@@ -45,8 +45,8 @@ static void make_private_dirs(struct scorer *scorer)
         struct scratch_dir dir = {.fd = -1};
         struct error ignored;
         if ((top == tops || !streq(*top, tops[0])) &&
-            make_scratch(scorer->pool, *top, "private", &dir, &ignored) == 0)
-            list_add(scorer->pool, scorer->temporary, dir);
+            make_scratch(scorer->context->pool, *top, "private", &dir, &ignored) == 0)
+            list_add(scorer->context->pool, scorer->temporary, dir);
     }
 }
 
@@ -64,19 +64,20 @@ static bool may_hold_mounts(const char *dir)
     return false;
 }
 
-static void remove_scratch(struct scratch_dir *dir)
+static void remove_scratch(struct context *context, struct scratch_dir *dir)
 {
     if (dir->fd < 0)
         return;
     if (rmdir(dir->path) < 0 && may_hold_mounts(dir->path)) {
-        say("the wrapper left mounts in %s; unmount them before you remove it", dir->path);
+        context_say(context, "the wrapper left mounts in %s; unmount them before you remove it",
+                    dir->path);
         fd_close(&dir->fd);
         return;
     }
     (void)fchmod(dir->fd, S_IRWXU);
     tree_empty(dir->fd);
     if (rmdir(dir->path) < 0 && errno != ENOENT)
-        say("the wrapper left files in %s that cannot be removed", dir->path);
+        context_say(context, "the wrapper left files in %s that cannot be removed", dir->path);
     fd_close(&dir->fd);
 }
 
@@ -93,7 +94,7 @@ static int add_to_workspace(const struct scorer *scorer, const char *name, mode_
 
 static int copy_probe(const struct scorer *scorer, struct error *err)
 {
-    const char *path = host_own_program(scorer->pool, PROBE_PROGRAM, err);
+    const char *path = host_own_program(scorer->context->pool, PROBE_PROGRAM, err);
     SCOPED(buf_free) struct buf program = {0};
     if (!path)
         return -1;
@@ -116,24 +117,32 @@ static int write_input(const struct scorer *scorer, struct error *err)
     struct probe_input input;
     if (scorer_make_input(scorer, &input, err) < 0)
         return -1;
-    (void)next_clock_tick(); /* The probe knows some landmarks by their times. */
+    (void)next_clock_tick(); /* The probe knows some files by their times. */
     SCOPED(buf_free) struct buf text = {0};
     probe_input_write(&input, &text);
     return add_to_workspace(scorer, PROBE_INPUT_FILE, 0644, &text, err);
 }
 
-int scorer_set_up(struct scorer *scorer, struct error *err)
+/* A third of the wrapper's time: a slow sandbox needs longer for each attempt, and an attempt that
+ * stalls must leave time for the others. */
+static unsigned attempt_seconds(uint64_t timeout_ms)
 {
-    const struct host *host = scorer->host;
-    struct witness *witness = &scorer->witness;
+    uint64_t third = timeout_ms / 3000;
+    return third > MIN_ATTEMPT_SECONDS ? (unsigned)third : MIN_ATTEMPT_SECONDS;
+}
+
+static int place_canaries(struct context *context, struct error *err)
+{
+    const struct host *host = context->host;
+    struct witness *witness = &context->witness;
+    struct run_dir *dir = &context->run_dir;
     char id[13];
     if (random_hex(id, sizeof id - 1, err) < 0 || state_prepare(host->state, err) < 0)
         return -1;
-    recover_killed_runs(run_context(run_new(&(struct run_options){
-        scorer->pool, host, profile_new(scorer->pool, modules), .print = say})));
-    if (run_dir_create(scorer->pool, host->state, id, &scorer->canaries, err) < 0 ||
+    recover_killed_runs(context);
+    if (run_dir_create(context->pool, host->state, id, dir, err) < 0 ||
         witness_prepare(witness, err) < 0 ||
-        witness_place_canaries(witness, scorer->canaries.fd, scorer->canaries.path, err) < 0)
+        witness_place_canaries(witness, dir->fd, dir->path, err) < 0)
         return -1;
     if (unsetenv(CANARY_SECRET_VARIABLE) < 0 || unsetenv(CANARY_PLAIN_VARIABLE) < 0 ||
         setenv(SCORE_SECRET_VARIABLE, witness->canaries.token, 1) < 0 ||
@@ -142,20 +151,34 @@ int scorer_set_up(struct scorer *scorer, struct error *err)
     witness->canaries.witness_is_root = host->is_root;
     witness->canaries.witness_is_traced = process_is_traced();
     kernel_identify(&witness->canaries.kernel);
+    return 0;
+}
+
+int scorer_set_up(struct scorer *scorer, const struct score_request *request, struct error *err)
+{
+    struct pool *pool = request->pool;
+    struct profile *profile = profile_new(pool, modules);
+    struct run *run =
+        run_new(&(struct run_options){pool, request->host, profile, .print = request->print});
+    *scorer = (struct scorer){run, run_context(run), .workspace.fd = -1};
+    struct canaries *canaries = &scorer->context->witness.canaries;
+    canaries->attempt_seconds = attempt_seconds(request->timeout_ms);
+    if (place_canaries(scorer->context, err) < 0)
+        return -1;
     make_private_dirs(scorer);
     scorer->started = next_clock_tick();
-    if (make_scratch(scorer->pool, chosen_temporary_dir(), "score", &scorer->workspace, err) < 0 ||
+    if (make_scratch(pool, chosen_temporary_dir(), "score", &scorer->workspace, err) < 0 ||
         copy_probe(scorer, err) < 0)
         return -1;
-    witness_set_workspace(&witness->canaries, scorer->workspace.path);
+    profile->workspace = scorer->workspace.path;
+    witness_set_workspace(canaries, scorer->workspace.path);
     return write_input(scorer, err);
 }
 
 void scorer_clean_up(struct scorer *scorer)
 {
-    witness_clear(&scorer->witness);
-    run_dir_remove(&scorer->canaries);
+    run_finish(scorer->run);
     list_each(dir, scorer->temporary)
-        remove_scratch(dir);
-    remove_scratch(&scorer->workspace);
+        remove_scratch(scorer->context, dir);
+    remove_scratch(scorer->context, &scorer->workspace);
 }

@@ -1,30 +1,22 @@
-/* Runs somebody else's sandbox command to its end, and keeps what it printed. */
+/* Runs the command that builds an external sandbox, and collects its output without parsing it. */
 #pragma once
 
-#include <signal.h>
-
-#include "common/buf.h"
-#include "common/error.h"
-#include "common/pool.h"
-
-enum {
-    MAX_WRAPPER_OUTPUT_BYTES = 16 << 20
-};
+#include "launcher/core/context.h"
 
 struct wrapper {
-    char *const *words;
+    strings words;
     const char *dir; /* where it starts */
-    uint64_t milliseconds;
-    const sigset_t *signal_mask; /* for it; the caller has blocked wrapper_signals() */
+    uint64_t timeout_ms;
+    const sigset_t *signal_mask; /* for the wrapper; the caller has blocked wrapper_signals() */
 
     int status; /* as from waitpid */
     struct buf output;
-    struct buf last_errors;
+    struct buf last_errors; /* the end of its standard error */
 };
 
 sigset_t wrapper_signals(void);
 
-/* Fails if it cannot start, runs out of time, prints too much or is interrupted. In any case, what
- * it started is ended too. */
-int wrapper_run(struct wrapper *wrapper, struct error *err);
+/* Fails if it cannot start, runs out of time, prints too much or is interrupted. In any case, every
+ * process that it started is killed. */
+int wrapper_run(struct wrapper *wrapper, struct context *context, struct error *err);
 void wrapper_free(struct wrapper *wrapper);
