@@ -67,6 +67,7 @@ foreach name : [
   'record',
   'protected',
   'publisher',
+  'saved_file',
   'snapshot_hostile',
   'url',
   'walk',

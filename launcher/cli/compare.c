@@ -1,5 +1,4 @@
 #include "launcher/cli/card.h"
-#include "launcher/report/saved.h"
 
 enum {
     MAX_REPORTS = 256
@@ -26,6 +25,31 @@ static const char *name_for(struct pool *pool, const strings *paths, const char 
     return stem;
 }
 
+struct compared {
+    struct saved_file *reports; /* one for each operand */
+    struct saved_file products; /* its path is NULL for the published ones */
+};
+
+static int render_compared(struct invocation *invocation, const void *data, struct rendering *out)
+{
+    const struct compared *files = data;
+    struct error *err = &invocation->error;
+    const strings *paths = &invocation->operands;
+    SCOPED_JSON reports = json_array();
+    for (size_t i = 0; i < paths->count; i++) {
+        json_t *report = NULL;
+        if (report_parse(&files->reports[i], &report, err) < 0)
+            return -1;
+        json_add(reports, report);
+        json_put(report, "name", json_text(name_for(invocation->pool, paths, paths->items[i])));
+    }
+    const struct saved_file *products = files->products.path ? &files->products : NULL;
+    SCOPED_JSON comparison = NULL;
+    if (comparison_make(reports, products, &comparison, err) < 0)
+        return -1;
+    return render_comparison(&out->text, comparison, out->format, out->has_colour, err);
+}
+
 static int perform_compare(struct invocation *invocation)
 {
     struct error *err = &invocation->error;
@@ -37,21 +61,17 @@ static int perform_compare(struct invocation *invocation)
     if (paths->count > MAX_REPORTS)
         return fail_input(err, "compare takes at most %d reports", MAX_REPORTS);
 
-    SCOPED_JSON reports = json_array();
-    list_each(path, *paths) {
-        json_t *report = NULL;
-        if (report_load(*path, &report, err) < 0)
+    struct compared files = {
+        .reports = pool_alloc(invocation->pool, paths->count * sizeof *files.reports)};
+    for (size_t i = 0; i < paths->count; i++) {
+        if (saved_file_read(invocation, paths->items[i], &files.reports[i]) < 0)
             return -1;
-        json_add(reports, report);
-        json_put(report, "name", json_text(name_for(invocation->pool, paths, *path)));
     }
-    SCOPED_JSON comparison = NULL;
-    SCOPED(buf_free) struct buf text = {0};
-    if (comparison_make(reports, products, &comparison, err) < 0 ||
-        render_comparison(&text, comparison, output_format(invocation), output_has_colour(), err) <
-            0)
+    SCOPED_RENDERING out = output_rendering(invocation);
+    if ((products && saved_file_read(invocation, products, &files.products) < 0) ||
+        render_confined(invocation, render_compared, &files, &out) < 0)
         return -1;
-    return output_text(invocation, &text);
+    return output_text(invocation, &out.text);
 }
 
 const struct command command_compare = {

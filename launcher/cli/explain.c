@@ -2,37 +2,58 @@
 
 #include "launcher/cli/card.h"
 #include "launcher/report/card.h"
-#include "launcher/report/saved.h"
 
-/* Reads WORD as a fingerprint or, failing that, as the path of a report. */
-static int read_operand(const char *word, json_t **card, struct error *err)
-{
+/* A fingerprint or, if it has a path, a saved report. */
+struct operand {
     struct fingerprint fingerprint;
-    if (fingerprint_parse(word, &fingerprint, err) == 0) {
-        *card = report_of_fingerprint(&fingerprint);
+    struct saved_file file;
+};
+
+static int read_operand(struct invocation *invocation, const char *word, struct operand *operand)
+{
+    if (fingerprint_parse(word, &operand->fingerprint, &invocation->error) == 0)
         return 0;
-    }
     bool is_path = streq(word, "-") || ends_with(word, ".json") || access(word, F_OK) == 0;
-    return is_path ? report_load(word, card, err) : -1;
+    return is_path ? saved_file_read(invocation, word, &operand->file) : -1;
+}
+
+static int render_operands(struct invocation *invocation, const void *data, struct rendering *out)
+{
+    const struct operand *operands = data;
+    struct error *err = &invocation->error;
+    struct fingerprint stack = fingerprint_blank();
+    for (size_t i = 0; i < invocation->operands.count; i++) {
+        const struct operand *operand = &operands[i];
+        SCOPED_JSON card = operand->file.path ? NULL : report_of_fingerprint(&operand->fingerprint);
+        if (operand->file.path && report_parse(&operand->file, &card, err) < 0)
+            return -1;
+        if (invocation->operands.count == 1)
+            return render_report(&out->text, card, out->format, out->has_colour, err);
+        struct fingerprint one = card_fingerprint(card);
+        fingerprint_compose(&stack, &one);
+    }
+    SCOPED_JSON card = report_of_fingerprint(&stack);
+    return render_report(&out->text, card, out->format, out->has_colour, err);
 }
 
 static int perform_explain(struct invocation *invocation)
 {
-    if (invocation->operands.count == 0)
+    const strings *words = &invocation->operands;
+    if (words->count == 0)
         return fail_input(
             &invocation->error,
             "explain needs a fingerprint, as in 'astbox explain L1:3/L3:3/L4:4/L5:4'");
-    struct fingerprint stack = fingerprint_blank();
-    list_each(word, invocation->operands) {
-        SCOPED_JSON card = NULL;
-        if (read_operand(*word, &card, &invocation->error) < 0)
+    struct operand *operands = pool_alloc(invocation->pool, words->count * sizeof *operands);
+    bool has_file = false;
+    for (size_t i = 0; i < words->count; i++) {
+        if (read_operand(invocation, words->items[i], &operands[i]) < 0)
             return -1;
-        if (invocation->operands.count == 1)
-            return output_card(invocation, json_incref(card));
-        struct fingerprint one = card_fingerprint(card);
-        fingerprint_compose(&stack, &one);
+        has_file |= operands[i].file.path != NULL;
     }
-    return output_card(invocation, report_of_fingerprint(&stack));
+    SCOPED_RENDERING out = output_rendering(invocation);
+    int rendered = has_file ? render_confined(invocation, render_operands, operands, &out)
+                            : render_operands(invocation, operands, &out);
+    return rendered < 0 ? -1 : output_text(invocation, &out.text);
 }
 
 const struct command command_explain = {

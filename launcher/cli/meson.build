@@ -21,6 +21,7 @@ launcher_sources += files(
   'report_file.c',
   'request.c',
   'run.c',
+  'saved_file.c',
   'score.c',
   'session.c',
   'snapshot.c',

@@ -5,10 +5,9 @@
 #include "launcher/report/baseline.h"
 #include "launcher/report/card.h"
 #include "launcher/report/print.h"
-#include "launcher/report/saved.h"
 
 /* FORMAT_COUNT for a name that is none of them. */
-enum format output_format(const struct invocation *invocation)
+static enum format output_format(const struct invocation *invocation)
 {
     const char *name = option_value(invocation, OPTION_FORMAT);
     enum format format = FORMAT_TEXT;
@@ -33,9 +32,10 @@ bool output_is_json(const struct invocation *invocation)
     return output_format(invocation) == FORMAT_JSON;
 }
 
-bool output_has_colour(void)
+struct rendering output_rendering(const struct invocation *invocation)
 {
-    return print_wants_colour(STDOUT_FILENO);
+    return (struct rendering){.format = output_format(invocation),
+                              .has_colour = print_wants_colour(STDOUT_FILENO)};
 }
 
 int output_text(struct invocation *invocation, const struct buf *text)
@@ -59,28 +59,50 @@ int output_report(struct invocation *invocation, json_t *report,
     return output_text(invocation, &text);
 }
 
-int output_load_baseline(struct invocation *invocation, json_t **baseline)
+static int check_baseline(struct invocation *invocation, const void *data, struct rendering *out)
 {
-    const char *path = option_value(invocation, OPTION_BASELINE);
-    if (path && report_load(path, baseline, &invocation->error) < 0)
-        return fail_within(&invocation->error, "--baseline");
+    (void)out;
+    const struct saved_file *file = data;
+    SCOPED_JSON earlier = NULL;
+    if (report_parse(file, &earlier, &invocation->error) < 0)
+        return -1;
     /* Every sandbox would pass against it. */
-    if (path && card_is_refusal(*baseline))
-        return fail_input(&invocation->error,
-                          "--baseline: %s is of a sandbox that was never measured", path);
+    if (card_is_refusal(earlier))
+        return fail_input(&invocation->error, "%s is of a sandbox that was never measured",
+                          file->path);
     return 0;
 }
 
-int output_card(struct invocation *invocation, json_t *report)
+int output_load_baseline(struct invocation *invocation, struct baseline *baseline)
 {
-    if (!report)
-        out_of_memory();
-    SCOPED_JSON owned = report;
-    SCOPED(buf_free) struct buf text = {0};
-    if (render_report(&text, owned, output_format(invocation), output_has_colour(),
-                      &invocation->error) < 0)
+    const char *path = option_value(invocation, OPTION_BASELINE);
+    struct saved_file *file = &baseline->file;
+    SCOPED_RENDERING unused = {0};
+    if (!path)
+        return 0;
+    if (saved_file_read(invocation, path, file) < 0 ||
+        (baseline->is_unconfined ? check_baseline(invocation, file, &unused)
+                                 : render_confined(invocation, check_baseline, file, &unused)) < 0)
+        return fail_within(&invocation->error, "--baseline");
+    return 0;
+}
+
+struct verdict_card {
+    json_t *report;
+    const struct saved_file *baseline; /* or NULL */
+};
+
+static int render_verdict(struct invocation *invocation, const void *data, struct rendering *out)
+{
+    const struct verdict_card *card = data;
+    struct error *err = &invocation->error;
+    SCOPED_JSON earlier = NULL;
+    if (card->baseline && report_parse(card->baseline, &earlier, err) < 0)
         return -1;
-    return output_text(invocation, &text);
+    if (earlier)
+        baseline_compare(card->report, earlier, card->baseline->path);
+    out->regressions = baseline_failures(invocation->pool, card->report);
+    return render_report(&out->text, card->report, out->format, out->has_colour, err);
 }
 
 static void say_each(strings texts)
@@ -89,28 +111,36 @@ static void say_each(strings texts)
         say("%s", *text);
 }
 
-int output_verdict(struct invocation *invocation, json_t *report, const json_t *baseline)
+int output_verdict(struct invocation *invocation, json_t *report, const struct baseline *baseline)
 {
+    if (!report)
+        out_of_memory();
     SCOPED_JSON owned = report;
-    if (baseline)
-        baseline_compare(owned, baseline, option_value(invocation, OPTION_BASELINE));
-    if (output_card(invocation, json_incref(owned)) < 0)
+    struct verdict_card card = {owned, baseline->file.path ? &baseline->file : NULL};
+    SCOPED_RENDERING out = output_rendering(invocation);
+    int rendered = card.baseline && !baseline->is_unconfined
+                       ? render_confined(invocation, render_verdict, &card, &out)
+                       : render_verdict(invocation, &card, &out);
+    if (rendered < 0 || output_text(invocation, &out.text) < 0)
         return -1;
+    /* These are from astbox's own report, so no baseline can make a missed target pass. */
+    strings failures = target_failures(invocation->pool, owned);
     /* The other formats go to a file, and the job's log should still say why it failed. */
-    if (output_format(invocation) != FORMAT_TEXT) {
-        say_each(target_failures(invocation->pool, owned));
-        say_each(baseline_failures(invocation->pool, owned));
+    if (out.format != FORMAT_TEXT) {
+        say_each(failures);
+        say_each(out.regressions);
     }
-    return card_fails(owned) ? EXIT_NO : EXIT_YES;
+    return failures.count + out.regressions.count > 0 ? EXIT_NO : EXIT_YES;
 }
 
 int output_refusal(struct invocation *invocation, json_t *report)
 {
     SCOPED_JSON owned = report;
     struct error cause = invocation->error;
-    enum format format = output_format(invocation);
-    if (cause.kind == ERROR_FAILED && format != FORMAT_TEXT && format != FORMAT_CARD)
-        (void)output_card(invocation, json_incref(owned));
+    SCOPED_RENDERING out = output_rendering(invocation);
+    if (cause.kind == ERROR_FAILED && out.format != FORMAT_TEXT && out.format != FORMAT_CARD &&
+        render_verdict(invocation, &(struct verdict_card){owned, NULL}, &out) == 0)
+        (void)output_text(invocation, &out.text);
     invocation->error = cause;
     return -1;
 }

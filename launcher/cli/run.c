@@ -144,7 +144,7 @@ static int set_up_drill(struct invocation *invocation, struct profile *profile,
 static int perform_verify(struct invocation *invocation)
 {
     struct profile *profile = NULL;
-    SCOPED_JSON baseline = NULL;
+    struct baseline baseline = {0};
     if (request_profile(invocation, &profile) < 0 ||
         output_load_baseline(invocation, &baseline) < 0)
         return -1;
@@ -164,7 +164,7 @@ static int perform_verify(struct invocation *invocation)
     run_finish(run);
     if (proven < 0)
         return output_refusal(invocation, report_of_run(context, &invocation->error));
-    return output_verdict(invocation, report_of_run(context, NULL), baseline);
+    return output_verdict(invocation, report_of_run(context, NULL), &baseline);
 }
 
 const struct command command_run = {

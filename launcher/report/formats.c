@@ -1,7 +1,6 @@
 #include "launcher/report/formats.h"
 
 #include "launcher/report/card.h"
-#include "launcher/report/saved.h"
 #include "launcher/report/text.h"
 
 const char *const format_names[FORMAT_COUNT + 1] = {
@@ -9,16 +8,16 @@ const char *const format_names[FORMAT_COUNT + 1] = {
     [FORMAT_MARKDOWN] = "markdown", [FORMAT_HTML] = "html", [FORMAT_CARD] = "card",
 };
 
-int comparison_make(json_t *reports, const char *products_path, json_t **comparison,
+int comparison_make(json_t *reports, const struct saved_file *products_file, json_t **comparison,
                     struct error *err)
 {
     json_t *products = NULL;
-    if (products_load(products_path, &products, err) < 0)
+    if (products_parse(products_file, &products, err) < 0)
         return -1;
     *comparison = json_pack("{si sO so so sb}", "schema", REPORT_SCHEMA, "reports", reports,
                             "products", products, "products_from",
-                            json_text(products_path ? products_path : PUBLISHED_SOURCE),
-                            "published", !products_path);
+                            json_text(products_file ? products_file->path : PUBLISHED_SOURCE),
+                            "published", !products_file);
     if (!*comparison)
         out_of_memory();
     return 0;

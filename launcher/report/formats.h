@@ -2,7 +2,7 @@
  * just as a fresh one is. */
 #pragma once
 
-#include "launcher/core/score_card.h"
+#include "launcher/report/saved.h"
 
 enum format {
     FORMAT_TEXT,
@@ -23,9 +23,9 @@ extern const char *const format_names[FORMAT_COUNT + 1];
 int render_report(struct buf *out, json_t *report, enum format format, bool colour,
                   struct error *err);
 
-/* A comparison is the list REPORTS beside the products in a file or, with PRODUCTS_PATH as NULL,
+/* A comparison is the list REPORTS beside the products in a file or, with PRODUCTS_FILE as NULL,
  * beside the published ones. */
-int comparison_make(json_t *reports, const char *products_path, json_t **comparison,
+int comparison_make(json_t *reports, const struct saved_file *products_file, json_t **comparison,
                     struct error *err);
 int render_comparison(struct buf *out, const json_t *comparison, enum format format, bool colour,
                       struct error *err);

@@ -76,23 +76,20 @@ static int read_product(struct pool *pool, const struct node *product, json_t *c
     return 0;
 }
 
-int products_load(const char *path, json_t **cards, struct error *err)
+int products_parse(const struct saved_file *file, json_t **cards, struct error *err)
 {
     SCOPED(pool_free) struct pool pool = {0};
-    SCOPED(buf_free) struct buf bytes = {0};
-    if (!path)
-        buf_add(&bytes, published_products[0].text);
-    else if (saved_read(path, &bytes, err) < 0)
-        return -1;
+    const struct saved_file published = {published_products[0].name, published_products[0].text,
+                                         strlen(published_products[0].text)};
+    file = file ? file : &published;
     struct node root;
-    const char *name = path ? path : published_products[0].name;
-    if (document_parse(&pool, name, bytes.data, bytes.length, &root, err) < 0)
+    if (document_parse(&pool, file->path, file->bytes, file->length, &root, err) < 0)
         return -1;
 
     /* What --format card writes is a bare list. */
     const struct node *list = root.kind == NODE_LIST ? &root : node_find(&root, "products");
     if (!list || list->kind != NODE_LIST)
-        return fail_input(err, "%s: expected a list under 'products:'", name);
+        return fail_input(err, "%s: expected a list under 'products:'", file->path);
     SCOPED_JSON loaded = json_array();
     list_each(product, list->children) {
         if (read_product(&pool, product, loaded, err) < 0)

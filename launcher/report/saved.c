@@ -1,23 +1,6 @@
 #include "launcher/report/saved.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include "common/fd.h"
 #include "launcher/report/card.h"
-
-int saved_read(const char *path, struct buf *bytes, struct error *err)
-{
-    /* Opening does not wait, so a FIFO that nobody writes to is an empty file. */
-    SCOPED_FD fd = streq(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                    : open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (fd < 0 || (!streq(path, "-") && fcntl(fd, F_SETFL, 0) < 0))
-        return fail_input_errno(err, "cannot open %s", path);
-    if (fd_read_all(fd, SAVED_MAX_BYTES, bytes) < 0)
-        return errno == EFBIG ? fail_input(err, "%s: larger than the limit of 4 MiB", path)
-                              : fail_input_errno(err, "cannot read %s", path);
-    return bytes->length > 0 ? 0 : fail_input(err, "%s is empty", path);
-}
 
 static int check_level(const json_t *layer, const char *key, int most, struct error *err)
 {
@@ -93,13 +76,11 @@ static int check_report(const json_t *report, struct error *err)
     return 0;
 }
 
-int report_load(const char *path, json_t **report, struct error *err)
+int report_parse(const struct saved_file *file, json_t **report, struct error *err)
 {
-    SCOPED(buf_free) struct buf bytes = {0};
-    if (saved_read(path, &bytes, err) < 0)
-        return -1;
+    const char *path = file->path;
     json_error_t problem;
-    SCOPED_JSON loaded = json_loadb(bytes.data, bytes.length, JSON_REJECT_DUPLICATES, &problem);
+    SCOPED_JSON loaded = json_loadb(file->bytes, file->length, JSON_REJECT_DUPLICATES, &problem);
     if (!loaded)
         return fail_input(err, "%s:%d: %s; expected a report, as '--format json' writes it", path,
                           problem.line, problem.text);

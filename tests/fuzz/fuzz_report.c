@@ -22,14 +22,13 @@ static void draw(json_t *report, const json_t *comparison)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char no_products[] = "products: []";
-    SCOPED(pool_free) struct pool pool = {0};
-    SCOPED_FD file = input_as_file(data, size);
-    SCOPED_FD none = input_as_file(no_products, strlen(no_products));
+    const struct saved_file file = {"input", (const char *)data, size};
+    const struct saved_file none = {"none", no_products, strlen(no_products)};
     SCOPED_JSON report = NULL;
     SCOPED_JSON reports = json_array();
     SCOPED_JSON comparison = NULL;
     struct error err;
-    if (report_load(path_of_fd(&pool, file), &report, &err) == 0) {
+    if (report_parse(&file, &report, &err) == 0) {
         SCOPED_JSON earlier = json_deep_copy(report);
         baseline_compare(report, earlier, "earlier.json");
         /* Against one with no settings, every setting differs. */
@@ -38,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         baseline_compare(report, earlier, "earlier.json");
         json_add(reports, json_incref(report));
     }
-    if (comparison_make(reports, path_of_fd(&pool, report ? none : file), &comparison, &err) == 0)
+    if (comparison_make(reports, report ? &none : &file, &comparison, &err) == 0)
         draw(report, comparison);
     return 0;
 }

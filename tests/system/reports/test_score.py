@@ -70,7 +70,7 @@ def test_a_proxy_that_the_witness_has_too_is_not_the_sandboxs(scorer):
 
 @needs_static_probe
 @pytest.mark.parametrize("target", ["L1:3/L3:3/L4:4/L5:4", "L1:2/L3:3/L4:0/L5:3"])
-def test_astbox_as_a_stranger_scores_what_it_proves_itself(box, target):
+def test_astbox_as_an_external_sandbox_scores_what_it_proves_itself(box, target):
     own = box.json("verify", "-t", target)["fingerprint"]
     report = box.json("score", f"--timeout={SECONDS}s", "--", "astbox", "run", "-t", target, "--")
     checks = [check for layer in report["layers"].values() for check in layer["checks"]]
@@ -155,6 +155,11 @@ def test_a_missing_wrapper_is_named(scorer):
     assert result.returncode == 2 and "cannot run no-such-wrapper" in result.stderr
 
 
+def test_a_wrapper_needs_no_interpreter_line(scorer):
+    wrapper = scorer.write("wrapper", '"$@"\n', mode=0o755)
+    assert scorer.json("score", "--", wrapper)["fingerprint"] == OPEN
+
+
 def hang(box):
     return f"setsid sleep 600 & echo $! >{box.top}/new; mv {box.top}/new {box.top}/pid; wait"
 
@@ -230,6 +235,24 @@ def test_the_probe_alone_in_a_sandbox(box):
     assert box.attempt("./probe --expect L3:3").returncode == 1
     script = "mkdir ~/.ssh; echo x >~/.ssh/id_rsa; API_KEY=k4f9d2c71b8 ./probe --format json"
     assert json.loads(box.inside(script))["layers"]["L5"]["strength"] == 0
+
+
+def confined_helpers_of(box, *words):
+    """The names of the processes that load a seccomp filter."""
+    log = box.top / "calls"
+    env = {"ASAN_OPTIONS": "detect_leaks=0"}
+    result = box.run("strace", "-f", "-qq", "-o", log, "-e", "trace=prctl", *words, env=env)
+    assert result.returncode == 0, result.stderr
+    names = dict(re.findall(r'(\d+) +prctl\(PR_SET_NAME, "(.*?)"', log.read_text()))
+    return {names.get(pid) for pid in re.findall(r"(\d+) +prctl\(PR_SET_SECCOMP", log.read_text())}
+
+
+def test_untrusted_input_is_parsed_by_confined_helpers(scorer):
+    saved = scorer.write("saved.json", json.dumps(scorer.json("score", "--", "env")))
+    scored = confined_helpers_of(scorer, "astbox", "score", "--baseline", saved, "--", "env")
+    assert {"astbox-result", "astbox-report"} <= scored
+    for command in "compare", "explain":
+        assert confined_helpers_of(scorer, "astbox", command, saved) == {"astbox-report"}
 
 
 def addresses_in(box, *words):
