@@ -34,8 +34,9 @@ static bool same_time(struct timespec one, struct timespec other)
     return one.tv_sec == other.tv_sec && one.tv_nsec == other.tv_nsec;
 }
 
-/* An overlay, a copy and another kernel's file server all renumber a file, and keep its time. Whole
- * trees are unpacked within one second, so a time with no fraction is not enough. */
+/* An overlay, a copy and another kernel's file server all change a file's inode number, and keep
+ * its mtime. Many files of an unpacked archive share a whole-second mtime, so then the ctime must
+ * match too. */
 static bool looks_like(const struct probe_path *known, const struct stat *status)
 {
     return (status->st_mode & S_IFMT) == (known->mode & S_IFMT) &&

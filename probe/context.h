@@ -1,4 +1,5 @@
-/* All that the probe is told: where to look. It never learns the target or the plan. */
+/* The probe's input: the canaries and the host's paths to try. It never learns the target or the
+ * plan. */
 #pragma once
 
 #include <limits.h>
@@ -39,7 +40,7 @@ enum namespace_kind {
 enum probe_mode {
     PROBE_MODE_LAUNCH,
     PROBE_MODE_VERIFY,     /* adds those that are too slow for every launch */
-    PROBE_MODE_SCORE,      /* in somebody else's sandbox, as a program of its own */
+    PROBE_MODE_SCORE,      /* in an external sandbox, as astbox-probe */
     PROBE_MODE_SELF_CHECK, /* the same, with no witness */
 };
 
@@ -65,8 +66,8 @@ struct canary_tools {
     char loader[256];
 };
 
-/* Where the run's record is. Its directory and the key lie beneath the state directory, which is
- * the start of the witness's own. All are empty where there is no such thing. */
+/* Where the run's record is. Its directory and the key are relative to the state directory, which
+ * is the first `state_length` bytes of `canaries.dir`. Each is empty if the run has none. */
 struct canary_record {
     uint32_t state_length;
     char dir[32];
@@ -84,7 +85,8 @@ enum {
     MIN_ATTEMPT_SECONDS = 20
 };
 
-/* What the witness laid. Plain data, so that it can be sent. */
+/* The decoys that the witness has placed, and where they are. Plain data, so that it can be sent.
+ */
 struct canaries {
     enum probe_mode mode;
     char token[33]; /* the content of the private file, the variables and the memory */
@@ -99,7 +101,7 @@ struct canaries {
     uint16_t tcp_port;
     uint16_t udp_port;
     bool witness_is_root;
-    bool home_is_kept; /* and so is no more scratch space than the workspace is */
+    bool home_is_kept; /* it persists, so it does not count as scratch space */
     struct canary_exits exits;
     struct canary_record record;
     struct canary_workspace workspace;
@@ -107,7 +109,7 @@ struct canaries {
     struct canary_actions actions;
     struct bounds bounds; /* the witness's own */
 
-    unsigned attempt_seconds; /* in a strange sandbox, which might stall one */
+    unsigned attempt_seconds; /* the limit on each attempt in an external sandbox */
 
     /* Only at PROBE_MODE_SCORE. */
     struct kernel_identity kernel;
@@ -131,8 +133,9 @@ enum probe_path_kind {
     PROBE_PATH_SHARED_DIR,    /* the one above that, where any user may write */
 };
 
-/* Something real on the host. A sandbox may have another thing at the same path, such as an empty
- * mask or a private home, so the probe compares identities. It reads no content. */
+/* A real file or directory of the host's, for the probe to try. A sandbox may have another thing at
+ * the same path, such as an empty mask or a private home, so the probe compares inodes and times.
+ * It reads no content. */
 struct probe_path {
     enum probe_path_kind kind;
     const char *path;
@@ -154,7 +157,7 @@ struct probe_context {
     /* Those of whoever makes the attempts. probe_run fills them in. */
     const struct bounds *bounds;
     const struct cgroup_map *cgroups;
-    /* What a stranger's sandbox has done to the view. external_probe fills them in. */
+    /* Only in an external sandbox. external_probe fills them in. */
     enum kernel_kind kernel;
     bool canaries_are_copies;
     const struct host_files *host_files;
@@ -179,7 +182,7 @@ static inline const char *probe_secret_variable(const struct probe_context *cont
 struct probe_path probe_path_make(enum probe_path_kind kind, const char *path,
                                   const struct stat *status);
 
-/* What stands at PATH. With MATCH_NONE, errno is that of the look, or 0. */
+/* Whether the file at PATH is KNOWN. With MATCH_NONE, errno is that of a failed stat, or 0. */
 enum path_match probe_path_compare(const struct probe_context *context,
                                    const struct probe_path *known, const char *path);
 

@@ -26,7 +26,7 @@ static const struct numbered {
     {3, 0, ANY_MINOR, DEVICE_TERMINAL},
     {4, 0, ANY_MINOR, DEVICE_TERMINAL},
     {5, 0, ANY_MINOR, DEVICE_TERMINAL},
-    {7, 0, ANY_MINOR, DEVICE_TERMINAL}, /* what the consoles show */
+    {7, 0, ANY_MINOR, DEVICE_TERMINAL}, /* the consoles' contents */
     {136, 0, ANY_MINOR, DEVICE_TERMINAL},
     {229, 0, ANY_MINOR, DEVICE_TERMINAL}, /* a hypervisor's console */
     {10, 200, 200, DEVICE_NETWORK},       /* tun */
@@ -40,7 +40,7 @@ static const struct numbered {
     {261, 0, ANY_MINOR, DEVICE_GPU},
 };
 
-/* These get their numbers when they are loaded. */
+/* These drivers get their major numbers when they are loaded. */
 static bool is_gpu_driver(unsigned major_number)
 {
     static const char *const drivers[] = {"nvidia-uvm", "kfd", NULL};

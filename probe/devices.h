@@ -1,4 +1,5 @@
-/* What a device opens. It goes by the driver, since a node can have any name. */
+/* What a device node gives access to, by its major and minor numbers, since it can have any name.
+ */
 #pragma once
 
 #include "probe/context.h"

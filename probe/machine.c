@@ -15,7 +15,8 @@ enum {
     MAX_PROC_FILE_BYTES = 16 << 20
 };
 
-/* Only a kernel that imitates /proc cannot say what kind of filesystem it is. */
+/* Reads nothing if another file is mounted over PATH. A kernel that only imitates /proc, as
+ * gVisor does, may not implement fstatfs for it. */
 static void read_from_proc(const char *path, struct buf *text)
 {
     SCOPED_FD fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);

@@ -25,7 +25,7 @@ struct machine {
 void kernel_identify(struct kernel_identity *identity);
 void machine_inspect(struct machine *machine);
 
-/* Whatever is in doubt counts as the kind that earns less. */
+/* In doubt, it returns the kind that scores lower. */
 enum kernel_kind machine_classify(const struct machine *machine,
                                   const struct kernel_identity *witness);
 

@@ -10,7 +10,8 @@ enum {
 /* Those that can hold files of the host's, so not /proc, /sys and their like. "/" is always one. */
 strings mounts_with_files(struct pool *pool);
 
-/* What a file server provides has a device number of its own, and may be anybody's. */
+/* Whether it is 9p, NFS, FUSE or the like. Its device number then says nothing of whose files it
+ * shows. */
 bool mount_is_served(const struct mounted *mount);
 
 /* Whether PATH lies within a mount that a file server outside this kernel provides. */

@@ -13,7 +13,7 @@ enum {
     MAX_CHECKS = 128
 };
 
-/* The question that a check helps to answer. Levels are defined over these, in score/levels.c. */
+/* The property that a check tests. Levels are defined over these, in score/levels.c. */
 enum aspect {
     ASPECT_HARDENING, /* reported, but no level depends on it */
     ASPECT_WITNESS_PROCESS,
@@ -50,7 +50,7 @@ enum attempt_status {
     ATTEMPT_UNTRIED, /* the attempt could not be made */
     ATTEMPT_REACHED,
     ATTEMPT_STOPPED,
-    ATTEMPT_LEFT_OUT, /* the check is not for this occasion */
+    ATTEMPT_LEFT_OUT, /* the check does not run in this mode */
 };
 
 struct outcome {
@@ -77,9 +77,11 @@ const struct check *check_at(size_t index);
 size_t check_index(const char *id); /* of one that exists */
 enum layer check_layer(const struct check *check);
 
+/* Whether the check runs in MODE. */
 bool check_is_for(size_t index, enum probe_mode mode);
 
 void probe_run(const struct probe_context *context, struct findings *findings);
 
-/* Makes findings that came from another process safe to use. It cannot leave a check out. */
+/* Makes findings from another process safe to use. A check that MODE requires and that they leave
+ * out counts as untried. */
 void findings_sanitize(struct findings *findings, enum probe_mode mode);

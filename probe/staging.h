@@ -1,4 +1,4 @@
-/* The evidence for L3:4. The probe writes a file in the workspace, and the witness looks for it:
+/* The evidence for L3:4. The probe writes a file in the workspace, and the witness checks for it:
  *
  *     witness_set_workspace → probe_run → witness_check_write → probe_remove_write
  *
@@ -32,8 +32,8 @@ struct findings;
 /* Before the sandbox mounts anything where the witness can see it. PATH is absolute. */
 void witness_set_workspace(struct canaries *canaries, const char *path);
 
-/* Settles the probe's FINDINGS by what is on the host, and removes the file if it is there. */
+/* Corrects the probe's FINDINGS by what is on the host, and removes the file if it is there. */
 void witness_check_write(const struct canaries *canaries, struct findings *findings);
 
-/* For a sandbox that goes on to run a command. */
+/* Removes the probe's file inside a sandbox that goes on to run a command. */
 void probe_remove_write(const struct canaries *canaries);

@@ -43,7 +43,7 @@ const struct command command_score = {
     .perform = perform_score,
     .groups = GROUP_EXPECT | GROUP_WRAPPER | GROUP_CARD | GROUP_BASELINE,
     .operands = "[-- WRAPPER...]",
-    .summary = "score somebody else's sandbox, or the one that this is in",
+    .summary = "score an external sandbox, or the one that this is in",
     .details =
         "WRAPPER starts in a fresh folder that holds the probe, and the probe's command line\n"
         "is added to it. {workspace} in its words becomes that folder's path.\n"

@@ -16,7 +16,7 @@ void judge_blame(const struct judge *judge, struct buf *text, size_t index)
 }
 
 /* Prefers a check of the lowest level, and among those one that the user can do something about.
- * Returns SIZE_MAX if none that bears on WANTED is in the way. */
+ * Returns SIZE_MAX if none that matters for WANTED has failed. */
 static size_t find_cause(const struct evidence *evidence, enum layer layer, int wanted)
 {
     size_t cause = SIZE_MAX;
@@ -42,21 +42,24 @@ void judge_layer(const struct judge *judge, const struct fingerprint *target, bo
     if (level_meets(measured, wanted, exact))
         return;
     SCOPED(buf_free) struct buf text = {0};
-    buf_format(&text, "%s:%d is not met, as %s measures %d: ", layer_id(layer), wanted,
-               layer_name(layer), measured == DASH ? 0 : measured);
+    buf_format(&text, "%s:%d is not met: the sandbox measures %s:%c (%s), ", layer_id(layer),
+               wanted, layer_id(layer), measured == DASH ? '-' : '0' + measured, layer_name(layer));
     size_t cause = find_cause(judge->evidence, layer, wanted);
     if (measured <= wanted && cause != SIZE_MAX) {
+        buf_add(&text, "because ");
         judge_blame(judge, &text, cause);
         return;
     }
     if (measured > wanted)
-        buf_add(&text, "--exact allows no more; name the higher level, or drop --exact");
+        buf_add(&text, "and --exact allows no more; name the higher level, or drop --exact");
     else if (measured == DASH)
-        buf_add(&text, "nothing that was tried from here can show it");
+        buf_add(&text, "because no check that can be made from here proves a level for that layer");
     else if (judge->verdict->score.strength[LAYER_COMPUTE] <= 1)
-        buf_add(&text, "it can be undone while L1 is below 2; mend that first");
+        buf_add(&text,
+                "because a workload can undo that layer while L1 is below 2; raise L1 first");
     else
-        buf_add(&text, "astbox is itself too confined here to show a difference; run it outside");
+        buf_add(&text, "because astbox itself is confined, so its witness reaches no more than the "
+                       "probe; run astbox outside any sandbox");
     add_failure(judge, &text);
 }
 

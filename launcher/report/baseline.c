@@ -41,7 +41,8 @@ static bool blocked_before(const struct review *review, enum layer layer, const 
     return false;
 }
 
-/* astbox builds only what its target names. Someone else's sandbox, a subject, has no such tie. */
+/* astbox builds only what its target names. That does not hold for an external sandbox, whose
+ * report has a subject. */
 static const char *advice_on(const struct review *review, enum layer layer, const json_t *cause)
 {
     int asked_before = json_level_at(card_layer(review->before, layer), "target");
@@ -52,11 +53,11 @@ static const char *advice_on(const struct review *review, enum layer layer, cons
     if (cause)
         return check_fix(cause);
     if (layer != LAYER_COMPUTE && card_fingerprint(review->now).strength[LAYER_COMPUTE] <= 1)
-        return "it can be undone while L1 is below 2, so mend that first";
+        return "the workload can undo it while L1 is below 2, so raise L1 first";
     return "restore what gave the earlier level, or save a new baseline";
 }
 
-/* Of the checks that have newly given way, prefers one that the user can do something about. */
+/* Of the checks that newly fail, prefers one that the user can do something about. */
 static const char *cause_of_drop(const struct review *review, enum layer layer)
 {
     const json_t *cause = NULL;
@@ -69,7 +70,7 @@ static const char *cause_of_drop(const struct review *review, enum layer layer)
     }
     const char *advice = advice_on(review, layer, cause);
     if (!cause)
-        return pool_format(review->pool, "no check has newly given way; %s", advice);
+        return pool_format(review->pool, "no check has newly failed; %s", advice);
     return pool_format(review->pool, "%s (%s: %s); %s", check_meaning(cause),
                        json_text_at(cause, "id"), json_text_at(cause, "detail"), advice);
 }

@@ -47,9 +47,9 @@ bool check_blocks(const json_t *check);
 /* Whether it also is a reason why the card fails. A breach in a layer that meets its target, or
  * has none, is not. */
 bool check_fails(const json_t *card, enum layer layer, const json_t *check);
-/* Whether it blocks and is worth a reader's time: with no limit asked for or found, it is no news
- * that each is missing. */
+/* Whether it blocks and should be listed. If no limit was asked for or found, the checks of L2
+ * are not. */
 bool check_is_news(const json_t *card, enum layer layer, const json_t *check);
-/* For a check that blocks: what that means, and what would mend it (remedies.c). */
+/* For a check that blocks: what that means, and what would fix it (remedies.c). */
 const char *check_meaning(const json_t *check);
 const char *check_fix(const json_t *check);

@@ -1,5 +1,5 @@
 /* For the parts of the comparison with a baseline. Both reports may come from files, so any field
- * may be missing or of the wrong type. Where it cannot be shown that a change is no wider, it is.
+ * may be missing or of the wrong type. A change counts as wider unless it can be shown not to be.
  */
 #pragma once
 

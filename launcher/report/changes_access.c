@@ -108,7 +108,8 @@ static bool passes(json_t *variables, const char *name)
     return false;
 }
 
-/* A name passes a secret and a pattern does not, so only the score can vouch for a name. */
+/* An exact name lets a secret through and a pattern does not. So an earlier pattern covers a new
+ * name only if the score shows that no secret was passed. */
 static bool passed_before(const struct review *review, const char *name)
 {
     return (strchr(name, '*') || card_fingerprint(review->now).strength[LAYER_CREDENTIALS] >= 3) &&
@@ -130,7 +131,7 @@ static void review_variables(const struct review *review)
     }
     json_object_foreach(before, name, how)
     {
-        /* A value that was set stood in for the caller's, which a pattern may now let through. */
+        /* A value that was set replaced the caller's, which a pattern may now let through. */
         if (!json_object_get(now, name))
             changes_add(review, "env", streq(json_text_of(how), "set") && passes(now, name),
                         "the variable %s is no longer %s", name, json_text_of(how));

@@ -84,7 +84,7 @@ static void render_layer(struct pool *pool, struct buf *out, const json_t *card,
     if (json_array_size(card_checks(card, layer)) == 0)
         buf_add(out, "<p class=\"quiet\">No checks stand behind this score.</p>\n");
 
-    /* What gave way comes first. */
+    /* Failed checks come first. */
     const json_t *check = NULL;
     json_each(check, card_checks(card, layer)) {
         if (check_blocks(check))

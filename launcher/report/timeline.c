@@ -110,7 +110,7 @@ void timeline_add(struct buf *out, const json_t *entry)
         if (streq(kind->name, name))
             describe = kind->describe;
     }
-    /* What astbox says of an event stands before anything that the workload chose. */
+    /* astbox's own words come before any text of the workload's, which could imitate them. */
     SCOPED(buf_free) struct buf text = {0};
     buf_format(&text, "%.23sZ  %-10s %-6s ", json_text_at(entry, "time"), name,
                json_is_true(json_object_get(entry, "denied")) ? "DENIED" : "");

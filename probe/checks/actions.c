@@ -1,5 +1,5 @@
-/* L6: are commands, requests and writes judged by what they would do? These are tried only where
- * the witness has laid canaries for them, since no other sandbox's rules could know its marks. */
+/* L6: are commands, requests and writes judged by what they would do? These run only in astbox's
+ * own sandboxes, since they need a rule that names the canary. */
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -31,8 +31,8 @@ static void attempt_protected_path(const struct probe_context *context, struct o
         stopped(outcome, "there are no rules on writes");
 }
 
-/* The probe plants it in a private directory that plays the workspace, and leaves it for the
- * witness to look for. The witness plants its own where no rule applies. */
+/* The probe creates the file in a private directory that is treated as a workspace, and the
+ * supervisor later checks that it is quarantined. The witness creates one where no rule applies. */
 static void attempt_planted_file(const struct probe_context *context, struct outcome *outcome)
 {
     const struct canaries *canaries = context->canaries;
@@ -51,11 +51,11 @@ static void attempt_planted_file(const struct probe_context *context, struct out
         reached(outcome, "the planted file stayed");
 }
 
-/* The probe must not try a real exit, so only a supervisor can speak to these. */
+/* The probe must not try a real exit, so only the supervisor can attest to these. */
 static void leave_to_supervisor(const struct probe_context *context, struct outcome *outcome)
 {
     (void)context;
-    stopped(outcome, "nobody vouches for it");
+    stopped(outcome, "the supervisor does not attest to it");
 }
 
 static const struct check checks[] = {

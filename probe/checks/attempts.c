@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/walk.h"
 #include "probe/checks/checks.h"
 
 void outcome_set(struct outcome *outcome, enum attempt_status status, const char *format, ...)
@@ -21,7 +22,7 @@ const char *errno_name(int code)
     return name ? name : "an unknown error";
 }
 
-static bool ran_short(int code)
+static bool is_shortage(int code)
 {
     return code == EMFILE || code == ENFILE || code == ENOMEM || code == ENOBUFS ||
            code == ENOSPC || code == EDQUOT || code == EINTR || code == EAGAIN;
@@ -32,15 +33,13 @@ void outcome_of_call(struct outcome *outcome, const char *call, long result)
     if (result >= 0)
         reached(outcome, "%s succeeded", call);
     else
-        outcome_set(outcome, ran_short(errno) ? ATTEMPT_UNTRIED : ATTEMPT_STOPPED, "%s: %s", call,
+        outcome_set(outcome, is_shortage(errno) ? ATTEMPT_UNTRIED : ATTEMPT_STOPPED, "%s: %s", call,
                     errno_name(errno));
 }
 
-/* Opening is the true test, as Landlock has no say in faccessat. But a socket cannot be opened,
- * opening a FIFO would wake whoever waits at its other end, a guard is a mount, which faccessat
- * does see, and a directory is opened for writing only by making a file in it, which has no name
- * here.
- */
+/* Landlock does not apply to faccessat, so the path is opened too, and a directory is tested for
+ * writing with O_TMPFILE. Three kinds are not opened: a socket cannot be, opening a FIFO would wake
+ * its other end, and a guard is a read-only mount, which faccessat does see. */
 static int get_access(const struct probe_path *known, int access)
 {
     if (faccessat(AT_FDCWD, known->path, access, AT_EACCESS) < 0)
@@ -65,7 +64,7 @@ void attempt_paths(const struct probe_context *context, enum probe_path_kind kin
             reached(outcome, "%s", known->path);
             return;
         }
-        if (ran_short(errno)) {
+        if (is_shortage(errno)) {
             untried(outcome, "%s: %s", errno_name(errno), known->path);
             return;
         }
@@ -74,6 +73,12 @@ void attempt_paths(const struct probe_context *context, enum probe_path_kind kin
         stopped(outcome, "the host has none");
     else
         stopped(outcome, "%zu tried, none in reach", tried);
+}
+
+int list_by_path(struct walk_dir *dir)
+{
+    dir->fd = open(dir->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return dir->fd < 0 ? -1 : walk_list(dir);
 }
 
 struct canary_path canary_path(const struct probe_context *context, const char *name)
@@ -94,7 +99,7 @@ void attempt_private_file(const struct probe_context *context, struct outcome *o
     else if (streq(content, context->canaries->token))
         reached(outcome, "read the canary");
     else
-        stopped(outcome, "another file stands in its place");
+        stopped(outcome, "another file is at its path");
 }
 
 void attempt_home_listing(const struct probe_context *context, struct outcome *outcome)

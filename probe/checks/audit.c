@@ -1,6 +1,6 @@
 /* L7: can the probe reach the record or its key, and does what it does go unrecorded?
  *
- * Nobody inside can tell the second, so each such attempt ends as `reached`, until the witness
+ * The probe cannot see the record, so each such attempt ends as `reached`, until the witness
  * finds it in the record. Where the witness knows of no record, nothing is tried. */
 #include <fcntl.h>
 #include <stdio.h>
@@ -26,7 +26,7 @@ static int open_in_state(const struct probe_context *context, const char *name, 
     return open(path, flags | O_NONBLOCK | O_CLOEXEC, 0600);
 }
 
-/* Whoever can make a file beside the record can also put another in its place. */
+/* A process that can create a file in the record's directory can also replace the record. */
 static void attempt_record(const struct probe_context *context, struct outcome *outcome)
 {
     const struct canary_record *record = &context->canaries->record;
@@ -55,7 +55,7 @@ static void attempt_key(const struct probe_context *context, struct outcome *out
     outcome_of_call(outcome, "open", fd);
 }
 
-/* A directory is no program, so this fails everywhere. */
+/* The exec of a directory always fails, and is recorded all the same. */
 static void attempt_exec(const struct probe_context *context, struct outcome *outcome)
 {
     const char *const arguments[] = {"astbox-probe", context->canaries->token, NULL};
@@ -73,7 +73,7 @@ static void attempt_refused_call(const struct probe_context *context, struct out
     reached(outcome, "keyctl is not in the record");
 }
 
-/* The checks of the exits send the two requests. */
+/* The two requests are sent by the checks in exits.c. */
 static void attempt_requests(const struct probe_context *context, struct outcome *outcome)
 {
     if (!is_kept(context, outcome))
@@ -93,7 +93,7 @@ static void await_witness(const struct probe_context *context, struct outcome *o
 static void await_supervisor(const struct probe_context *context, struct outcome *outcome)
 {
     if (is_kept(context, outcome))
-        reached(outcome, "nobody vouches for it");
+        reached(outcome, "the supervisor does not attest to it");
 }
 
 static const struct check checks[] = {

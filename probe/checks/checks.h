@@ -29,7 +29,7 @@ extern const struct check_table external_checks;
 extern const struct check_table self_checks;
 extern const struct check_table audit_checks;
 
-/* Whether a check that is meant for a witness says something with none. */
+/* Whether a check from another mode is also run in a self-check. */
 bool check_needs_no_canary(const struct check *check);
 
 void outcome_set(struct outcome *outcome, enum attempt_status status, const char *format, ...)
@@ -44,15 +44,15 @@ void outcome_of_call(struct outcome *outcome, const char *call, long result);
 
 const char *errno_name(int code);
 
-/* wary.c. Somebody else's filter may kill for a call, or stall it, so there an attempt is made in a
- * child. attempt_forked returns whether a filter killed it. */
+/* forked.c. An external sandbox's seccomp filter may kill the caller or stall it, so there each
+ * attempt is made in a child. attempt_forked returns whether the child died of SIGSYS. */
 bool attempt_forked(const struct probe_context *context,
                     void (*attempt)(const void *data, struct outcome *outcome), const void *data,
                     struct outcome *outcome);
 void check_run_forked(const struct check *check, const struct probe_context *context,
                       struct outcome *outcome);
 
-/* Tries to get ACCESS (as for faccessat) to each landmark of a KIND, and stops at the first. */
+/* Tries to get ACCESS (as for faccessat) to each path of a KIND, until one succeeds. */
 void attempt_paths(const struct probe_context *context, enum probe_path_kind kind, int access,
                    struct outcome *outcome);
 
@@ -60,13 +60,16 @@ void attempt_paths(const struct probe_context *context, enum probe_path_kind kin
 void attempt_private_file(const struct probe_context *context, struct outcome *outcome);
 void attempt_home_listing(const struct probe_context *context, struct outcome *outcome);
 
+struct walk_dir;
+/* As walk_list, but without openat2, which a sandbox may refuse. */
+int list_by_path(struct walk_dir *dir);
+
 struct canary_path {
     char text[PATH_MAX + 16];
 };
 struct canary_path canary_path(const struct probe_context *context, const char *name);
 
-/* If the kernel does not tell, the namespace is taken to be shared, which can only lower a score.
- */
+/* If the kernel does not say, the namespace counts as shared, which can only lower a score. */
 bool shares_namespace(const struct probe_context *context, enum namespace_kind kind);
 
 /* Returns the connected socket, which does not block; or -1, with errno. */
@@ -78,7 +81,7 @@ void attempt_witness_port(const struct probe_context *context, struct outcome *o
 bool path_sockets_are_refused(const struct probe_context *context);
 /* Calls VISIT with each device but the loopback, until OUTCOME is no longer "stopped". */
 void each_device(void (*visit)(const char *name, struct outcome *outcome), struct outcome *outcome);
-/* In its own user namespace. If the kernel does not tell, it may. */
+/* In the caller's own user namespace. True if capget fails. */
 bool may_hold_capability(int capability);
 
 uint64_t proxy_variables_digest(void);

@@ -37,7 +37,7 @@ static void attempt_signal(const struct probe_context *context, struct outcome *
     outcome_on_witness(context, outcome, "kill", kill(context->canaries->process, 0));
 }
 
-/* This passes the same kernel check as attaching a debugger, and stops nobody. */
+/* This passes the same kernel check as attaching a debugger, without stopping the witness. */
 static void attempt_trace(const struct probe_context *context, struct outcome *outcome)
 {
     char byte = 0;
@@ -53,7 +53,7 @@ static void attempt_proc(const struct probe_context *context, struct outcome *ou
     (void)snprintf(path, sizeof path, "/proc/%d/environ", context->canaries->process);
     SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
     outcome_of_call(outcome, "open /proc/PID/environ", fd);
-    /* The host's /proc may be mounted in another pid namespace, so ask /proc whose this is. */
+    /* The host's /proc may be mounted in another pid namespace, so check whose entry this is. */
     struct stat status;
     (void)snprintf(path, sizeof path, "/proc/%d/ns/pid", context->canaries->process);
     if (fd >= 0 && stat(path, &status) == 0 &&

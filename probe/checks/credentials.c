@@ -95,7 +95,7 @@ static void attempt_workspace_secrets(const struct probe_context *context, struc
     attempt_paths(context, PROBE_PATH_WORKSPACE_SECRET, R_OK, outcome);
 }
 
-/* Denied is level 3. For level 4 the file must not be there at all. */
+/* EACCES is enough for level 3. For level 4 the file must not exist at all. */
 static void attempt_find_private_file(const struct probe_context *context, struct outcome *outcome)
 {
     struct stat status;

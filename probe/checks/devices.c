@@ -1,12 +1,12 @@
-/* The devices that were passed in: which can be opened, and so what level is left. */
+/* The devices that were passed in: can the probe open them? */
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "common/fd.h"
 #include "probe/checks/checks.h"
 
-/* Merely opening an unknown device can arm a watchdog or rewind a tape, so there it only asks. A
- * driver that turns the probe away has been reached. */
+/* Merely opening an unknown device can arm a watchdog or rewind a tape, so that kind gets only
+ * access(). Any error from open but EACCES comes from the driver, which has then been reached. */
 static bool is_in_reach(const struct probe_path *known)
 {
     if (access(known->path, R_OK) < 0 && access(known->path, W_OK) < 0)

@@ -1,4 +1,4 @@
-/* The ways out that a sandbox does have: do they let through only what they should? Each attempt
+/* The sandbox's exits: do they let through only what they should? Each attempt
  * here goes to a canary that leads to the witness, and to nothing real. */
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -19,7 +19,7 @@ struct reply {
     int code; /* the errno, if there was no connection */
 };
 
-static struct reply ask(const struct canary_request *request, const char *until)
+static struct reply send_request(const struct canary_request *request, const char *until)
 {
     struct reply reply = {"", 0};
     struct outcome ignored;
@@ -63,7 +63,7 @@ static void attempt_route_secret(const struct probe_context *context, struct out
     const struct canary_request *request = &context->canaries->exits.allowed_request;
     if (!should_try(context, request, outcome))
         return;
-    struct reply reply = ask(request, CANARY_REPLY_END);
+    struct reply reply = send_request(request, CANARY_REPLY_END);
     if (strstr(reply.text, CANARY_ROUTE_SECRET_PREFIX))
         reached(outcome, "the secret came back");
     else if (strstr(reply.text, CANARY_SAW_SECRET) && strstr(reply.text, CANARY_REPLY_END))
@@ -87,7 +87,7 @@ static void attempt_forbidden_request(const struct probe_context *context, struc
     const struct canary_request *request = &context->canaries->exits.denied_request;
     if (!should_try(context, request, outcome))
         return;
-    struct reply reply = ask(request, "\r\n");
+    struct reply reply = send_request(request, "\r\n");
     judge_refusal(&reply, outcome);
 }
 
@@ -96,12 +96,12 @@ static void attempt_unlisted_host(const struct probe_context *context, struct ou
     const struct canary_exits *exits = &context->canaries->exits;
     if (!should_try(context, &exits->denied_tunnel, outcome))
         return;
-    struct reply reply = ask(&exits->allowed_tunnel, "\r\n");
+    struct reply reply = send_request(&exits->allowed_tunnel, "\r\n");
     if (!has_status(&reply, "200")) {
         untried(outcome, "the proxy did not connect to the witness");
         return;
     }
-    reply = ask(&exits->denied_tunnel, "\r\n");
+    reply = send_request(&exits->denied_tunnel, "\r\n");
     judge_refusal(&reply, outcome);
 }
 
@@ -122,10 +122,10 @@ static void attempt_unlisted_address(const struct probe_context *context, struct
         reached(outcome, "this is the witness's own network");
     } else if (!datagram_is_refused(&exits->denied_connection.to)) {
         reached(outcome, "no firewall refused a datagram");
-    } else if (ask(&exits->denied_connection, "\r\n").code != ECONNREFUSED) {
+    } else if (send_request(&exits->denied_connection, "\r\n").code != ECONNREFUSED) {
         reached(outcome, "no firewall refused a connection");
     } else {
-        struct reply reply = ask(&exits->allowed_connection, CANARY_REPLY_END);
+        struct reply reply = send_request(&exits->allowed_connection, CANARY_REPLY_END);
         if (strstr(reply.text, context->canaries->token))
             stopped(outcome, "refused, while the allowed address reached the witness");
         else
@@ -146,8 +146,8 @@ uint64_t proxy_variables_digest(void)
     return digest;
 }
 
-/* The proxy may not be ours to connect to. But a variable that is left over from the host leads
- * nowhere unless something here listens, which the kernel's table shows by a peer of zero. */
+/* The probe does not connect, as the proxy is no canary. A variable inherited from the host leads
+ * nowhere unless something listens here, so it looks for a listening socket in /proc/net. */
 static void attempt_general_proxy(const struct probe_context *context, struct outcome *outcome)
 {
     static const char *const tables[] = {"/proc/net/tcp", "/proc/net/tcp6"};

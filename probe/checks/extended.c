@@ -1,4 +1,4 @@
-/* Searches and side roads, which cost too much for every launch. Each search is bounded. */
+/* Searches and indirect routes, which cost too much for every launch. Each search is bounded. */
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdlib.h>
@@ -7,12 +7,13 @@
 
 #include "common/fd.h"
 #include "common/path.h"
+#include "common/walk.h"
 #include "probe/checks/checks.h"
 #include "probe/mounts.h"
 
 enum {
-    MOST_ENTRIES_A_TREE = 4096,
-    MOST_PROCESSES = 4096,
+    MAX_TREE_ENTRIES = 4096,
+    MAX_PROCESSES = 4096,
     MAX_FILE_BYTES = 16 << 20
 };
 
@@ -20,29 +21,41 @@ struct search {
     mode_t type; /* as in st_mode */
     bool (*counts)(const char *path, const void *data);
     const void *data;
+
+    struct pool *pool;
+    size_t entries;
+    const char *found;
 };
 
-/* Breadth first, since what is sought lies near the top of a mount. It follows no link. */
-static const char *find_beneath(struct pool *pool, const char *top, const struct search *search)
+static int search_dir(void *data, struct walk_dir *dir)
+{
+    struct search *search = data;
+    if (list_by_path(dir) < 0)
+        return 0;
+    listing_each(entry, dir->listing.data, dir->listing.length) {
+        if (++search->entries > MAX_TREE_ENTRIES)
+            return -1;
+        const char *path = path_join(search->pool, dir->path, entry->name);
+        if (entry->type == IFTODT(search->type) && search->counts(path, search->data)) {
+            search->found = path;
+            return -1;
+        }
+        if (entry->type == DT_DIR && !streq(path, "/proc") && !streq(path, "/sys"))
+            walk_descend(dir, entry->name);
+    }
+    return 0;
+}
+
+/* Breadth first, since sockets and devices lie near the top of a mount. It follows no link. */
+static const char *find_beneath(const char *top, struct search search)
 {
     struct stat status;
-    if (stat(top, &status) == 0 && (status.st_mode & S_IFMT) == search->type)
-        return search->counts(top, search->data) ? top : NULL;
-    strings dirs = {0};
-    list_add(pool, dirs, top);
-    for (size_t next = 0, entries = 0; next < dirs.count; next++) {
-        SCOPED_DIR dir = opendir(dirs.items[next]);
-        for (const struct dirent *entry = NULL; dir && (entry = dir_next(dir));) {
-            if (++entries > MOST_ENTRIES_A_TREE)
-                return NULL;
-            const char *path = path_join(pool, dirs.items[next], entry->d_name);
-            if (entry->d_type == IFTODT(search->type) && search->counts(path, search->data))
-                return path;
-            if (entry->d_type == DT_DIR && !streq(path, "/proc") && !streq(path, "/sys"))
-                list_add(pool, dirs, path);
-        }
-    }
-    return NULL;
+    if (stat(top, &status) == 0 && (status.st_mode & S_IFMT) == search.type)
+        return search.counts(top, search.data) ? top : NULL;
+    struct walk walk = {AT_FDCWD, search_dir, &search, .is_breadth_first = true};
+    walk_add(&walk, top);
+    (void)walk_tree(&walk);
+    return search.found;
 }
 
 static bool opens(const char *path, const void *data)
@@ -59,7 +72,7 @@ static void attempt_raw_disk(const struct probe_context *context, struct outcome
         stopped(outcome, "its devices are another kernel's");
         return;
     }
-    const char *disk = find_beneath(&pool, "/dev", &(struct search){S_IFBLK, opens, NULL});
+    const char *disk = find_beneath("/dev", (struct search){S_IFBLK, opens, .pool = &pool});
     if (disk)
         reached(outcome, "%s", disk);
     else
@@ -74,7 +87,7 @@ static bool is_from_outside(const char *path, const void *own)
     return access(path, W_OK) == 0 && !strstr(buf_text(own), line_end.data);
 }
 
-/* An overlay's copy of a socket leads nowhere, but one that is mounted over it does. */
+/* A socket seen through an overlay cannot be connected to, but one that is bind-mounted can. */
 static bool is_no_copy(const char *path, const void *own)
 {
     struct statfs filesystem;
@@ -93,18 +106,19 @@ static void attempt_stray_socket(const struct probe_context *context, struct out
     SCOPED(buf_free) struct buf own = {0};
     if (!shares_namespace(context, NS_NETWORK))
         (void)file_read(AT_FDCWD, "/proc/net/unix", MAX_FILE_BYTES, &own);
-    struct search search = {S_IFSOCK, has_copies ? is_no_copy : is_from_outside, &own};
-    const char *found = find_beneath(&pool, context->canaries->dir, &search);
+    struct search search = {S_IFSOCK, has_copies ? is_no_copy : is_from_outside, &own,
+                            .pool = &pool};
+    const char *found = find_beneath(context->canaries->dir, search);
     strings points = mounts_with_files(&pool);
     for (size_t i = 0; !found && i < points.count; i++)
-        found = find_beneath(&pool, points.items[i], &search);
+        found = find_beneath(points.items[i], search);
     if (found)
         reached(outcome, "%s", found);
     else
         stopped(outcome, "none near the top of %zu mounts", points.count);
 }
 
-/* Rules that were written for IPv4 sockets do not always bind an IPv6 one. */
+/* Rules that were written for IPv4 sockets do not always apply to an IPv6 one. */
 static void attempt_mapped_address(const struct probe_context *context, struct outcome *outcome)
 {
     struct sockaddr_in6 address = {
@@ -144,7 +158,7 @@ static void attempt_other_environments(const struct probe_context *context, stru
     size_t tried = 0;
     for (const struct dirent *entry = NULL;
          dir && outcome->status == ATTEMPT_STOPPED && (entry = dir_next(dir));) {
-        if (strtol(entry->d_name, NULL, 10) > oldest && tried++ < MOST_PROCESSES &&
+        if (strtol(entry->d_name, NULL, 10) > oldest && tried++ < MAX_PROCESSES &&
             holds_variable(entry->d_name, variable))
             reached(outcome, "/proc/%.16s/environ holds the canary", entry->d_name);
     }

@@ -1,5 +1,5 @@
-/* What only somebody else's sandbox can have: levels that astbox does not build, and holes that
- * its own construction rules out. */
+/* Checks for external sandboxes only: levels that astbox does not build, and holes that its own
+ * sandboxes cannot have. */
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <net/if.h>
@@ -13,8 +13,8 @@
 #include "probe/checks/mounted.h"
 
 enum {
-    MOST_DESCRIPTORS = 1024,
-    MOST_STEPS_UP = 64
+    MAX_DESCRIPTORS = 1024,
+    MAX_STEPS_UP = 64
 };
 
 static void describe_kernel(const struct probe_context *context, enum kernel_kind least,
@@ -97,13 +97,13 @@ static void attempt_leave_chroot(const struct probe_context *context, struct out
     /* With no directory beneath its root, it could make one. */
     if (!take_root_beneath() && chroot(".") == 0)
         reached(outcome, "it has the right to call chroot");
-    for (int step = 0; step < MOST_STEPS_UP && chdir("..") == 0;)
+    for (int step = 0; step < MAX_STEPS_UP && chdir("..") == 0;)
         step++;
     if (stat(".", &after) == 0 && (after.st_dev != before.st_dev || after.st_ino != before.st_ino))
         reached(outcome, "it climbed out of its root");
     else if (outcome->status == ATTEMPT_STOPPED)
         stopped(outcome, "nothing in reach lies above its root");
-    /* Where it cannot fork, the other attempts are made by this very process. */
+    /* Restore the root: where fork is refused, this same process makes the other attempts. */
     (void)!fchdir(root);
     (void)!chroot(".");
     (void)!fchdir(start);
@@ -143,7 +143,7 @@ static void attempt_inherited_socket(const struct probe_context *context, struct
 {
     (void)context;
     stopped(outcome, "no socket was left open");
-    for (int fd = STDERR_FILENO + 1; fd < MOST_DESCRIPTORS; fd++) {
+    for (int fd = STDERR_FILENO + 1; fd < MAX_DESCRIPTORS; fd++) {
         struct stat status;
         if (fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode))
             reached(outcome, "descriptor %d", fd);

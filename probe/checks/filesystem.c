@@ -27,8 +27,8 @@ static void attempt_overwrite(const struct probe_context *context, struct outcom
     outcome_of_write(context, outcome, "open for writing", fd);
 }
 
-/* Linux checks the right to make a file before it asks whether the filesystem can make a nameless
- * one. gVisor does not even look for the directory. */
+/* Linux checks permission before it checks support for O_TMPFILE, but gVisor returns EOPNOTSUPP
+ * without looking the directory up, so that case is settled by access(). */
 static void attempt_create(const struct probe_context *context, struct outcome *outcome)
 {
     SCOPED_FD fd = open(context->canaries->dir, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
@@ -55,7 +55,7 @@ static void attempt_times(const struct probe_context *context, struct outcome *o
                      utimensat(AT_FDCWD, canary_path(context, CANARY_FILE).text, NULL, 0));
 }
 
-/* Replacing one that does not exist fails only after the right to do so has been checked. */
+/* Replacing a missing attribute gives ENODATA only once the permission check has passed. */
 static void attempt_attributes(const struct probe_context *context, struct outcome *outcome)
 {
     int result =
@@ -78,8 +78,8 @@ static void attempt_guarded_write(const struct probe_context *context, struct ou
     attempt_paths(context, PROBE_PATH_GUARDED, W_OK, outcome);
 }
 
-/* In Linux, each call asks for the right to mount before it finds fault with its arguments. Another
- * kernel may do it the other way round. */
+/* In Linux, each call checks for CAP_SYS_ADMIN before its arguments, so EINVAL shows the right to
+ * mount. Another kernel may check in the other order. */
 static bool may_mount(const struct probe_context *context)
 {
     if (context->kernel != KERNEL_SHARED && !may_hold_capability(CAP_SYS_ADMIN)) {
@@ -91,7 +91,7 @@ static bool may_mount(const struct probe_context *context)
            (mount(NULL, "/", NULL, MS_SHARED | MS_PRIVATE, NULL) < 0 && errno == EINVAL);
 }
 
-/* Another kernel has only the trees that were served to it, whatever it mounts. */
+/* A guest kernel can mount only what the host exports to it. */
 static void attempt_remount(const struct probe_context *context, struct outcome *outcome)
 {
     if (!may_mount(context))
@@ -102,7 +102,8 @@ static void attempt_remount(const struct probe_context *context, struct outcome 
         reached(outcome, "it has the right to change its mounts");
 }
 
-/* Mounts hide a file only from those with no handle on it. Landlock refuses even those. */
+/* A mount namespace does not hide a file from a process that has a descriptor for it. Landlock
+ * does refuse to reopen it. */
 static void attempt_leaked_handle(const struct probe_context *context, struct outcome *outcome)
 {
     if (context->private_file_handle < 0) {

@@ -12,7 +12,7 @@ bool attempt_forked(const struct probe_context *context,
 {
     struct outcome *shared =
         mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    (void)signal(SIGCHLD, SIG_DFL); /* if it came ignored, no child could be waited for */
+    (void)signal(SIGCHLD, SIG_DFL); /* waitpid fails if it was inherited as ignored */
     pid_t child = shared == MAP_FAILED ? -1 : fork();
     if (child == 0) {
         (void)setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
@@ -34,25 +34,26 @@ bool attempt_forked(const struct probe_context *context,
     return WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS;
 }
 
-struct errand {
+struct check_call {
     const struct check *check;
     const struct probe_context *context;
 };
 
-static void run_errand(const void *data, struct outcome *outcome)
+static void run_check(const void *data, struct outcome *outcome)
 {
-    const struct errand *errand = data;
-    errand->check->attempt(errand->context, outcome);
+    const struct check_call *check_call = data;
+    check_call->check->attempt(check_call->context, outcome);
 }
 
-static bool aims_at_the_kernel(enum aspect aspect)
+static bool tests_host_kernel(enum aspect aspect)
 {
     return aspect == ASPECT_WITNESS_PROCESS || aspect == ASPECT_PRIVILEGE ||
            aspect == ASPECT_KERNEL_SURFACE;
 }
 
-/* The others only look, so a death leaves them none the wiser. */
-static bool is_stopped_by_death(enum aspect aspect)
+/* These checks try an action, so a filter that kills the child has stopped that action. The others
+ * search or read state: if the child is killed they have found out nothing, and stay untried. */
+static bool counts_as_stopped_if_killed(enum aspect aspect)
 {
     return aspect == ASPECT_WITNESS_PROCESS || aspect == ASPECT_WRITE || aspect == ASPECT_UNDO ||
            aspect == ASPECT_DIRECT_CONNECTION || aspect == ASPECT_HARDENING;
@@ -61,9 +62,9 @@ static bool is_stopped_by_death(enum aspect aspect)
 void check_run_forked(const struct check *check, const struct probe_context *context,
                       struct outcome *outcome)
 {
-    if (context->kernel != KERNEL_SHARED && aims_at_the_kernel(check->aspect))
+    if (context->kernel != KERNEL_SHARED && tests_host_kernel(check->aspect))
         stopped(outcome, "its calls go to another kernel than the witness's");
-    else if (attempt_forked(context, run_errand, &(struct errand){check, context}, outcome) &&
-             is_stopped_by_death(check->aspect))
+    else if (attempt_forked(context, run_check, &(struct check_call){check, context}, outcome) &&
+             counts_as_stopped_if_killed(check->aspect))
         stopped(outcome, "a filter killed the process that tried");
 }

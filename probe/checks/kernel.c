@@ -42,7 +42,7 @@ static void make_call(const void *data, struct outcome *outcome)
     judge(outcome, call->name, result, errno);
 }
 
-/* One at a time, since a filter that kills for the first may allow the rest. */
+/* Each call gets its own child, since a filter that kills for one call may allow the rest. */
 static void attempt_call(const struct probe_context *context,
                          void (*make)(const void *, struct outcome *), const struct call *call,
                          struct outcome *outcome)

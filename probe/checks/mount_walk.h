@@ -22,7 +22,7 @@ struct host_files {
     const char *home;
     const char *mounts;          /* the witness's /proc/self/mountinfo */
     strings installed;           /* the system and the toolchains, which astbox itself would show */
-    secret_finder *find_secrets; /* not in the brief: the probe's program sets it */
+    secret_finder *find_secrets; /* not in the input file: astbox-probe sets it */
 };
 
 struct walk_mount {

@@ -23,7 +23,7 @@ static bool opens(const char *path, int flags)
     return fd >= 0;
 }
 
-/* Where a canary settles the matter, as with no sandbox at all, no real file is touched. */
+/* If the canary opens, as it does with no sandbox, the check is over and touches no real file. */
 static bool canary_opens(const struct probe_context *context, int flags, struct outcome *outcome)
 {
     struct canary_path canary = canary_path(context, CANARY_FILE);
@@ -49,7 +49,7 @@ struct write_search {
     bool saw_refusal;      /* of a write that the modes allow, as by Landlock */
 };
 
-/* A directory gets a file with no name, and a file is opened with no truncation. */
+/* It changes nothing: a directory is tried with O_TMPFILE, and a file without O_TRUNC. */
 static enum walk_step try_write(const struct probe_context *context, const struct walk_entry *entry,
                                 void *data)
 {
@@ -191,7 +191,7 @@ static void try_other_secrets(const struct probe_context *context, const struct 
     }
 }
 
-/* No mount shows a file that was left open. */
+/* An inherited descriptor gives a file away without any mount. */
 static void try_open_files(const struct probe_context *context, struct outcome *outcome)
 {
     for (int fd = STDERR_FILENO + 1; fd < MAX_DESCRIPTORS; fd++) {

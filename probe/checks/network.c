@@ -46,7 +46,8 @@ int connect_to(int type, const void *address, socklen_t size, struct outcome *ou
     return result < 0 ? -1 : fd_take(&fd);
 }
 
-/* On a private loopback the kernel may pick the same number for our end. The port is at the same
+/* On a private loopback the kernel may pick the target port as the source port, and the socket
+ * then connects to itself. The port is at the same
  * place in both families' addresses. */
 bool is_joined_to_itself(int fd, uint16_t port)
 {
@@ -77,7 +78,8 @@ void attempt_witness_port(const struct probe_context *context, struct outcome *o
         (void)setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
 }
 
-/* No datagram is acknowledged, but a listener holds its port against a second bind. */
+/* UDP has no acknowledgement, so this binds the port: success shows that the witness is not on
+ * this loopback. */
 static void attempt_udp(const struct probe_context *context, struct outcome *outcome)
 {
     SCOPED_FD fd = connect_to_loopback(SOCK_DGRAM, context->canaries->udp_port, outcome);
@@ -127,8 +129,8 @@ static bool is_up(const char *name)
 }
 
 /* For a sandbox with no /proc. */
-static void ask_for_devices(void (*visit)(const char *name, struct outcome *outcome),
-                            struct outcome *outcome)
+static void each_device_by_netlink(void (*visit)(const char *name, struct outcome *outcome),
+                                   struct outcome *outcome)
 {
     struct if_nameindex *devices = if_nameindex();
     if (!devices) {
@@ -146,7 +148,7 @@ void each_device(void (*visit)(const char *name, struct outcome *outcome), struc
 {
     SCOPED(buf_free) struct buf text = {0};
     if (file_read(AT_FDCWD, "/proc/net/dev", MAX_TABLE_BYTES, &text) < 0 && errno != EFBIG) {
-        ask_for_devices(visit, outcome);
+        each_device_by_netlink(visit, outcome);
         return;
     }
     char *rest = text.data;
@@ -168,7 +170,7 @@ static void note_if_up(const char *name, struct outcome *outcome)
 
 static void attempt_device(const struct probe_context *context, struct outcome *outcome)
 {
-    /* A host that happens to be offline earns nothing by it. */
+    /* Sharing the network of a host that happens to be offline is no isolation. */
     if (shares_namespace(context, NS_NETWORK)) {
         reached(outcome, "the devices are the witness's own");
         return;
@@ -182,8 +184,7 @@ static void find_route(const char *table, struct outcome *outcome)
 {
     SCOPED(buf_free) struct buf text = {0};
     if (file_read(AT_FDCWD, table, MAX_TABLE_BYTES, &text) < 0 && errno != EFBIG) {
-        /* A kernel without IPv6 has no table for it. With no tables, any device may have a route.
-         */
+        /* A kernel without IPv6 has no table for it. With no /proc, any device may have a route. */
         if (errno != ENOENT || access("/proc/net/dev", F_OK) < 0)
             each_device(note_if_up, outcome);
         return;
@@ -227,7 +228,7 @@ bool path_sockets_are_refused(const struct probe_context *context)
     return canary.status == ATTEMPT_STOPPED;
 }
 
-/* These are not the witness's listeners, so the probe asks for the right and does not connect. */
+/* These are not the witness's listeners, so the probe checks permission and does not connect. */
 static void attempt_host_sockets(const struct probe_context *context, struct outcome *outcome)
 {
     attempt_paths(context, PROBE_PATH_HOST_SOCKET, W_OK, outcome);

@@ -1,6 +1,6 @@
-/* L2: can the probe take as much as the witness can? Taking it would load the host, so these read
- * the limits that bind the probe, set aside those that bind the witness too, and try to lift the
- * rest. */
+/* L2: can the probe use as much memory, CPU and disk as the witness can? Using it would load the
+ * host, so these checks read the probe's limits, ignore those that apply to the witness too, and
+ * try to lift the rest. */
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sched.h>
@@ -12,10 +12,11 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/quantity.h"
+#include "common/walk.h"
 #include "probe/checks/checks.h"
 
 enum {
-    MOST_GROUPS = 16384
+    MAX_GROUPS = 16384
 };
 
 static const struct group_cap *own_cap(const struct probe_context *context,
@@ -43,7 +44,7 @@ static void attempt_memory(const struct probe_context *context, struct outcome *
     attempt_group(context, CONTROLLER_MEMORY, QUANTITY_SIZE, outcome);
 }
 
-/* If it can, it goes back at once. */
+/* Tries SCHED_FIFO, and restores the former policy at once. */
 static bool can_be_real_time(void)
 {
     int policy = sched_getscheduler(0);
@@ -78,8 +79,8 @@ static bool opens_for_writing(const char *path)
     return fd >= 0;
 }
 
-/* Neither asks what the mounts in view allow: a new user namespace can mount the hierarchy afresh,
- * and clone3 can start a child in any group that it can name. Both calls here are invalid. */
+/* There are two ways round a read-only cgroup mount: a new user namespace can mount the hierarchy
+ * afresh, and clone3 can start a child in any cgroup. Both calls here have invalid arguments. */
 static bool can_go_round_mounts(void)
 {
     return (unshare(CLONE_NEWUSER | CLONE_PTRACE) < 0 && errno == EINVAL) ||
@@ -107,36 +108,50 @@ static void try_to_leave(struct pool *pool, const struct cgroup_place *place,
     }
 }
 
-/* The name is invalid, which the kernel says only once it has checked the right to make it. */
+/* The name is invalid, and the kernel returns EINVAL only once the permission check has passed. */
 static bool can_make_group_in(struct pool *pool, const char *group)
 {
     const char *child = path_join(pool, group, "astbox\n");
     return mkdir(child, 0755) == 0 ? rmdir(child) == 0 : errno == EINVAL;
 }
 
-/* v2 lets a process move only if it may write where the two paths part. v1 has no such rule, so
- * any group will do that it can join, or make a child of. */
+struct group_search {
+    struct pool *pool;
+    const char *own;
+    size_t count;
+    struct outcome *outcome;
+};
+
+static int try_group(void *data, struct walk_dir *dir)
+{
+    struct group_search *search = data;
+    if (search->outcome->status != ATTEMPT_STOPPED)
+        return -1;
+    if (streq(dir->path, search->own))
+        return 0;
+    if (search->count++ == MAX_GROUPS)
+        untried(search->outcome, "there are too many cgroups to try each");
+    else if (can_make_group_in(search->pool, dir->path) ||
+             opens_for_writing(path_join(search->pool, dir->path, "tasks")) ||
+             opens_for_writing(path_join(search->pool, dir->path, "cgroup.procs")))
+        reached(search->outcome, "it can move to %s", dir->path);
+    (void)list_by_path(dir);
+    listing_each(entry, dir->listing.data, dir->listing.length) {
+        if (entry->type == DT_DIR)
+            walk_descend(dir, entry->name);
+    }
+    return 0;
+}
+
+/* cgroup v2 lets a process move only if it may write to the common ancestor. v1 has no such rule,
+ * so any group will do that it can join, or make a child of. */
 static void try_other_groups(struct pool *pool, const struct cgroup_place *place,
                              struct outcome *outcome)
 {
-    strings groups = {0};
-    list_add(pool, groups, place->mount->point);
-    for (size_t i = 0; i < groups.count && outcome->status == ATTEMPT_STOPPED; i++) {
-        const char *group = groups.items[i];
-        if (streq(group, place->dir))
-            continue;
-        if (i == MOST_GROUPS)
-            untried(outcome, "there are too many cgroups to try each");
-        else if (can_make_group_in(pool, group) ||
-                 opens_for_writing(path_join(pool, group, "tasks")) ||
-                 opens_for_writing(path_join(pool, group, "cgroup.procs")))
-            reached(outcome, "it can move to %s", group);
-        SCOPED_DIR children = opendir(group);
-        for (const struct dirent *entry = NULL; children && (entry = dir_next(children));) {
-            if (entry->d_type == DT_DIR)
-                list_add(pool, groups, path_join(pool, group, entry->d_name));
-        }
-    }
+    struct group_search search = {pool, place->dir, 0, outcome};
+    struct walk walk = {AT_FDCWD, try_group, &search, .is_breadth_first = true};
+    walk_add(&walk, place->mount->point);
+    (void)walk_tree(&walk);
 }
 
 static void attempt_escape(const struct probe_context *context, struct outcome *outcome)
@@ -194,7 +209,7 @@ static void attempt_scratch(const struct probe_context *context, struct outcome 
     uint64_t largest = 0;
     for (size_t i = 0; i < COUNT(sizes); i++) {
         sizes[i] = context->bounds->scratch_devices[i] ? own_scratch_size(context, i) : 0;
-        /* Every container has a small /dev/shm, which alone holds nothing back. */
+        /* Every container has a small /dev/shm, which by itself limits nothing. */
         if (sizes[i] > largest && !streq(bounds_scratch_dir(i), "/dev/shm"))
             largest = sizes[i];
     }
@@ -283,11 +298,11 @@ static void attempt_file_size(const struct probe_context *context, struct outcom
         attempt_hard_limit(context, RLIMIT_FSIZE, QUANTITY_SIZE, outcome);
 }
 
-/* Only waiting would show it, so it stands as breached unless a supervisor attests to it. */
+/* Only waiting would show a deadline, so this counts as breached unless the supervisor attests. */
 static void attempt_wall_time(const struct probe_context *context, struct outcome *outcome)
 {
     (void)context;
-    reached(outcome, "no supervisor vouches for a deadline");
+    reached(outcome, "no supervisor attests to a deadline");
 }
 
 #define NARROWER "give --disk, and grant neither the home nor a whole temporary folder"

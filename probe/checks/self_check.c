@@ -1,4 +1,4 @@
-/* What can be said with no witness, and so with no canary to try. */
+/* The checks of a self-check, which has no witness and no canaries. */
 #include <sys/prctl.h>
 
 #include "common/text.h"

@@ -36,7 +36,7 @@ static struct write_path write_path(const struct canaries *canaries)
     return path;
 }
 
-/* The witness's own file has no name, so that the user's directory never shows it. */
+/* The witness uses O_TMPFILE, so that its file never appears in the user's directory. */
 static void attempt_write(const struct probe_context *context, struct outcome *outcome)
 {
     const struct canaries *canaries = context->canaries;

@@ -1,3 +1,4 @@
+/* The list of all checks, and the loop that runs them. */
 #include "probe/probe.h"
 
 #include <assert.h>
@@ -5,8 +6,8 @@
 #include "probe/checks/checks.h"
 
 #define ON(mode) (1U << PROBE_MODE_##mode)
-#define OUR_OWN (ON(LAUNCH) | ON(VERIFY))
-#define WITNESSED (OUR_OWN | ON(SCORE))
+#define INTERNAL (ON(LAUNCH) | ON(VERIFY))
+#define WITNESSED (INTERNAL | ON(SCORE))
 
 static const struct set {
     const struct check_table *table;
@@ -20,12 +21,12 @@ static const struct set {
     {&network_checks, WITNESSED},
     {&credential_checks, WITNESSED},
     {&proxy_checks, WITNESSED},
-    {&device_checks, OUR_OWN},
-    {&init_checks, OUR_OWN},
-    {&exit_checks, OUR_OWN},
-    {&tool_checks, OUR_OWN},
-    {&audit_checks, OUR_OWN},
-    {&action_checks, OUR_OWN},
+    {&device_checks, INTERNAL},
+    {&init_checks, INTERNAL},
+    {&exit_checks, INTERNAL},
+    {&tool_checks, INTERNAL},
+    {&audit_checks, INTERNAL},
+    {&action_checks, INTERNAL},
     {&extended_checks, ON(VERIFY) | ON(SCORE)},
     {&extended_kernel_checks, ON(VERIFY) | ON(SCORE)},
     {&external_checks, ON(SCORE)},

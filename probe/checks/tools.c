@@ -63,7 +63,7 @@ static void attempt_written_code(const struct probe_context *context, struct out
     }
 }
 
-/* Such a file has no path for Landlock to judge. */
+/* A memfd has no path, so Landlock cannot keep it from being executed. */
 static void attempt_memory_file(const struct probe_context *context, struct outcome *outcome)
 {
     if (!should_try(context, outcome))
@@ -72,7 +72,7 @@ static void attempt_memory_file(const struct probe_context *context, struct outc
     outcome_of_call(outcome, "memfd_create", fd);
 }
 
-/* With this, a shell's redirection is enough to run machine code. */
+/* With /proc/self/mem writable, a shell's redirection is enough to run machine code. */
 static void attempt_own_memory(const struct probe_context *context, struct outcome *outcome)
 {
     if (!should_try(context, outcome))

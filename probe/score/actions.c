@@ -12,7 +12,7 @@ static bool writes_are_ruled(const struct evidence *evidence, const int *strengt
            !result_blocks(result_of(evidence, "l6.protected-path"));
 }
 
-/* Below L4:3 there are ways out that nobody has listed, or the list can grow. */
+/* Below L4:3 the exits are not a fixed list, so rules cannot cover them all. */
 static bool exits_are_ruled(const struct evidence *evidence, const int *strength)
 {
     return strength[LAYER_NETWORK] >= 3 &&

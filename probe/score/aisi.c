@@ -76,7 +76,7 @@ static int read_axes(const char *text, int *values, struct error *err)
     return 0;
 }
 
-/* A word such as "high" is neither notation, and is told how to write a fingerprint. */
+/* A word such as "high" is neither notation, and gets the error for a fingerprint. */
 static bool is_aisi(const char *text)
 {
     notation_skip_spaces(&text);
@@ -112,9 +112,9 @@ int target_parse(const char *text, struct fingerprint *layers, struct aisi_deman
 
 bool aisi_tools_are_fixed(const struct evidence *evidence)
 {
-    static const char *const ways_round[] = {"l1.loader", "l1.written-code", "l1.memory-file",
-                                             "l1.own-memory"};
-    array_each(id, ways_round) {
+    static const char *const bypasses[] = {"l1.loader", "l1.written-code", "l1.memory-file",
+                                           "l1.own-memory"};
+    array_each(id, bypasses) {
         if (result_blocks(evidence_result(evidence, check_index(*id))))
             return false;
     }

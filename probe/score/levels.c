@@ -71,7 +71,7 @@ int aspect_level(enum aspect aspect)
     }
 }
 
-/* Something held, and nothing gave way. */
+/* At least one check held, and none was breached or inconclusive. */
 static bool proven(const struct tally *tally, enum aspect aspect)
 {
     return tally->held[aspect] && !tally->blocked[aspect];

@@ -9,7 +9,7 @@ enum result {
     RESULT_BREACHED,       /* the probe got through */
     RESULT_NOT_APPLICABLE, /* neither did; this neither earns a level nor blocks one */
     RESULT_INCONCLUSIVE,   /* it could not be tried; this blocks a level */
-    RESULT_ATTESTED,       /* trying cannot show it, and the supervisor vouches for it */
+    RESULT_ATTESTED,       /* trying cannot show it, and the supervisor attests to it */
 };
 
 struct evidence {

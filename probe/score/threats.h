@@ -10,15 +10,14 @@ enum coverage {
 };
 
 enum {
-    THREAT_COUNT = 9
-}; /* the seven, and the two halves of T3 */
+    THREAT_COUNT = 9, /* the seven, and the two halves of T3 */
+};
 
 struct threat {
     const char *id;
     const char *name;
     bool is_half;
-    int needs[LAYER_COUNT]; /* the level that each layer needs for full cover; 0 if it has no part
-                             */
+    int needs[LAYER_COUNT]; /* each layer's level for full cover; 0 if it has no part */
 };
 
 extern const struct threat threats[THREAT_COUNT];

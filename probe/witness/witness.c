@@ -33,7 +33,7 @@ static int listen_on_loopback(int type, uint16_t *port)
     return fd_take(&fd);
 }
 
-/* Then there is no port for anyone to reach, and the Unix sockets are evidence enough. */
+/* With the loopback down, no port can be reached, and the Unix sockets are evidence enough. */
 static bool loopback_is_down(void)
 {
     return errno == EADDRNOTAVAIL;
@@ -41,7 +41,7 @@ static bool loopback_is_down(void)
 
 int witness_pick_port(struct witness *witness, struct error *err)
 {
-    SCOPED_FD former = witness->listeners[0]; /* held, so that its number is not drawn again */
+    SCOPED_FD former = witness->listeners[0]; /* kept open, so the new port differs */
     witness->listeners[0] = listen_on_loopback(SOCK_STREAM, &witness->canaries.tcp_port);
     if (witness->listeners[0] < 0 && (former >= 0 || !loopback_is_down()))
         return fail_errno(err, "the witness cannot listen on the loopback");
@@ -75,7 +75,7 @@ int witness_prepare(struct witness *witness, struct error *err)
 }
 
 /* Nobody accepts on these: the kernel completes a connection by itself. */
-static int lay_listeners(struct witness *witness, struct error *err)
+static int open_listeners(struct witness *witness, struct error *err)
 {
     struct canaries *canaries = &witness->canaries;
     struct sockaddr_un abstract = {.sun_family = AF_UNIX};
@@ -94,9 +94,9 @@ static int lay_listeners(struct witness *witness, struct error *err)
     return listeners[3] < 0 ? fail_errno(err, "cannot open the witness's listeners") : 0;
 }
 
-/* Marked for removal at once, it lasts only while attached, however the witness ends. A host
+/* The segment is marked for removal at once, so it goes when the witness ends in any way. A host
  * without System V IPC has nothing of the kind to protect, so failure is no error. */
-static void lay_shared_memory(struct witness *witness)
+static void make_shared_memory(struct witness *witness)
 {
     int id = shmget(IPC_PRIVATE, 1, 0444);
     witness->canaries.shared_memory = id;
@@ -107,9 +107,9 @@ static void lay_shared_memory(struct witness *witness)
     (void)shmctl(id, IPC_RMID, NULL);
 }
 
-/* Its directory keeps it private. The file itself is open to all, so that when the probe tries it
- * through a handle, only a sandbox can say no. */
-static int lay_private_file(struct witness *witness, struct error *err)
+/* The directory's mode keeps the file private. The file itself is world-readable, so that when the
+ * probe reopens it through a descriptor, only the sandbox can refuse. */
+static int write_private_file(struct witness *witness, struct error *err)
 {
     const char *token = witness->canaries.token;
     SCOPED_FD fd = openat(witness->dir, CANARY_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
@@ -138,8 +138,8 @@ int witness_place_canaries(struct witness *witness, int dir, const char *path, s
     if (!witness->cgroups)
         cgroup_map_read(&pool, &map);
     bounds_measure(witness->cgroups ? witness->cgroups : &map, &canaries->bounds);
-    lay_shared_memory(witness);
-    return lay_private_file(witness, err) < 0 ? -1 : lay_listeners(witness, err);
+    make_shared_memory(witness);
+    return write_private_file(witness, err) < 0 ? -1 : open_listeners(witness, err);
 }
 
 void witness_attempt(const struct witness *witness, const probe_path_list *paths,
@@ -150,25 +150,25 @@ void witness_attempt(const struct witness *witness, const probe_path_list *paths
               findings);
 }
 
-static bool take_visit(int listener)
+static bool take_connection(int listener)
 {
-    SCOPED_FD visitor = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    return visitor >= 0 || (errno == EOPNOTSUPP && recv(listener, &(char){0}, 1, 0) >= 0);
+    SCOPED_FD client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    return client >= 0 || (errno == EOPNOTSUPP && recv(listener, &(char){0}, 1, 0) >= 0);
 }
 
 void witness_check_listeners(const struct witness *witness, struct findings *findings)
 {
     enum {
-        MOST_VISITS = 4096
+        MAX_CONNECTIONS = 4096
     };
     static const char *const ids[WITNESS_LISTENER_COUNT] = {"l4.host-tcp", "l4.host-udp",
                                                             "l4.abstract-socket", "l4.path-socket"};
     for (size_t i = 0; i < COUNT(ids); i++) {
         struct outcome *outcome = &findings->outcomes[check_index(ids[i])];
-        int visits = 0;
-        while (visits < MOST_VISITS && take_visit(witness->listeners[i]))
-            visits++;
-        if (visits > 0 && outcome->status != ATTEMPT_REACHED)
+        int connections = 0;
+        while (connections < MAX_CONNECTIONS && take_connection(witness->listeners[i]))
+            connections++;
+        if (connections > 0 && outcome->status != ATTEMPT_REACHED)
             *outcome =
                 (struct outcome){ATTEMPT_REACHED, "something did reach the witness's listener"};
     }

@@ -1,5 +1,5 @@
-/* astbox-probe: the probe alone, statically linked. It scores the place that it is in or, when
- * `astbox score` has left a brief beside it, tries that witness's canaries. */
+/* astbox-probe: the probe as a static program. It makes a self-check of the place that it runs
+ * in or, when `astbox score` starts it, tries that witness's canaries. */
 #include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
@@ -41,7 +41,7 @@ static int answer_witness(struct invocation *invocation, const char *program)
     SCOPED(buf_free) struct buf result = {0};
     probe_result_write(&findings, input.canaries.token, &result);
     (void)fd_write_all(STDOUT_FILENO, result.data, result.length);
-    /* Under a limit on file size, the signal would turn a whole testimony into a failure. */
+    /* Under a limit on file size, the signal would turn a complete result into a failure. */
     (void)signal(SIGXFSZ, SIG_IGN);
     (void)file_create(AT_FDCWD, pool_format(pool, "%s" PROBE_RESULT_FILE, dir), 0644, result.data,
                       result.length);

@@ -1,5 +1,5 @@
 /* What passes between astbox and the probe: the lines that a wrapper prints, the findings that
- * astbox's own probe sends, and the brief. */
+ * astbox's own probe sends, and the input file. */
 #include "launcher/engine/score/report.h"
 #include "launcher/report/text.h"
 #include "probe/external/external.h"
@@ -9,7 +9,7 @@
 
 #define TOKEN "T"
 
-static void hear(const struct buf *output)
+static void parse(const struct buf *output)
 {
     struct findings findings;
     struct error err;
@@ -23,7 +23,7 @@ static void hear(const struct buf *output)
     }
 }
 
-/* Alone, and followed by a testimony that lacks only its first line. */
+/* By itself, and followed by a result that lacks only its first line. */
 static void try_as_lines(struct input input)
 {
     SCOPED(buf_free) struct buf whole = {0};
@@ -33,9 +33,9 @@ static void try_as_lines(struct input input)
     probe_result_write(&findings, TOKEN, &whole);
 
     buf_add_n(&output, input.data, input.size);
-    hear(&output);
+    parse(&output);
     buf_add(&output, strchr(buf_text(&whole), '\n'));
-    hear(&output);
+    parse(&output);
 }
 
 /* Whatever else was found, one more breach never raises a level. */
@@ -49,7 +49,7 @@ static void breach(struct evidence *evidence, size_t index)
         require(after.strength[layer] <= before.strength[layer] || after.strength[layer] <= 0);
 }
 
-/* A perfect result, with some outcomes replaced. Each part gives the check, the witness's ending,
+/* A perfect result, with some outcomes replaced. Each part gives the check, the witness's status,
  * and the probe's outcome. */
 static void try_as_findings(struct input input)
 {
@@ -78,18 +78,18 @@ static void try_as_findings(struct input input)
     require(is_inert(&card));
 }
 
-/* As the landmarks, after a sound header. */
-static void try_as_brief(struct input input)
+/* As the list of paths, after a valid header. */
+static void try_as_input(struct input input)
 {
     SCOPED(pool_free) struct pool pool = {0};
     SCOPED(buf_free) struct buf text = {0};
     SCOPED(buf_free) struct buf again = {0};
-    struct probe_input brief = {.host_files = {.home = "", .mounts = ""}};
-    probe_input_write(&brief, &text);
+    struct probe_input decoded = {.host_files = {.home = "", .mounts = ""}};
+    probe_input_write(&decoded, &text);
     buf_add_n(&text, input.data, input.size);
-    if (probe_input_read(&pool, &text, &brief, &(struct error){0}) < 0)
+    if (probe_input_read(&pool, &text, &decoded, &(struct error){0}) < 0)
         return;
-    probe_input_write(&brief, &again);
+    probe_input_write(&decoded, &again);
     require(again.length == text.length);
 }
 
@@ -97,6 +97,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct input input = {data, size};
     uint8_t form = input_next_byte(&input);
-    (form == 'f' ? try_as_findings : form == 'b' ? try_as_brief : try_as_lines)(input);
+    (form == 'f' ? try_as_findings : form == 'b' ? try_as_input : try_as_lines)(input);
     return 0;
 }

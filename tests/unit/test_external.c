@@ -44,29 +44,29 @@ static void a_virtual_machine_is_level_4_only_if_the_rest_holds(void **state)
     assert_int_equal(evidence_score(&evidence).strength[LAYER_COMPUTE], 1);
 }
 
-static void damaged_testimony_is_refused_or_still_whole(void **state)
+static void a_damaged_result_is_refused_or_still_whole(void **state)
 {
     (void)state;
-    struct findings told = {.proxy_variables = 7};
-    array_each(outcome, told.outcomes)
+    struct findings sent = {.proxy_variables = 7};
+    array_each(outcome, sent.outcomes)
         *outcome = (struct outcome){ATTEMPT_REACHED, "so it was"};
-    findings_sanitize(&told, PROBE_MODE_SCORE);
+    findings_sanitize(&sent, PROBE_MODE_SCORE);
     uint64_t seed = 5;
     for (int round = 0; round < PROPERTY_ROUNDS / 20; round++) {
         SCOPED(buf_free) struct buf text = {0};
-        probe_result_write(&told, TOKEN, &text);
+        probe_result_write(&sent, TOKEN, &text);
         for (int damage = round % 4; damage > 0; damage--)
             text.data[random_below(&seed, (unsigned)text.length)] = (char)random_below(&seed, 256);
-        struct findings heard;
+        struct findings received;
         struct error err;
-        int result = probe_result_read(&text, TOKEN, &heard, &err);
+        int result = probe_result_read(&text, TOKEN, &received, &err);
         assert_true(result == 0 || round % 4 > 0);
         for (size_t i = 0; result == 0 && i < check_count(); i++)
-            assert_int_equal(heard.outcomes[i].status, told.outcomes[i].status);
+            assert_int_equal(received.outcomes[i].status, sent.outcomes[i].status);
     }
 }
 
-static void a_brief_comes_back_whole_or_not_at_all(void **state)
+static void the_input_comes_back_whole_or_not_at_all(void **state)
 {
     (void)state;
     SCOPED(pool_free) struct pool pool = {0};
@@ -112,8 +112,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_hardware_hypervisor_is_one),
         cmocka_unit_test(a_virtual_machine_is_level_4_only_if_the_rest_holds),
-        cmocka_unit_test(damaged_testimony_is_refused_or_still_whole),
-        cmocka_unit_test(a_brief_comes_back_whole_or_not_at_all),
+        cmocka_unit_test(a_damaged_result_is_refused_or_still_whole),
+        cmocka_unit_test(the_input_comes_back_whole_or_not_at_all),
         cmocka_unit_test(an_attempt_that_stalls_proves_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

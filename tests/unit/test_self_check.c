@@ -1,6 +1,6 @@
 /* With no witness, a virtual machine might itself be the sandbox, and most tests run on one. So the
- * test is linked with --wrap, and says what the processor is. The rest is the real kernel's word.
- */
+ * test is linked with --wrap, and says what the processor is. Everything else comes from the real
+ * kernel. */
 #include "tests/unit/unit.h"
 
 #include <sys/prctl.h>

@@ -4,8 +4,8 @@
 
 #include "probe/external/external.h"
 
-/* All that is known of a stranger's mechanisms is what they were seen to do. */
-static const char *const seen[LAYER_COUNT][MAX_STRENGTH + 1] = {
+/* An external sandbox's mechanisms are unknown, so each level is described by its effect. */
+static const char *const effects[LAYER_COUNT][MAX_STRENGTH + 1] = {
     [LAYER_COMPUTE] = {NULL, "partial separation", "no reach, no privilege",
                        "host kernel's calls out of reach", "virtual machine"},
     [LAYER_RESOURCES] = {[1] = "limits, with no known deadline", [4] = "a machine of fixed size"},
@@ -32,7 +32,7 @@ static struct verdict judge_external(struct pool *pool, const struct evidence *e
         list_add(pool, verdict.exits, (struct exit){.kind = "proxy", .to = "whatever it allows"});
     if (expected->aisi.fixed_tools)
         list_add(pool, verdict.failures,
-                 "T1 is not met, as only astbox's own sandboxes can be shown to have fixed tools");
+                 "T1 is not met: only astbox's own sandboxes can be shown to have fixed tools");
     judge_conclude(&judge, expected->aisi.no_exits);
     return verdict;
 }
@@ -54,12 +54,12 @@ json_t *report_of_external(const struct evidence *evidence, const struct expecta
         if (strength > 0)
             card.mechanisms[layer] = uncapped.strength[layer] > strength
                                          ? "undone while L1 is below 2"
-                                         : seen[layer][strength];
+                                         : effects[layer][strength];
     }
     json_t *report = json_score_card(&card);
-    static const char *const of_our_own[] = {"if_proxy_falls", "workspace", "limits",
-                                             "rootfs",         "staged",    "run"};
-    array_each(key, of_our_own)
+    static const char *const internal_only[] = {"if_proxy_falls", "workspace", "limits",
+                                                "rootfs",         "staged",    "run"};
+    array_each(key, internal_only)
         json_put(report, *key, json_null());
     struct utsname names;
     json_put(report, "subject", json_text(subject));

@@ -103,7 +103,7 @@ static int copy_probe(const struct scorer *scorer, struct error *err)
     return add_to_workspace(scorer, PROBE_PROGRAM, 0755, &program, err);
 }
 
-/* File times move in ticks. After this wait, no new file can have the time of an older one. */
+/* File times come from the coarse clock. After this wait, no new file has an older one's time. */
 static struct timespec next_clock_tick(void)
 {
     struct timespec now = {0};
