@@ -52,7 +52,7 @@ static _Noreturn void leave(int status)
     __builtin_unreachable();
 }
 
-static _Noreturn void give_up(void)
+void helper_give_up(void)
 {
     leave(errno > 0 && errno < COULD_NOT_START ? COULD_NOT_START + errno : EXIT_REFUSED);
 }
@@ -132,7 +132,7 @@ int helper_start(const struct helper_request *request, struct helper *helper, st
     if (detach(request, channel) < 0 ||
         (request->setup && request->setup(request->data, channel) < 0) ||
         helper_confine(request->confinement, &request->access) < 0)
-        give_up();
+        helper_give_up();
     leave(request->main(request->data, channel));
 }
 
@@ -141,7 +141,7 @@ int helper_fork_daemon(struct helper *helper, struct error *err)
     *helper = (struct helper){"the supervisor", .channel = -1};
     pid_t pid = fork_with_channel(helper, SOCK_SEQPACKET, 0, err);
     if (pid == 0 && setsid() < 0)
-        give_up();
+        helper_give_up();
     return pid > 0 ? 1 : pid;
 }
 
@@ -152,7 +152,7 @@ void helper_exec(const char *path, int channel, int diagnostics)
         dup2(channel, HELPER_CHANNEL) >= 0 && fcntl(HELPER_CHANNEL, F_SETFD, 0) == 0 &&
         fd_close_others(&(int){HELPER_CHANNEL}, 1) == 0)
         execle(path, path_name(path), NULL, no_environment);
-    give_up();
+    helper_give_up();
 }
 
 static int add_streams(posix_spawn_file_actions_t *actions, const int streams[3])

@@ -75,6 +75,9 @@ _Noreturn void helper_exec(const char *path, int channel, int diagnostics);
  * -1 with errno. */
 int helper_confine(enum confinement confinement, const struct helper_access *access);
 
+/* Ends a helper that cannot set itself up. helper_explain then reports errno. */
+_Noreturn void helper_give_up(void);
+
 /* One of the caller's own programs. */
 struct program_request {
     const char *const *words; /* the first is the program's path */

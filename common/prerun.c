@@ -14,3 +14,10 @@ const char *prerun_stamp(struct pool *pool, const char *path, const struct stat 
     return pool_format(pool, "%ju %jd.%09ld %s", (uintmax_t)status->st_ino,
                        (intmax_t)changed.tv_sec, changed.tv_nsec, path);
 }
+
+bool prerun_trusts(const struct prerun_state *prerun, const char *path, const struct stat *status)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    return strings_contain(&prerun->trusted, path) ||
+           strings_contain(&prerun->trusted, prerun_stamp(&pool, path, status));
+}

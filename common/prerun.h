@@ -29,6 +29,9 @@ struct prerun_state {
 
 bool prerun_saw_change(const struct prerun_state *watch, const struct stat *status);
 
+/* Whether the file at PATH was granted, or was guarded and is as it was. */
+bool prerun_trusts(const struct prerun_state *prerun, const char *path, const struct stat *status);
+
 /* A guarded file is trusted until it changes. A guarded directory is trusted until it is replaced,
  * since only the host can have added to it. */
 const char *prerun_stamp(struct pool *pool, const char *path, const struct stat *status);

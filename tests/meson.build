@@ -29,6 +29,13 @@ executable(
   link_args: ['-Wl,--wrap=helper_start,--wrap=finding_receive'],
 )
 executable(
+  'astbox-hostile-git',
+  launcher_main,
+  'system/programs/hostile_git.c',
+  dependencies: launcher,
+  link_args: ['-Wl,--wrap=guard_own_repository,--wrap=git_postrun_main'],
+)
+executable(
   'astbox-net-knockout',
   net_sources,
   'system/programs/knockout_firewall.c',
@@ -58,6 +65,7 @@ foreach name : [
   'filter_client',
   'fingerprint',
   'git_config',
+  'git_postrun',
   'levels',
   'limits',
   'loop',
@@ -85,7 +93,6 @@ foreach name, wrapped : {
   'self_check': 'machine_inspect',
   'certificates': 'fd_read_all',
   'exec_reader': 'exec_reader_main,--wrap=caller_is_waiting',
-  'git_sweep': 'dir_from_fd',
   'paths_hostile': 'paths_scanner_main',
   'stage_hostile': 'stage_review_main',
 }

@@ -40,7 +40,7 @@ bool cat_file_hash(struct cat_file *git, const struct git_repository *repository
                    struct blob *blob);
 void blob_free(struct blob *blob);
 
-/* For a confined child: becomes git, with WORDS after its own options. Git then uses no
+/* For a confined helper: becomes git, with WORDS after its own options. Git then uses no
  * configuration but the repository's, and runs no hook and no monitor. INDEX is a file in GITDIR.
  */
 _Noreturn void git_exec(const char *program, const char *gitdir, const char *index,

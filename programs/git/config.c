@@ -1,10 +1,15 @@
 #include "programs/git/config.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 
 #include "common/policies.h"
 #include "common/secret.h"
 #include "common/text.h"
+
+enum {
+    MAX_KEY_BYTES = 16 * GIT_CONFIG_MAX_BYTES
+};
 
 /* The grammar is followed to the letter: a file that reads as harmless here and as something
  * else to git would be a way through. */
@@ -12,6 +17,7 @@ struct scanner {
     const char *next;
     const char *end;
     bool finished;
+    size_t key_bytes; /* every key repeats its section, so a small file can spell a vast list */
 };
 
 /* CRLF reads as LF, and so does the end. */
@@ -105,7 +111,9 @@ static bool scan_value(struct scanner *scanner, struct buf *value)
 static bool scan_setting(struct pool *pool, struct scanner *scanner, const struct buf *section,
                          char character, git_settings *settings)
 {
-    if (!isalpha((unsigned char)character) || section->length == 0)
+    scanner->key_bytes += section->length;
+    if (!isalpha((unsigned char)character) || section->length == 0 ||
+        scanner->key_bytes > MAX_KEY_BYTES)
         return false;
     SCOPED(buf_free) struct buf key = {0};
     buf_format(&key, "%s.", buf_text(section));
@@ -126,7 +134,7 @@ static bool scan_setting(struct pool *pool, struct scanner *scanner, const struc
 bool git_config_parse(struct pool *pool, const char *text, size_t length, git_settings *settings)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    struct scanner scanner = {text, text + strnlen(text, length), false};
+    struct scanner scanner = {text, text + strnlen(text, length), false, 0};
     if (length >= strlen(byte_order_mark) && starts_with(text, byte_order_mark))
         scanner.next += strlen(byte_order_mark);
 
@@ -184,6 +192,12 @@ const char *git_config_get(const git_settings *settings, const char *key)
     return value;
 }
 
+bool git_setting_is_include(const struct git_setting *setting)
+{
+    return setting->value && (streq(setting->key, "include.path") ||
+                              fnmatch("includeif.*.path", setting->key, 0) == 0);
+}
+
 bool git_setting_is_secret(const struct git_setting *setting)
 {
     const char *value = setting->value ? setting->value : "";
@@ -224,4 +238,12 @@ const char *git_setting_note(struct pool *pool, const char *path, const struct g
     else if (git_setting_is_secret(&bare))
         return NULL;
     return pool_format(pool, "%s\n%s\n%s", path, bare.key, bare.value ? bare.value : "");
+}
+
+/* An alias for a shell command stays outside: it may hold a secret that does not look like one. */
+bool git_setting_is_personal(const struct git_setting *setting)
+{
+    bool is_script = setting->value && setting->value[0] == '!';
+    return text_matches(setting->key, policy_git_personal_keys) && !is_script &&
+           !git_setting_is_secret(setting);
 }

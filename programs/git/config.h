@@ -4,10 +4,14 @@
 
 #include "common/buf.h"
 #include "common/pool.h"
+#include "programs/git/protocol.h"
 
 enum {
-    GIT_CONFIG_MAX_BYTES = 1024 * 1024
+    GIT_MAX_INCLUDE_DEPTH = 10 /* as in git */
 };
+
+/* Where the words of a setting that is a shell command end. */
+#define GIT_COMMAND_SEPARATORS " \t!;&|'\""
 
 struct git_setting {
     const char *key;   /* section.subsection.name, with the section and name in lower case */
@@ -16,7 +20,8 @@ struct git_setting {
 
 typedef LIST(struct git_setting) git_settings;
 
-/* Returns false if git would reject TEXT, leaving the settings that came before the fault. */
+/* Returns false if git would reject TEXT, or its keys are too long in all, leaving the settings
+ * that came before the fault. */
 bool git_config_parse(struct pool *pool, const char *text, size_t length, git_settings *settings);
 
 /* Appends SETTING to a configuration file. */
@@ -25,10 +30,15 @@ void git_config_write(struct buf *out, const struct git_setting *setting);
 /* The last value of KEY, or NULL. */
 const char *git_config_get(const git_settings *settings, const char *key);
 
+bool git_setting_is_include(const struct git_setting *setting);
+
 bool git_setting_is_secret(const struct git_setting *setting);
 /* Takes the login out of SETTING's URL. Returns false if it is still secret, and must be dropped.
  */
 bool git_setting_redact(struct pool *pool, struct git_setting *setting);
+
+/* Whether SETTING is copied into the private home. */
+bool git_setting_is_personal(const struct git_setting *setting);
 
 /* Whether SETTING cannot make git run a program. */
 bool git_setting_is_inert(const struct git_setting *setting);

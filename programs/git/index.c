@@ -2,7 +2,6 @@
 
 #include <endian.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -127,11 +126,11 @@ static const char *find_shared_file(struct pool *pool, struct reader *reader)
     return NULL;
 }
 
-static bool read_file(struct pool *pool, const char *path, size_t hash_size, git_index *index,
-                      const char **shared)
+static bool read_file(struct pool *pool, const struct git_opener *opener, const char *path,
+                      size_t hash_size, git_index *index, const char **shared)
 {
     SCOPED(buf_free) struct buf bytes = {0};
-    if (file_read(AT_FDCWD, path, GIT_INDEX_MAX_BYTES, &bytes) < 0)
+    if (git_read(opener, path, GIT_INDEX_MAX_BYTES, &bytes) < 0)
         return false;
     struct reader reader = {
         .next = (const unsigned char *)bytes.data,
@@ -154,16 +153,17 @@ static int compare_entries(const void *left, const void *right)
     return strcmp(((const struct git_entry *)left)->path, ((const struct git_entry *)right)->path);
 }
 
-git_index git_index_read(struct pool *pool, const char *file, size_t hash_size)
+git_index git_index_read(struct pool *pool, const struct git_opener *opener, const char *file,
+                         size_t hash_size)
 {
     git_index index = {0};
     const char *shared = NULL;
-    if (!read_file(pool, file, hash_size, &index, &shared))
+    if (!read_file(pool, opener, file, hash_size, &index, &shared))
         return (git_index){0};
     if (!shared)
         return index;
-    if (!read_file(pool, path_join(pool, path_parent(pool, file), shared), hash_size, &index,
-                   &shared))
+    if (!read_file(pool, opener, path_join(pool, path_parent(pool, file), shared), hash_size,
+                   &index, &shared))
         return (git_index){0};
     if (index.count > 0)
         qsort(index.items, index.count, sizeof *index.items, compare_entries);
@@ -189,14 +189,15 @@ static void slide_window(struct reader *reader, int fd, unsigned char *window)
     reader->left += got > 0 ? (size_t)got : 0;
 }
 
-bool git_index_rules_out(const char *file, size_t hash_size, const char *path)
+bool git_index_rules_out(const struct git_opener *opener, const char *file, size_t hash_size,
+                         const char *path)
 {
     SCOPED(pool_free) struct pool pool = {0};
     struct stat status;
     if (stat(file, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size <= WINDOW_BYTES ||
         status.st_size > GIT_INDEX_MAX_BYTES || may_be_split(path_parent(&pool, file)))
         return false;
-    SCOPED_FD fd = open(file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    SCOPED_FD fd = git_open(opener, file);
     unsigned char *window = pool_alloc(&pool, WINDOW_BYTES);
     struct reader reader = {window, .hash_size = hash_size, .path_budget = GIT_INDEX_MAX_BYTES};
     slide_window(&reader, fd, window);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "common/pool.h"
+#include "programs/git/files.h"
 
 enum {
     GIT_INDEX_MAX_BYTES = 256 * 1024 * 1024
@@ -22,11 +23,13 @@ typedef LIST(struct git_entry) git_index;
 
 /* An index that is missing, damaged or too large tracks nothing, so more is masked, never less.
  * HASH_SIZE is 20, or 32 in a SHA-256 repository. */
-git_index git_index_read(struct pool *pool, const char *file, size_t hash_size);
+git_index git_index_read(struct pool *pool, const struct git_opener *opener, const char *file,
+                         size_t hash_size);
 
 /* True if a skim of a large index shows that it lists neither PATH nor anything beneath it, which
  * takes a tenth of the time of reading it, or less. False says nothing. */
-bool git_index_rules_out(const char *file, size_t hash_size, const char *path);
+bool git_index_rules_out(const struct git_opener *opener, const char *file, size_t hash_size,
+                         const char *path);
 
 const struct git_entry *git_index_find(const git_index *index, const char *path);
 bool git_index_has_beneath(const git_index *index, const char *dir);

@@ -1,20 +1,17 @@
 #include "programs/git/repository.h"
 
-#include <fcntl.h>
 #include <limits.h>
-#include <unistd.h>
 
 #include "common/checked.h"
-#include "common/fd.h"
 #include "common/path.h"
 #include "common/resolve.h"
-#include "programs/git/config.h"
+#include "programs/git/rules.h"
 
-const char *git_read_pointer(struct pool *pool, const char *dir, const char *name,
-                             const char *prefix)
+const char *git_read_pointer(struct pool *pool, const struct git_opener *opener, const char *dir,
+                             const char *name, const char *prefix)
 {
     SCOPED(buf_free) struct buf text = {0};
-    if (file_read(AT_FDCWD, path_join(pool, dir, name), PATH_MAX, &text) < 0)
+    if (git_read(opener, path_join(pool, dir, name), PATH_MAX, &text) < 0)
         return NULL;
     while (text.length > 0 && strchr("\r\n", text.data[text.length - 1]))
         buf_resize(&text, text.length - 1);
@@ -30,40 +27,33 @@ static const char *real_dir(struct pool *pool, const char *path)
                                                                                      : NULL;
 }
 
-struct git_repository git_repository_bare(struct pool *pool, const char *gitdir)
+struct git_repository git_repository_bare(struct pool *pool, const struct git_opener *opener,
+                                          const char *gitdir)
 {
-    const char *common = real_dir(pool, git_read_pointer(pool, gitdir, "commondir", ""));
+    const char *common = real_dir(pool, git_read_pointer(pool, opener, gitdir, "commondir", ""));
     return (struct git_repository){NULL, gitdir, common ? common : gitdir};
 }
 
-static bool has(struct pool *pool, const char *dir, const char *name)
+static bool has(const void *pool, const char *dir, const char *name)
 {
     struct stat status;
-    return checked_lstat(path_join(pool, dir, name), &status) == 0;
-}
-
-bool git_needs_no_head(const char *dir)
-{
-    bool is_inner = strstr(dir, ".git/modules/") || strstr(dir, ".git/worktrees/");
-    bool holds_refs = strstr(dir, "/refs/") || ends_with(dir, "/refs");
-    return is_inner && !holds_refs;
+    return checked_lstat(path_join((struct pool *)pool, dir, name), &status) == 0;
 }
 
 bool git_is_gitdir(struct pool *pool, const char *dir)
 {
-    if (git_needs_no_head(dir) && (has(pool, dir, "config") || has(pool, dir, "commondir")))
-        return true;
-    return has(pool, dir, "HEAD") && (has(pool, dir, "objects") || has(pool, dir, "commondir"));
+    return git_looks_like_gitdir(dir, has, pool);
 }
 
-bool git_repository_open(struct pool *pool, const char *worktree, struct git_repository *out)
+bool git_repository_open(struct pool *pool, const struct git_opener *opener, const char *worktree,
+                         struct git_repository *out)
 {
     const char *gitdir = real_dir(pool, path_join(pool, worktree, ".git"));
     if (!gitdir)
-        gitdir = real_dir(pool, git_read_pointer(pool, worktree, ".git", "gitdir: "));
+        gitdir = real_dir(pool, git_read_pointer(pool, opener, worktree, ".git", "gitdir: "));
     if (!gitdir)
         return false;
-    *out = git_repository_bare(pool, gitdir);
+    *out = git_repository_bare(pool, opener, gitdir);
     out->worktree = worktree;
     return true;
 }
@@ -74,7 +64,7 @@ static const char *configured_worktree(struct pool *pool, const char *gitdir)
     SCOPED(pool_free) struct pool scratch = {0};
     SCOPED(buf_free) struct buf text = {0};
     git_settings settings = {0};
-    if (file_read(AT_FDCWD, path_join(pool, gitdir, "config"), GIT_CONFIG_MAX_BYTES, &text) < 0 ||
+    if (git_read(NULL, path_join(pool, gitdir, "config"), GIT_CONFIG_MAX_BYTES, &text) < 0 ||
         !git_config_parse(&scratch, buf_text(&text), text.length, &settings))
         return NULL;
     const char *worktree = git_config_get(&settings, "core.worktree");
@@ -88,7 +78,7 @@ bool git_repository_points_back(struct pool *pool, const struct git_repository *
         claimed = configured_worktree(pool, repository->gitdir);
     } else if (streq(path_parent(pool, repository->gitdir),
                      path_join(pool, repository->common, "worktrees"))) {
-        const char *dot_git = git_read_pointer(pool, repository->gitdir, "gitdir", "");
+        const char *dot_git = git_read_pointer(pool, NULL, repository->gitdir, "gitdir", "");
         claimed = dot_git && ends_with(dot_git, "/.git") ? path_parent(pool, dot_git) : NULL;
     }
     claimed = real_dir(pool, claimed);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/pool.h"
+#include "programs/git/files.h"
 
 struct git_repository {
     const char *worktree; /* the top of the checkout; NULL for a bare one */
@@ -12,18 +13,18 @@ struct git_repository {
 
 /* Follows WORKTREE/.git, which may be a directory, a link or a "gitdir:" file. A broken repository
  * counts, since a workload could break one in one run and mend it in the next. */
-bool git_repository_open(struct pool *pool, const char *worktree, struct git_repository *out);
-struct git_repository git_repository_bare(struct pool *pool, const char *gitdir);
+bool git_repository_open(struct pool *pool, const struct git_opener *opener, const char *worktree,
+                         struct git_repository *out);
+struct git_repository git_repository_bare(struct pool *pool, const struct git_opener *opener,
+                                          const char *gitdir);
 
-/* Whatever the survey will trust as a gitdir, the sweep before it must have checked as one, so
- * both ask here. */
+/* Whatever a pre-run scan will trust as a git directory, the last post-run scan must have checked
+ * as one, so both ask here. */
 bool git_is_gitdir(struct pool *pool, const char *dir);
-/* Whether a directory at this path counts as one even with no HEAD. It goes by the path alone. */
-bool git_needs_no_head(const char *dir);
 
 /* The absolute path that a one-line file such as .git or commondir gives after PREFIX, or NULL. */
-const char *git_read_pointer(struct pool *pool, const char *dir, const char *name,
-                             const char *prefix);
+const char *git_read_pointer(struct pool *pool, const struct git_opener *opener, const char *dir,
+                             const char *name, const char *prefix);
 
 /* Whether the gitdir itself names this checkout as its own, as git arranges for a linked
  * worktree and for a submodule. */

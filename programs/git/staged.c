@@ -8,8 +8,8 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/text.h"
-#include "programs/git/config.h"
 #include "programs/git/index.h"
+#include "programs/git/rules.h"
 
 struct subject {
     struct pool *pool;
@@ -17,10 +17,8 @@ struct subject {
     const struct git_change *change;
 };
 
-/* The names in a gitdir that decide what git runs, and those that make a directory a gitdir. */
-static const char *const steering[] = {"config",       "config.worktree", "hooks", "commondir",
-                                       "rebase-merge", "sequencer",       NULL};
-static const char *const founding[] = {"HEAD", "objects", "refs", NULL};
+/* The names whose arrival can make a directory a git directory. */
+static const char *const essential_names[] = {"HEAD", "objects", "refs", NULL};
 
 /* Some filesystems ignore case. */
 static bool is_named(const char *path, const char *name)
@@ -28,39 +26,33 @@ static bool is_named(const char *path, const char *name)
     return strcasecmp(path_name(path), name) == 0;
 }
 
-/* What cannot be seen is taken to be there. */
-static bool host_has(const struct subject *subject, const char *dir, const char *name)
+/* A file that cannot be looked up is taken to exist. */
+static bool host_has(const void *data, const char *dir, const char *name)
 {
+    const struct subject *subject = data;
     SCOPED_FD fd =
         fd_open_beneath(AT_FDCWD, path_join(subject->pool, dir, name), O_PATH | O_NOFOLLOW);
     return fd >= 0 || (errno != ENOENT && errno != ENOTDIR && errno != ELOOP);
 }
 
-/* By the list, since layers that were saved from memory have no empty directories. */
-static bool will_have(const struct subject *subject, const char *dir, const char *name)
+/* It goes by the list of changes, since layers that were saved from memory have no empty
+ * directories. */
+static bool will_have(const void *data, const char *dir, const char *name)
 {
+    const struct subject *subject = data;
     return subject->stage->has_change(subject->stage->data, path_join(subject->pool, dir, name)) ||
            host_has(subject, dir, name);
 }
 
 static bool is_gitdir_by_name(const struct subject *subject, const char *dir)
 {
-    bool is_inner = strcasestr(dir, ".git/modules/") || strcasestr(dir, ".git/worktrees/");
-    bool holds_refs = strstr(dir, "/refs/") || ends_with(dir, "/refs");
-    return is_named(dir, ".git") || strings_contain(&subject->stage->gitdirs, dir) ||
-           (is_inner && !holds_refs);
-}
-
-static bool has_git_files(const struct subject *subject, const char *dir,
-                          bool (*has)(const struct subject *, const char *, const char *))
-{
-    return has(subject, dir, "HEAD") &&
-           (has(subject, dir, "objects") || has(subject, dir, "commondir"));
+    return git_is_dot_git(path_name(dir)) || strings_contain(&subject->stage->gitdirs, dir) ||
+           git_is_inner_gitdir(dir);
 }
 
 static bool will_be_gitdir(const struct subject *subject, const char *dir)
 {
-    return is_gitdir_by_name(subject, dir) || has_git_files(subject, dir, will_have);
+    return is_gitdir_by_name(subject, dir) || git_looks_like_gitdir(dir, will_have, subject);
 }
 
 static bool read_staged(const struct subject *subject, struct buf *text)
@@ -69,51 +61,38 @@ static bool read_staged(const struct subject *subject, struct buf *text)
         return false;
     SCOPED_FD fd =
         fd_open_beneath(AT_FDCWD, subject->change->staged, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    struct stat status;
-    return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-           fd_read_all(fd, GIT_CONFIG_MAX_BYTES, text) == 0;
+    return git_read_fd(fd, subject->change->path, GIT_CONFIG_MAX_BYTES, text) == 0;
 }
 
-static const char *config_hazard(const struct subject *subject)
-{
-    SCOPED(buf_free) struct buf text = {0};
-    git_settings settings = {0};
-    if (!read_staged(subject, &text) ||
-        !git_config_parse(subject->pool, buf_text(&text), text.length, &settings))
-        return "it is a git configuration that cannot be checked";
-    list_each(setting, settings) {
-        if (!git_setting_is_inert(setting))
-            return pool_format(subject->pool, "its setting %.80s could make git run a program",
-                               setting->key);
-    }
-    return NULL;
-}
-
-/* ENTRY is one of the steering names in a gitdir, and is the changed path or a directory above it.
- */
-static const char *steering_hazard(const struct subject *subject, const char *entry)
+/* ENTRY has RULE's name, lies in a git directory, and is the changed path or a directory above it.
+ * Unlike the post-run scan, this allows no unfinished rebase and no commondir, as the user can
+ * still decide about a change that is held. */
+static const char *rule_hazard(const struct subject *subject, const struct git_rule *rule,
+                               const char *entry)
 {
     const struct git_change *change = subject->change;
     bool is_entry = streq(change->path, entry);
-    if (is_named(entry, "rebase-merge") || is_named(entry, "sequencer"))
-        return "git could run a program from it on --continue";
-    if (is_named(entry, "commondir"))
-        return "it points git at other hooks and configuration";
+    SCOPED(buf_free) struct buf text = {0};
+    if (rule->role != ROLE_CONFIG && rule->role != ROLE_HOOKS)
+        return rule->danger;
     if (S_ISDIR(change->after))
         return NULL;
-    if (!is_named(entry, "hooks"))
-        return is_entry ? config_hazard(subject) : NULL;
-    /* No hook has a dot in its name, and git's own samples do. */
-    return is_entry || !strchr(path_name(change->path), '.') ? "git would run it as a hook" : NULL;
+    if (rule->role == ROLE_HOOKS)
+        return is_entry || git_is_hook(path_name(change->path)) ? rule->danger : NULL;
+    if (!is_entry)
+        return NULL;
+    return read_staged(subject, &text) ? git_config_danger(subject->pool, &text, NULL, NULL, NULL)
+                                       : rule->danger;
 }
 
-/* Those may have landed earlier, as harmless files in a directory that meant nothing to git. */
-static bool wakes_old_files(const struct subject *subject, const char *dir)
+/* Such files may have landed earlier, while DIR meant nothing to git. */
+static bool holds_unchecked_files(const struct subject *subject, const char *dir)
 {
-    if (is_gitdir_by_name(subject, dir) || has_git_files(subject, dir, host_has))
+    if (is_gitdir_by_name(subject, dir) || git_looks_like_gitdir(dir, host_has, subject))
         return false;
-    for (const char *const *name = steering; *name; name++) {
-        if (host_has(subject, dir, *name))
+    git_rules_each(rule)
+    {
+        if (rule->danger && host_has(subject, dir, rule->name))
             return true;
     }
     return false;
@@ -125,16 +104,16 @@ static const char *gitdir_hazard(const struct subject *subject)
     const char *top = change->tree;
     for (const char *entry = change->path; !streq(entry, top);) {
         const char *dir = path_parent(subject->pool, entry);
-        const char *why = NULL;
-        if (text_matches(path_name(entry), steering) && will_be_gitdir(subject, dir) &&
-            (why = steering_hazard(subject, entry)))
+        const struct git_rule *rule = git_rule_for(path_name(entry));
+        const char *why =
+            rule && will_be_gitdir(subject, dir) ? rule_hazard(subject, rule, entry) : NULL;
+        if (why)
             return why;
-        if (entry == change->path && text_matches(path_name(entry), founding) &&
-            will_be_gitdir(subject, dir) && wakes_old_files(subject, dir))
+        if (entry == change->path && text_matches(path_name(entry), essential_names) &&
+            will_be_gitdir(subject, dir) && holds_unchecked_files(subject, dir))
             return "it would make a repository of files that were never checked";
-        /* A reflog that leads to ~/.profile gets a line there, with a branch's name in it. */
         if (S_ISLNK(change->after) && will_be_gitdir(subject, dir))
-            return "it is a link among git's own files, and git would write through it";
+            return DANGER_LINK;
         entry = dir;
     }
     return NULL;
@@ -158,14 +137,14 @@ static bool serves_a_checkout(const struct subject *subject, const char *relativ
             will_have(subject, dir, ".git"))
             return true;
     }
-    if (!is_named(change->path, ".git") || S_ISDIR(change->before))
+    if (!git_is_dot_git(path_name(change->path)) || S_ISDIR(change->before))
         return false;
     const char *checkout = path_parent(subject->pool, change->path);
     const char *first = pool_copy_n(subject->pool, relative, strcspn(relative, "/"));
     return host_has(subject, checkout, first);
 }
 
-static bool is_awaited(const struct subject *subject)
+static bool is_named_by_a_setting(const struct subject *subject)
 {
     list_each(path, subject->stage->absent) {
         if (supplies(subject->change, *path))
@@ -178,7 +157,7 @@ static bool is_awaited(const struct subject *subject)
     return false;
 }
 
-/* One that cannot be read, or whose shared part cannot, also comes back with no entries. */
+/* git_index_read also returns no entries if the index, or its shared part, cannot be read. */
 static bool is_empty_index(const struct subject *subject)
 {
     enum {
@@ -219,9 +198,9 @@ static const char *index_hazard(const struct subject *subject)
         if (!streq(mask[0], gitdir))
             continue;
         if (index.count == 0 && !alters_shared && S_ISREG(change->after))
-            index =
-                git_index_read(pool, path_join(pool, path_parent(pool, change->staged), "index"),
-                               strtoul(mask[2], NULL, 10));
+            index = git_index_read(pool, NULL,
+                                   path_join(pool, path_parent(pool, change->staged), "index"),
+                                   strtoul(mask[2], NULL, 10));
         if (index.count == 0 && (alters_shared || !is_empty_index(subject)))
             return "it is a git index that cannot be checked";
         if (index_lists(&index, mask[1]))
@@ -230,11 +209,12 @@ static const char *index_hazard(const struct subject *subject)
     return NULL;
 }
 
-/* Some tools leave an empty .git file, to keep git out of a cache. */
-static bool is_empty_file(const struct subject *subject)
+static bool is_harmless_dot_git(const struct git_change *change)
 {
-    SCOPED(buf_free) struct buf text = {0};
-    return read_staged(subject, &text) && text.length == 0;
+    SCOPED_FD fd = fd_open_beneath(AT_FDCWD, change->staged, O_PATH);
+    struct stat status;
+    return S_ISREG(change->after) && fd >= 0 && fstat(fd, &status) == 0 &&
+           git_dot_git_is_harmless(&status);
 }
 
 static const char *find_hazard(const struct subject *subject)
@@ -243,9 +223,10 @@ static const char *find_hazard(const struct subject *subject)
     if (!change->after || streq(change->path, change->tree) ||
         path_within_any(change->path, &subject->stage->granted))
         return NULL;
-    if (is_named(change->path, ".git") && !S_ISDIR(change->after) && !is_empty_file(subject))
-        return "it points git at a repository that cannot be checked";
-    if (is_awaited(subject))
+    if (git_is_dot_git(path_name(change->path)) && !S_ISDIR(change->after) &&
+        !is_harmless_dot_git(change))
+        return DANGER_DOT_GIT;
+    if (is_named_by_a_setting(subject))
         return "git's configuration would have it run or read";
     const char *why = gitdir_hazard(subject);
     return why ? why : index_hazard(subject);

@@ -74,7 +74,7 @@ static bool find_repository(const struct history *history, const char *path,
     const struct scan_request *request = history->request;
     for (const char *top = path; !streq(top, "/");) {
         top = path_parent(history->pool, top);
-        if (!git_repository_open(history->pool, top, repository))
+        if (!git_repository_open(history->pool, NULL, top, repository))
             continue;
         if (path_within(request->roots.items[0].path, top) &&
             strings_contain(&request->git_outside, repository->gitdir))
@@ -282,8 +282,8 @@ void history_find_tracked(const struct history *history, const strings *paths, s
             gitdir = repository.gitdir;
             index = (git_index){0};
             for (size_t i = 0; i < COUNT(hash_sizes) && index.count == 0; i++)
-                index = git_index_read(history->pool, path_join(history->pool, gitdir, "index"),
-                                       hash_sizes[i]);
+                index = git_index_read(history->pool, NULL,
+                                       path_join(history->pool, gitdir, "index"), hash_sizes[i]);
         }
         const char *relative = path_beneath(*path, repository.worktree);
         if (git_index_find(&index, relative) || git_index_has_beneath(&index, relative))

@@ -13,7 +13,7 @@ static void skim(const char *file, size_t hash_size, const git_index *index)
 {
     require(truncate(file, LARGE_BYTES) == 0);
     const char *last = index->count > 0 ? index->items[index->count - 1].path : ".env";
-    require(!git_index_rules_out(file, hash_size, last) || index->count != 1);
+    require(!git_index_rules_out(NULL, file, hash_size, last) || index->count != 1);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -24,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         int dir = scratch_dir();
         const char *file = pool_format(&pool, "%s/index", path_of_fd(&pool, dir));
         require(file_create(dir, "index", 0600, data, size) == 0);
-        git_index index = git_index_read(&pool, file, *hash_size);
+        git_index index = git_index_read(&pool, NULL, file, *hash_size);
         list_each(entry, index) {
             const struct git_entry *found = git_index_find(&index, entry->path);
             require(!found || streq(found->path, entry->path));

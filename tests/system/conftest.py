@@ -15,6 +15,7 @@ PROGRAMS = [
     "astbox-net",
     "astbox-snapshot",
     "tests/astbox-hostile",
+    "tests/astbox-hostile-git",
     "tests/astbox-knockout",
     "tests/astbox-net-knockout",
     "tests/astbox-proxy-wound",

@@ -1,201 +1,171 @@
-#include "launcher/modules/git/copies.h"
-
+/* Git rewrites its configuration for everyday work, such as renaming a branch or updating a
+ * submodule, and the host's file must stay out of reach. So a link is mounted over that file, which
+ * git follows to a private copy. Afterwards, the few harmless changes are made to the real one.
+ *
+ * Only the workspace's own repository and its submodules get a copy. Any other configuration stays
+ * read-only, as does the one that a linked worktree shares. */
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/fd.h"
 #include "common/path.h"
-#include "common/policies.h"
-#include "common/text.h"
-#include "programs/git/edit.h"
+#include "launcher/modules/git/state.h"
 
-enum {
-    MAX_SETTINGS = 10000, /* comparing them takes the square of this */
-    MAX_NAMED = 5,
-};
-
-struct review {
-    struct pool *pool; /* wiped afterwards, as the host's file may hold a token */
-    const struct git_copy *copy;
-    git_settings host;
-    git_settings removed, added;
-    strings dropped;
-};
-
-static bool read_settings(struct pool *pool, int fd, struct buf *text, git_settings *settings)
+/* A file that the user granted, for writing or for reading, needs no copy. A copy of one that is
+ * masked would show it. */
+static bool is_only_guarded(const struct view *view, const char *path)
 {
-    struct stat status;
-    return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-           fd_read_all(fd, GIT_CONFIG_MAX_BYTES, text) >= 0 &&
-           git_config_parse(pool, buf_text(text), text->length, settings) &&
-           settings->count <= MAX_SETTINGS;
-}
-
-static git_settings difference(struct pool *pool, const git_settings *all, const git_settings *but)
-{
-    git_settings rest = {0};
-    list_each(setting, *all) {
-        if (!git_settings_contain(but, setting))
-            list_add(pool, rest, *setting);
-    }
-    return rest;
-}
-
-/* So that a plain `git push` on the host goes nowhere new, in this run or over several. */
-static bool is_usual_remote(const git_settings *host, const char *name)
-{
-    list_each(setting, *host) {
-        if (starts_with(setting->key, "branch.") && ends_with(setting->key, ".remote") &&
-            setting->value && streq(setting->value, name))
-            return true;
-    }
-    return streq(name, "origin") || streq(name, ".");
-}
-
-/* Nothing may lead to a new remote yet: no setting, not git's default of origin while there is
- * another to displace, and no URL, which git looks up among the remotes' names first. */
-static bool is_new_remote(struct pool *pool, const git_settings *host, const char *key)
-{
-    const char *start = key + strlen("remote.");
-    const char *name = pool_copy_n(pool, start, (size_t)(strrchr(key, '.') - start));
-    const char *taken = streq(name, "origin") ? "remote." : pool_format(pool, "remote.%s.", name);
-    list_each(setting, *host) {
-        if (starts_with(setting->key, taken) || (setting->value && streq(setting->value, name)))
+    list_each(mask, view->masks) {
+        if (mask->role != MASK_GIT_CONFIG && path_within(path, mask->path))
             return false;
     }
-    return !strpbrk(name, "/:") && name[0] != '.';
+    return view_is_writable(view, path) && !streq(view_bind_at(view, path)->path, path);
 }
 
-static bool may_remove(const struct git_setting *setting)
+/* If a file has several masks, the first is the one that is mounted. */
+static struct mask *first_mask_at(const struct view *view, const char *path)
 {
-    return starts_with(setting->key, "branch.") && text_matches(setting->key, policy_git_kept_keys);
+    list_each(mask, view->masks) {
+        if (streq(mask->path, path))
+            return mask;
+    }
+    return NULL;
 }
 
-static bool may_add(struct pool *pool, const git_settings *host, const struct git_setting *setting)
+static void add_copy(struct git *git, const struct resolved *file, const char *text)
 {
-    const char *key = setting->key;
-    if (!setting->value || !text_matches(key, policy_git_kept_keys) ||
-        !git_setting_is_inert(setting) || git_setting_is_secret(setting))
+    struct pool *pool = git->context->pool;
+    struct view *view = &git->context->view;
+    struct mask *mask = first_mask_at(view, file->path);
+    if (mask && S_ISLNK(mask->status.st_mode))
+        return; /* the scan has reported this file twice */
+    if (!mask)
+        mask = view_add_mask(git->context, file, MASK_GIT_COPY, "");
+    mask->content = pool_format(pool, GIT_COPIES_DIR "/%zu", git->copies.count);
+    mask->status.st_mode = S_IFLNK;
+    if (git->copies.count == 0)
+        list_add(pool, view->mounts,
+                 (struct mount){GIT_COPIES_DIR, MOUNT_SCRATCH, "for git", .writable = true});
+    text = pool_copy(pool, text);
+    list_add(pool, git->copies, (struct git_copy){file->path, text});
+    list_add(pool, view->mounts,
+             (struct mount){mask->content, MOUNT_FILE, "a copy of git's configuration", text,
+                            .is_read_only_file = true});
+}
+
+void git_copies_plan(struct git *git)
+{
+    struct context *context = git->context;
+    const struct view *view = &context->view;
+    const struct spec *spec = &context->spec;
+    bool protects_paths = view->prerun.protected_roots.count + view->prerun.protected_passed.count;
+    if (!spec->has_fresh_root || !spec->has_guards || spec->is_staged || protects_paths)
+        return;
+    const char *own = path_join(&context->scratch, view->workspace, ".git");
+    list_each(config, git->copyable) {
+        const char *path = config->path;
+        struct resolved file;
+        if (path_within(path, own) && ends_with(path, "/config") && is_only_guarded(view, path) &&
+            strings_contain(&view->prerun.gitdirs, path_parent(&context->scratch, path)) &&
+            git_resolve_exactly(context->pool, path, S_IFREG, &file))
+            add_copy(git, &file, config->text);
+    }
+}
+
+struct write_back {
+    struct context *context;
+    struct pool pool;
+    struct git_copy_request request;
+    int dir;
+    int lock;
+};
+
+static bool take_change(void *data, struct helper *helper, const struct git_record *record)
+{
+    (void)helper;
+    struct write_back *job = data;
+    struct pool *pool = &job->pool;
+    if (record->kind == RECORD_WARNING)
+        context_warn(job->context, GIT_COPY_UNREADABLE, job->request.path);
+    else if ((record->kind == RECORD_ADDED || record->kind == RECORD_REMOVED) && record->name)
+        list_add(pool, job->request.changes,
+                 (struct git_record){record->kind, .name = pool_copy(pool, record->name),
+                                     .text = record->text ? pool_copy(pool, record->text) : NULL});
+    else
         return false;
-    if (starts_with(key, "branch."))
-        return !ends_with(key, ".remote") || is_usual_remote(host, setting->value);
-    return starts_with(key, "remote.") ? is_new_remote(pool, host, key)
-                                       : !git_config_get(host, key);
-}
-
-/* Leaves in the review only the changes that may be made to the host's file, and are not yet. */
-static void sift(struct review *review, bool can_write)
-{
-    git_settings removed = {0};
-    git_settings added = {0};
-    list_each(setting, review->added) {
-        if (git_settings_contain(&review->host, setting))
-            continue;
-        if (can_write && may_add(review->pool, &review->host, setting))
-            list_add(review->pool, added, *setting);
-        else
-            strings_add_once(review->pool, &review->dropped, setting->key);
-    }
-    list_each(setting, review->removed) {
-        /* A value stays if the one that was to replace it is dropped. */
-        if (!can_write || !may_remove(setting) || strings_contain(&review->dropped, setting->key))
-            strings_add_once(review->pool, &review->dropped, setting->key);
-        else
-            list_add(review->pool, removed, *setting);
-    }
-    review->removed = removed;
-    review->added = added;
+    return true;
 }
 
 /* In place, since replacing the file would take another run's mount off it. Meanwhile git's own
- * lock holds the new text, so that a crash loses nothing. */
-static bool overwrite(int fd, int lock, const struct buf *text)
+ * lock file holds the new text, so that a crash loses nothing. */
+static int overwrite(const struct write_back *job, const char *text)
 {
-    return fd_write_all(lock, buf_text(text), text->length) == 0 && lseek(fd, 0, SEEK_SET) == 0 &&
-           fd_write_all(fd, buf_text(text), text->length) == 0 &&
-           ftruncate(fd, (off_t)text->length) == 0;
+    size_t length = strlen(text);
+    SCOPED_FD fd = job->lock < 0 ? -1 : fd_open_beneath(job->dir, "config", O_WRONLY | O_NONBLOCK);
+    if (fd < 0 || fd_write_all(job->lock, text, length) < 0 || fd_write_all(fd, text, length) < 0)
+        return -1;
+    return ftruncate(fd, (off_t)length);
 }
 
-static void write_back(struct review *review)
+static bool take_result(void *data, struct helper *helper, const struct git_record *record)
 {
-    const char *path = review->copy->path;
-    SCOPED_FD dir =
-        fd_open_beneath(AT_FDCWD, path_parent(review->pool, path), O_PATH | O_DIRECTORY);
-    SCOPED_FD lock = openat(dir, "config.lock", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    SCOPED_FD fd = lock < 0 ? -1 : fd_open_beneath(dir, "config", O_RDWR | O_NONBLOCK);
-    SCOPED(buf_free) struct buf before = {0};
-    SCOPED(buf_free) struct buf after = {0};
-    sift(review, read_settings(review->pool, fd, &before, &review->host));
-    if (review->removed.count + review->added.count > 0 &&
-        !(git_config_edit(review->pool, buf_text(&before), &review->removed, &review->added,
-                          &after) &&
-          overwrite(fd, lock, &after)))
-        sift(review, false);
+    struct write_back *job = data;
+    if (record->kind == RECORD_NEW_CONFIG && record->content)
+        return git_helper_reply(
+            helper, (struct git_reply){overwrite(job, record->content) < 0 ? EIO : 0, NULL}, -1);
+    if (record->kind != RECORD_WARNING || !record->text)
+        return false;
+    context_warn(job->context, "%.8192s", record->text);
+    return true;
+}
+
+static int open_regular(int dir, const char *name)
+{
+    SCOPED_FD fd = fd_open_beneath(dir, name, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? fd_take(&fd) : -1;
+}
+
+static int merge(struct write_back *job, struct error *err)
+{
+    const char *gitdir = path_parent(&job->pool, job->request.path);
+    SCOPED_FD dir = job->dir = fd_open_beneath(AT_FDCWD, gitdir, O_PATH | O_DIRECTORY);
+    SCOPED_FD lock = job->lock =
+        openat(dir, "config.lock", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    SCOPED_FD file = job->request.host_file = lock < 0 ? -1 : open_regular(dir, "config");
+    struct helper_request helper = {"astbox-config",        CONFINE_DESCRIPTORS,
+                                    .main = git_merge_main, .data = &job->request,
+                                    .keep = &file,          .keep_count = 1};
+    int result = git_helper_run(helper, (struct record_handler){take_result, .data = job}, err);
     if (lock >= 0)
         (void)unlinkat(dir, "config.lock", 0);
+    return result;
 }
 
-static const char *first_few(struct pool *pool, const strings *names)
+static void write_back(struct context *context, const struct git_copy *copy, int fd)
 {
     SCOPED(buf_free) struct buf text = {0};
-    for (size_t i = 0; i < names->count && i < MAX_NAMED; i++)
-        buf_format(&text, "%s%.300s", i ? ", " : "", names->items[i]);
-    if (names->count > MAX_NAMED)
-        buf_format(&text, " and %zu more", names->count - MAX_NAMED);
-    return pool_copy(pool, buf_text(&text));
-}
-
-static void tell(struct pool *pool, const struct review *review, strings *news)
-{
-    const char *path = review->copy->path;
-    strings addresses = {0};
-    list_each(setting, review->added) {
-        if (ends_with(setting->key, ".url"))
-            list_add(review->pool, addresses,
-                     pool_format(review->pool, "%.80s = %.200s", setting->key, setting->value));
+    if (fd < 0 || fd_read_all(fd, GIT_CONFIG_MAX_BYTES, &text) < 0) {
+        context_warn(context, GIT_COPY_UNREADABLE, copy->path);
+        return;
     }
-    if (addresses.count > 0)
-        list_add(pool, *news,
-                 pool_format(pool, "the run added to %s: %s", path, first_few(pool, &addresses)));
-    if (review->dropped.count > 0)
-        list_add(pool, *news,
-                 pool_format(
-                     pool,
-                     "these changes to %s were not kept, so make them outside if you want them: %s",
-                     path, first_few(pool, &review->dropped)));
-}
-
-static void conclude(struct pool *pool, const struct git_copy *copy, int fd, strings *news)
-{
-    SCOPED(pool_free) struct pool scratch = {0};
-    SCOPED(buf_free) struct buf text = {0};
-    git_settings after = {0};
-    bool is_read = read_settings(&scratch, fd, &text, &after);
     if (streq(buf_text(&text), copy->text))
         return;
-    if (!is_read) {
-        list_add(pool, *news,
-                 pool_format(pool, "the run's copy of %s cannot be read, so no change was kept",
-                             copy->path));
-        return;
-    }
-    git_settings before = {0};
-    (void)git_config_parse(&scratch, copy->text, strlen(copy->text), &before);
-    struct review review = {&scratch, copy, .removed = difference(&scratch, &before, &after),
-                            .added = difference(&scratch, &after, &before)};
-    if (review.removed.count + review.added.count == 0)
-        return;
-    write_back(&review);
-    tell(pool, &review, news);
+    struct write_back job = {context, .request = {copy->path, copy->text, buf_text(&text),
+                                                  .edited_length = text.length}};
+    struct helper_request helper = {"astbox-config", CONFINE_DESCRIPTORS, .main = git_compare_main,
+                                    .data = &job.request};
+    struct error err;
+    if (git_helper_run(helper, (struct record_handler){take_change, .data = &job}, &err) < 0 ||
+        (job.request.changes.count > 0 && merge(&job, &err) < 0))
+        context_warn(context, "the run's changes to %s were not kept: %s", copy->path, err.text);
+    pool_free(&job.pool);
 }
 
-strings git_copies_conclude(struct pool *pool, const git_copies *copies, int dir)
+void git_copies_write_back(struct git *git)
 {
-    strings news = {0};
-    for (size_t i = 0; dir >= 0 && i < copies->count; i++) {
-        SCOPED_FD fd = fd_open_beneath(dir, pool_format(pool, "%zu", i), O_RDONLY | O_NONBLOCK);
-        conclude(pool, &copies->items[i], fd, &news);
+    for (size_t i = 0; git->copies_dir >= 0 && i < git->copies.count; i++) {
+        SCOPED_FD fd = open_regular(git->copies_dir, pool_format(git->context->pool, "%zu", i));
+        write_back(git->context, &git->copies.items[i], fd);
     }
-    return news;
 }

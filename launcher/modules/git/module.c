@@ -1,10 +1,81 @@
 #include <fcntl.h>
 
 #include "common/fd.h"
+#include "common/path.h"
 #include "launcher/modules/git/state.h"
-#include "launcher/modules/git/sweep.h"
 
-/* A new file may get the old one's number, but not its birth time. */
+static void choose_trees_to_scan(struct context *context)
+{
+    struct view *view = &context->view;
+    view->prerun.since = clock_ns(CLOCK_REALTIME_COARSE); /* the clock that stamps files */
+    view->prerun.until = INT64_MAX;
+    /* The user goes on working in their home, and a scan would quarantine that work too. */
+    if (path_within(view->home, view->workspace))
+        context_warn(context, "a workspace this wide is not checked for new git hooks afterwards");
+    else if (view_is_writable(view, view->workspace))
+        list_add(context->pool, view->prerun.roots, view->workspace);
+}
+
+static int git_expose(void *self, struct context *context, struct error *err)
+{
+    struct git *git = self;
+    if (!spec_confines_files(&context->spec))
+        return 0;
+    git->context = context;
+    choose_trees_to_scan(context);
+    return git_prerun_start(git, err);
+}
+
+static int git_scan(void *self, struct context *context, struct error *err)
+{
+    (void)context;
+    struct git *git = self;
+    return git->context ? git_prerun_scan_nested(git, err) : 0;
+}
+
+static int git_plan(void *self, struct context *context, struct error *err)
+{
+    struct git *git = self;
+    if (!git->context)
+        return 0;
+    if (git_prerun_plan_masks(git, err) < 0)
+        return -1;
+    git_copies_plan(git);
+    secrets_on_late_mask(context, git_index_handle_late_mask, git);
+    return 0;
+}
+
+static int git_settle(void *self, struct context *context, struct error *err)
+{
+    (void)err;
+    struct git *git = self;
+    (void)helper_kill(&git->scanner);
+    /* A session would keep the idle helper for as long as it lasts. */
+    if (context->command && !context->spec.is_staged && !context->spec.is_session)
+        git_postrun_start(&git->postrun, context->pool, &context->view.prerun);
+    return 0;
+}
+
+static int git_prove(void *self, struct context *context, struct error *err)
+{
+    struct git *git = self;
+    if (git->copies.count == 0 || !context->command)
+        return 0;
+    git->copies_dir = sandbox_call(context->sandbox, open_path, GIT_COPIES_DIR, O_PATH);
+    return git->copies_dir < 0 ? fail_errno(err, "L3: cannot open the sandbox's " GIT_COPIES_DIR)
+                               : 0;
+}
+
+static enum decision git_decide(void *self, struct context *context, struct event *event)
+{
+    (void)context;
+    if (event->kind == EVENT_WRITE && event->write->kind == WRITE_RENAME &&
+        streq(event->subject, "index"))
+        git_index_check_pending(self, event->write);
+    return DECISION_ALLOW;
+}
+
+/* A new file may get the old one's inode number, but not its birth time. */
 static bool was_replaced(const struct mount *mount)
 {
     struct statx now;
@@ -16,12 +87,12 @@ static bool was_replaced(const struct mount *mount)
 }
 
 /* If the host replaces a file that has a mount on it, the kernel takes the mount away. */
-static void check_mounts(struct context *context)
+static void warn_of_lost_mounts(struct context *context)
 {
     list_each(mount, context->spec.mounts) {
-        bool swept = mount->kind == MOUNT_GUARD &&
-                     strings_contain(&context->view.prerun.configs, mount->path);
-        if (mount->protects && !swept && !secrets_was_masked_late(context, mount->path) &&
+        bool is_scanned = mount->kind == MOUNT_GUARD &&
+                          strings_contain(&context->view.prerun.configs, mount->path);
+        if (mount->protects && !is_scanned && !secrets_was_masked_late(context, mount->path) &&
             was_replaced(mount))
             context_warn(context,
                          "%s was replaced on the host during the run, and was %s from then on",
@@ -29,78 +100,41 @@ static void check_mounts(struct context *context)
     }
 }
 
-static int git_expose(void *self, struct context *context, struct error *err)
-{
-    (void)err;
-    *(struct git *)self = (struct git){context,       context->pool,     &context->view,
-                                       context->host, &context->scratch, .copies_dir = -1};
-    if (spec_confines_files(&context->spec))
-        find_workspace_repository(self);
-    return 0;
-}
-
-static int git_scan(void *self, struct context *context, struct error *err)
-{
-    (void)err;
-    if (spec_confines_files(&context->spec))
-        guard_repositories(self);
-    return 0;
-}
-
-static int git_plan(void *self, struct context *context, struct error *err)
-{
-    (void)err;
-    if (spec_confines_files(&context->spec)) {
-        plan_git_files(self);
-        secrets_on_late_mask(context, index_masks_expect, self);
-    }
-    return 0;
-}
-
-static int git_prove(void *self, struct context *context, struct error *err)
-{
-    (void)err;
-    struct git *git = self;
-    if (git->copies.count > 0 && context->command)
-        git->copies_dir = sandbox_call(context->sandbox, open_path, GIT_COPIES_DIR, O_PATH);
-    return 0;
-}
-
-static enum decision git_decide(void *self, struct context *context, struct event *event)
-{
-    (void)context;
-    if (event->kind == EVENT_WRITE && event->write->kind == WRITE_RENAME &&
-        streq(event->subject, "index"))
-        index_masks_intercept(self, event->write);
-    return DECISION_ALLOW;
-}
-
 static void git_finish(void *self, struct context *context)
 {
     struct git *git = self;
+    struct error err;
     /* Nothing has reached the host, and `apply` does the checking. */
     if (context->spec.is_staged)
         return;
-    git_sweep(&context->view.prerun, NULL, &context->quarantine);
-    check_mounts(context);
-    index_masks_remove(git); /* after the sweep, as it runs git on what the command left */
-    list_each(line, git->news)
-        context_warn(context, "%s", *line);
-    strings news = git_copies_conclude(context->pool, &git->copies, git->copies_dir);
-    list_each(line, news)
-        context_warn(context, "%s", *line);
+    if (git_postrun_scan(&git->postrun, &context->view.prerun, &context->quarantine, &err) < 0) {
+        context_warn(context, "the workspace was not checked for new git hooks: %s", err.text);
+        context->outcome.reason = REASON_FAILED;
+        context->outcome.exit_code = EXIT_REFUSED;
+    }
+    warn_of_lost_mounts(context);
+    if (!git->context)
+        return;
+    git_index_check_final(git); /* after the scan, as it runs git on what the command left */
+    git_copies_write_back(git);
 }
 
 static void git_release(void *self, struct context *context)
 {
     (void)context;
-    fd_close(&((struct git *)self)->copies_dir);
+    struct git *git = self;
+    (void)helper_kill(&git->scanner);
+    (void)helper_kill(&git->postrun.helper);
+    fd_close(&git->copies_dir);
 }
 
 static void git_recover(const struct recovery *recovery)
 {
+    struct postrun postrun = {0};
     if (recovery->prerun)
-        git_sweep(recovery->prerun, NULL, recovery->quarantine);
+        (void)git_postrun_scan(&postrun, recovery->prerun, recovery->quarantine,
+                               &(struct error){0});
+    (void)helper_kill(&postrun.helper);
 }
 
 const untracked_masks *git_untracked_masks(const struct context *context)
@@ -115,6 +149,7 @@ const struct module git_module = {
     .expose = git_expose,
     .scan = git_scan,
     .plan = git_plan,
+    .settle = git_settle,
     .prove = git_prove,
     .decide = git_decide,
     .finish = git_finish,

@@ -1,66 +1,76 @@
 /* What the files of the git module share. */
 #pragma once
 
-#include "launcher/modules/git/copies.h"
 #include "launcher/modules/git/git.h"
+#include "launcher/modules/git/postrun.h"
 #include "launcher/modules/secrets/secrets.h"
-#include "programs/git/index.h"
-#include "programs/git/repository.h"
 
-struct checkout {
-    struct git_repository repository;
-    size_t hash_size;
-    int index_skims;
-    bool index_is_read;
-    git_index index;
-    strings excluded; /* ignore patterns for the masks in it */
-};
+#define GIT_COPIES_DIR "/dev/git" /* inside; each copy is named by its place in the list */
 
-struct known_checkout {
+struct git_checkout {
     const char *worktree;
     const char *gitdir;
+    const char *common;
     size_t hash_size;
 };
 
-struct git_config_file {
-    struct resolved file;
-    const char *text;
+struct git_copy {
+    const char *path; /* of the host's file */
+    const char *text; /* as the run is given it, with no secret */
 };
+typedef LIST(struct git_copy) git_copies;
 
 struct git {
-    struct context *context;
-    struct pool *pool;
-    struct view *view;
-    const struct host *host;
+    struct context *context; /* NULL if the run does not confine files */
 
-    /* These last only until planning ends. */
-    struct pool *scratch;
-    LIST(struct checkout) checkouts;
-    LIST(struct git_config_file) git_configs;
-    struct git_repository own;  /* the workspace's; its gitdir is NULL if there is none */
-    git_settings user_settings; /* the system's and the user's */
-    git_settings own_settings;  /* those of the workspace's repository */
+    struct helper scanner; /* of the pre-run scan */
+    bool has_scanned_own;  /* its first step has ended */
+    bool may_claim_outer;  /* RECORD_OUTER_REPOSITORY is allowed, as bind mounts can be added */
+    struct error failure;  /* of a helper that was started for one of its requests */
+    LIST(struct git_checkout) checkouts;
+    strings includes; /* of the repositories' configuration */
 
-    LIST(struct known_checkout) known;
-    strings includes;
+    git_copies copyable; /* in the scratch pool */
     git_copies copies;
     int copies_dir;
+
     untracked_masks untracked;
-    strings news;
+    strings index_warnings; /* said when the command has ended */
+
+    struct postrun postrun;
 };
 
-void find_workspace_repository(struct git *git);
-void guard_repositories(struct git *git);
-struct checkout *checkout_holding(struct git *git, const char *path);
-git_settings guard_git_config(struct git *git, const char *path,
-                              const struct git_repository *repository,
-                              const git_settings *repository_settings);
-void guard_git_programs(struct git *git, const git_settings *settings, const char *worktree);
-void guard_git_hooks(struct git *git, const char *dir);
-void offer_git_copy(struct git *git, const struct resolved *file, const char *text);
-void plan_git_copies(struct git *git);
-void plan_git_files(struct git *git);
+/* prerun.c. The steps of the pre-run scan. */
 
-void index_masks_expect(void *data, const struct secret_mask *late);
-void index_masks_intercept(struct git *git, const struct write_call *call);
-void index_masks_remove(struct git *git);
+int git_prerun_start(struct git *git, struct error *err);
+int git_prerun_scan_nested(struct git *git, struct error *err);
+int git_prerun_plan_masks(struct git *git, struct error *err);
+
+/* records.c. A record_handler for the pre-run scan; DATA is the struct git. */
+bool git_handle_prerun_record(void *data, struct helper *helper, const struct git_record *record);
+/* Whether PATH is a file of that TYPE, such as S_IFDIR, and has no link in it. */
+bool git_resolve_exactly(struct pool *pool, const char *path, mode_t type, struct resolved *file);
+
+/* outside.c. The two requests that reach beyond what the sandbox is shown. */
+
+bool git_handle_open(struct git *git, struct helper *helper, const struct git_record *request);
+bool git_handle_outer_repository(struct git *git, struct helper *helper,
+                                 const struct git_record *claim);
+
+/* copies.c */
+
+void git_copies_plan(struct git *git);
+void git_copies_write_back(struct git *git);
+
+/* index.c */
+
+/* Notes that git does not track the mask at PATH, which must last as long as the run. */
+void git_index_add_untracked(struct git *git, const char *path);
+/* For secrets_on_late_mask; DATA is the struct git. */
+void git_index_handle_late_mask(void *data, const struct secret_mask *mask);
+/* CALL is about to rename a file to "index". If that is git's, the masks that it adds are taken
+ * out.
+ */
+void git_index_check_pending(struct git *git, const struct write_call *call);
+/* After the run, for masks that got in by another way. */
+void git_index_check_final(struct git *git);

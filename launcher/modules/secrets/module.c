@@ -36,13 +36,21 @@ bool secrets_was_masked_late(const struct context *context, const char *path)
     return strings_contain(&secrets_of(context)->late.masked, path);
 }
 
+/* It shows nothing, but the git module needs to know this in its own `expose`. */
+static int expose(void *self, struct context *context, struct error *err)
+{
+    (void)err;
+    struct secrets *secrets = self;
+    secrets->search.masks_secrets = context->plan.builds[MECHANISM_SECRET_MASKS];
+    return 0;
+}
+
 /* The search runs even if nothing is to be masked: the probe tries what it finds, and the git
  * module guards the repositories. */
 static int scan(void *self, struct context *context, struct error *err)
 {
     struct secrets *secrets = self;
     secrets->context = context;
-    secrets->search.masks_secrets = context->plan.builds[MECHANISM_SECRET_MASKS];
     if (!spec_confines_files(&context->spec))
         return 0;
     secrets->search.is_monitored = secrets->search.masks_secrets && context->command;
@@ -180,6 +188,7 @@ const struct module secrets_module = {
     .name = "secrets",
     .size = sizeof(struct secrets),
     .initial = &(const struct secrets){.request.inotify = -1, .late.monitor.channel = -1},
+    .expose = expose,
     .scan = scan,
     .plan = plan,
     .adjust = adjust,

@@ -10,7 +10,7 @@ FILL_INDEX = """
 """
 
 
-def test_a_workspace_that_is_charted_is_swept_all_the_same(repository):
+def test_a_workspace_with_dependencies_is_scanned_all_the_same(repository):
     box = repository
     box.write("node_modules/c/package.json")
     box.outside("mkdir -p node_modules/a/b node_modules/c/d; " + PLANT.format("node_modules/c/d"))

@@ -1,4 +1,4 @@
-#include "launcher/modules/git/mask_filter.h"
+#include "programs/git/protocol/patterns.h"
 
 #include "common/buf.h"
 

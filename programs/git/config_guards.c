@@ -1,0 +1,219 @@
+/* What git's configuration makes the host run, and the secrets in it. */
+#include <fnmatch.h>
+
+#include "common/checked.h"
+#include "common/fd.h"
+#include "common/path.h"
+#include "common/policies.h"
+#include "common/secret.h"
+#include "common/text.h"
+#include "programs/git/prerun.h"
+#include "programs/git/rules.h"
+
+enum {
+    MAX_INCLUDED_FILES = 256,
+};
+
+struct reading {
+    struct prerun_scan *scan;
+    const struct git_repository *repository;
+    const git_settings *repository_settings;
+    git_settings settings;
+    int files;
+};
+
+void guard_path(struct prerun_scan *scan, const char *path, enum git_guard why)
+{
+    outbox_add(&scan->outbox, (struct git_record){RECORD_GUARD, why, .text = path});
+}
+
+static bool gitdir_matches(const struct reading *reading, const char *dir, const char *pattern,
+                           int flags)
+{
+    struct pool *pool = reading->scan->pool;
+    if (starts_with(pattern, "~/"))
+        pattern = path_join(pool, reading->scan->request.sandbox_home, pattern + 2);
+    else if (starts_with(pattern, "./"))
+        pattern = path_join(pool, dir, pattern + 2);
+    pattern = pool_format(pool, "%s%s%s", pattern[0] == '/' ? "" : "*/", pattern,
+                          ends_with(pattern, "/") ? "*" : "");
+    return fnmatch(pattern, reading->repository->gitdir, flags) == 0;
+}
+
+/* This only decides which personal settings are copied. An include is guarded either way. */
+static bool condition_holds(const struct reading *reading, const char *dir, const char *key)
+{
+    static const char remote[] = "hasconfig:remote.*.url:";
+    if (streq(key, "include.path"))
+        return true;
+    key += strlen("includeif.");
+    const char *condition = pool_copy_n(reading->scan->pool, key, strlen(key) - strlen(".path"));
+    if (!reading->repository)
+        return false;
+    if (starts_with(condition, "gitdir:") || starts_with(condition, "gitdir/i:"))
+        return gitdir_matches(reading, dir, strchr(condition, ':') + 1,
+                              starts_with(condition, "gitdir/i:") ? FNM_CASEFOLD : 0);
+    if (!starts_with(condition, remote) || !reading->repository_settings)
+        return false;
+    list_each(setting, *reading->repository_settings) {
+        if (fnmatch("remote.*.url", setting->key, 0) == 0 && setting->value &&
+            fnmatch(condition + strlen(remote), setting->value, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool holds_secret(struct pool *pool, const char *text, const git_settings *settings)
+{
+    strings words = text_split(pool, text, " \t\r\n=\"'#;"); /* of comments too */
+    list_each(word, words) {
+        if (secret_in_value(*word))
+            return true;
+    }
+    list_each(setting, *settings) {
+        if (git_setting_is_secret(setting))
+            return true;
+    }
+    return false;
+}
+
+static const char *redact(struct pool *pool, const git_settings *settings)
+{
+    SCOPED(buf_free) struct buf redacted = {0};
+    list_each(setting, *settings) {
+        struct git_setting copy = *setting;
+        if (git_setting_redact(pool, &copy))
+            git_config_write(&redacted, &copy);
+    }
+    return pool_copy(pool, buf_text(&redacted));
+}
+
+/* For a file that the sandbox is shown. */
+static void report_config(struct prerun_scan *scan, const struct resolved *file, const char *text,
+                          const git_settings *settings, bool is_whole)
+{
+    struct outbox *outbox = &scan->outbox;
+    if (holds_secret(scan->pool, text, settings)) {
+        text = redact(scan->pool, settings);
+        outbox_add(outbox,
+                   (struct git_record){RECORD_SECRET_CONFIG, .path = file->path, .content = text});
+        is_whole &= scan->request.masks_secrets; /* unmasked, the file differs from TEXT */
+    }
+    if (!prerun_bind_at(scan, file->path)->is_writable)
+        return;
+    bool can_copy = is_whole && file->links.count == 0 && ends_with(file->path, "/config");
+    outbox_add(outbox, (struct git_record){RECORD_CONFIG, .path = file->path,
+                                           .content = can_copy ? text : NULL});
+    /* If the host replaces the file during the run, its guard goes with it. The post-run scan then
+     * needs to know what it said before. */
+    list_each(setting, *settings) {
+        const char *note = git_setting_is_inert(setting)
+                               ? NULL
+                               : git_setting_note(scan->pool, file->path, setting);
+        if (note)
+            outbox_add(outbox, (struct git_record){RECORD_SETTING, .text = note});
+    }
+}
+
+static void read_file(struct reading *reading, const char *path, int depth, bool applies)
+{
+    struct prerun_scan *scan = reading->scan;
+    if (!path || depth > GIT_MAX_INCLUDE_DEPTH || reading->files++ > MAX_INCLUDED_FILES)
+        return;
+    guard_path(scan, path, GUARD_CONFIG);
+    struct resolved file;
+    if (!resolve_existing(scan->pool, path, &file) || !S_ISREG(file.status.st_mode))
+        return;
+
+    if (depth > 0 && !reading->repository_settings)
+        outbox_add(&scan->outbox, (struct git_record){RECORD_INCLUDE, .path = file.path});
+    SCOPED(buf_free) struct buf text = {0};
+    git_settings settings = {0};
+    bool is_whole = prerun_read_config(scan, file.path, &text) == 0 &&
+                    git_config_parse(scan->pool, buf_text(&text), text.length, &settings);
+    if (!is_whole)
+        outbox_warn(&scan->outbox,
+                    "%s cannot be read to its end, so what it names may be unguarded", file.path);
+    if (prerun_bind_at(scan, file.path))
+        report_config(scan, &file, buf_text(&text), &settings, is_whole);
+
+    const char *dir = path_parent(scan->pool, path);
+    list_each(setting, settings) {
+        if (git_setting_is_include(setting))
+            read_file(reading, prerun_expand(scan, dir, setting->value), depth + 1,
+                      applies && condition_holds(reading, dir, setting->key));
+        else if (applies || streq(setting->key, "core.hookspath") ||
+                 text_matches(setting->key, policy_git_program_keys))
+            list_add(scan->pool, reading->settings, *setting);
+    }
+}
+
+git_settings guard_config(struct prerun_scan *scan, const char *path,
+                          const struct git_repository *repository,
+                          const git_settings *repository_settings)
+{
+    struct reading reading = {scan, repository, repository_settings, {0}, 0};
+    read_file(&reading, path, 0, true);
+    return reading.settings;
+}
+
+void guard_hooks(struct prerun_scan *scan, const char *dir)
+{
+    guard_path(scan, dir, GUARD_HOOKS);
+    SCOPED_DIR listing = checked_opendir(dir);
+    for (const struct dirent *entry = NULL; listing && (entry = dir_next(listing));) {
+        /* A hook is often a link to a script in the checkout. */
+        if (git_may_serve_hook(entry->d_name))
+            guard_path(scan, path_join(scan->pool, dir, entry->d_name), GUARD_HOOK);
+    }
+}
+
+static void note_worktree_path(struct prerun_scan *scan, const char *path)
+{
+    if (!strchr("/~", path[0]))
+        outbox_add(&scan->outbox, (struct git_record){RECORD_WORKTREE_PATH, .text = path});
+}
+
+static void guard_hooks_path(struct prerun_scan *scan, const char *value, const char *worktree)
+{
+    const char *dir = prerun_expand(scan, worktree, value);
+    note_worktree_path(scan, value);
+    if (!dir)
+        return;
+    guard_hooks(scan, dir);
+    /* Husky points git at a directory of stubs, which run the scripts in the directory above. */
+    if (ends_with(dir, "/.husky/_"))
+        guard_hooks(scan, path_parent(scan->pool, dir));
+}
+
+/* A command line cannot be understood in general. A path in first place counts, and so does any
+ * other word that is a file's name; but an alias names data too, so there it must be a path. */
+static void guard_command(struct prerun_scan *scan, const struct git_setting *setting,
+                          const char *worktree)
+{
+    bool is_alias = starts_with(setting->key, "alias.");
+    if (is_alias && setting->value[0] != '!')
+        return;
+    strings words = text_split(scan->pool, setting->value, GIT_COMMAND_SEPARATORS);
+    list_each(word, words) {
+        const char *path = prerun_expand(scan, worktree, *word);
+        bool is_path = strchr(*word, '/');
+        struct stat status;
+        if (!path || (is_alias && !is_path) ||
+            (checked_stat(path, &status) == 0 ? !S_ISREG(status.st_mode)
+                                              : !is_path || word != words.items))
+            continue;
+        guard_path(scan, path, GUARD_PROGRAM);
+        note_worktree_path(scan, *word);
+    }
+}
+
+void guard_programs(struct prerun_scan *scan, const git_settings *settings, const char *worktree)
+{
+    list_each(setting, *settings) {
+        if (setting->value && *setting->value && streq(setting->key, "core.hookspath"))
+            guard_hooks_path(scan, setting->value, worktree);
+        else if (setting->value && text_matches(setting->key, policy_git_program_keys))
+            guard_command(scan, setting, worktree);
+    }
+}

@@ -1,0 +1,69 @@
+/* The entry points of the pre-run scan, and of the helper that confirms what it claims. */
+#include "programs/git/prerun.h"
+
+#include "common/checked.h"
+#include "common/helper.h"
+
+static int confine_to_requested_binds(const struct prerun_scan *scan)
+{
+    /* A hook outside the sandbox may be a link to a script inside, so any directory may be listed.
+     */
+    struct helper_access access = {0};
+    list_add(scan->pool, access.listable, "/");
+    list_each(bind, scan->request.binds) {
+        if (bind->is_requested)
+            list_add(scan->pool, access.readable, bind->path);
+    }
+    return helper_confine(CONFINE_INSPECT, &access);
+}
+
+static int take_steps(struct prerun_scan *scan)
+{
+    guard_own_repository(scan);
+    for (;;) {
+        SCOPED_CODEC decoder = {.pool = scan->pool};
+        struct git_step step = {0};
+        (void)outbox_finish(&scan->outbox);
+        if (codec_receive(&decoder, scan->outbox.channel, SIZE_MAX, NULL) < 0)
+            return EXIT_REFUSED;
+        git_transfer_step(&decoder, &step);
+        guard_nested_repositories(scan, &step);
+        if (step.is_last) {
+            generate_git_files(scan, &step);
+            return outbox_finish(&scan->outbox);
+        }
+    }
+}
+
+int git_prerun_main(void *data, int channel)
+{
+    struct pool pool = {0};
+    struct prerun_scan scan = {&pool,
+                               *(const struct git_prerun_request *)data,
+                               {.channel = channel},
+                               .opener = {prerun_open, &scan}};
+    prerun_cache_user_files(&scan);
+    if (confine_to_requested_binds(&scan) < 0)
+        helper_give_up();
+    return take_steps(&scan);
+}
+
+int git_confirm_main(void *data, int channel)
+{
+    const struct git_confirm_request *request = data;
+    const struct git_record *claim = request->claim;
+    struct pool pool = {0};
+    struct git_repository found = {0};
+    bool is_true = false;
+    if (streq(claim->path, request->workspace)) {
+        found = git_repository_bare(&pool, NULL, claim->gitdir);
+        found.worktree = request->workspace;
+        is_true = git_repository_points_back(&pool, &found);
+    } else {
+        is_true = git_repository_open(&pool, NULL, claim->path, &found);
+    }
+    struct outbox outbox = {.channel = channel};
+    if (is_true && streq(found.gitdir, claim->gitdir) && streq(found.common, claim->common))
+        outbox_add(&outbox, (struct git_record){.kind = RECORD_CHECKOUT});
+    return outbox_finish(&outbox);
+}
