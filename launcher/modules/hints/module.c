@@ -8,6 +8,7 @@
 #include "common/path.h"
 #include "common/secret.h"
 #include "common/text.h"
+#include "common/url.h"
 
 enum {
     MAX_HINTS = 5,
@@ -121,14 +122,9 @@ static void hint_for_variable(struct context *context, const char *reference)
 static const char *host_in(struct pool *pool, const strings *words)
 {
     list_each(word, *words) {
-        const char *start = strstr(*word, "://");
-        if (!start)
-            continue;
-        start += strlen("://");
-        const char *authority = pool_copy_n(pool, start, strcspn(start, "/?#"));
-        const char *host = strrchr(authority, '@') ? strrchr(authority, '@') + 1 : authority;
-        if (*host)
-            return host;
+        struct url url;
+        if (url_find(*word, "?#", &url) && url.host < url.rest)
+            return pool_copy_n(pool, url.host, (size_t)(url.rest - url.host));
     }
     return "HOST";
 }
