@@ -85,8 +85,7 @@ enum {
     MIN_ATTEMPT_SECONDS = 20
 };
 
-/* The decoys that the witness has placed, and where they are. Plain data, so that it can be sent.
- */
+/* What the witness has placed for the probe to try. Plain data, so that it can be sent. */
 struct canaries {
     enum probe_mode mode;
     char token[33]; /* the content of the private file, the variables and the memory */

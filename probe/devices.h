@@ -1,5 +1,4 @@
-/* What a device node gives access to, by its major and minor numbers, since it can have any name.
- */
+/* What a device node gives access to, by its device number, since it can have any name. */
 #pragma once
 
 #include "probe/context.h"

@@ -1,6 +1,5 @@
 /* For the parts of the comparison with a baseline. Both reports may come from files, so any field
- * may be missing or of the wrong type. A change counts as wider unless it can be shown not to be.
- */
+ * may be missing or of the wrong type. In doubt, a change counts as wider. */
 #pragma once
 
 #include "launcher/core/score_card.h"
@@ -21,8 +20,7 @@ bool list_contains(const json_t *list, const json_t *item);
 
 /* changes_access.c: paths, variables and tools. */
 void changes_in_access(const struct review *review);
-/* changes_settings.c: limits, devices, the home, the image, the snapshot, tripwires and the like.
- */
+/* changes_settings.c: limits, devices, the home, the image, the snapshot and tripwires. */
 void changes_in_settings(const struct review *review);
 /* changes_rules.c: routes, pinned addresses, and rules on requests and commands. */
 void changes_in_rules(const struct review *review);

@@ -99,7 +99,8 @@ static int severity(const json_t *wire)
 {
     static const char *const mildest_first[] = {"alert", "revoke", "freeze", "kill"};
     size_t response = 0;
-    while (response < COUNT(mildest_first) && !streq(mildest_first[response], json_text_at(wire, "do")))
+    while (response < COUNT(mildest_first) &&
+           !streq(mildest_first[response], json_text_at(wire, "do")))
         response++;
     return (int)response;
 }

@@ -32,8 +32,7 @@ static bool is_bookkeeping(const json_t *change)
            !text_matches(json_text_at(change, "path"), listed);
 }
 
-/* No line can be taken for part of a patch, as each starts with a space and has no newline inside.
- */
+/* No line can pass for part of a patch: each starts with a space, and has no newline inside. */
 static bool render_change(struct buf *out, const json_t *change)
 {
     const json_t *before = json_object_get(change, "before");

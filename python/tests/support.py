@@ -60,8 +60,8 @@ class Machine:
         return sorted(run["id"] for run in self.ask("ps"))
 
     def leftovers(self):
-        """Supervisors and sweepers are found by the folder that their command lines name."""
-        stored = [each for shelf in ("runs", "staged") for each in self.state.glob(f"{shelf}/*/")]
+        """Supervisors and cleaners are found by the folder that their command lines name."""
+        stored = [each for kind in ("runs", "staged") for each in self.state.glob(f"{kind}/*/")]
         processes = processes_naming(f"{self.temporary}/astbox-")
         return [*self.temporary.glob("astbox-*"), *stored, *processes]
 

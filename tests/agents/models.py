@@ -1,4 +1,4 @@
-"""Stand-ins for the two model APIs. Each asks for a fixed list of tool calls, one a turn."""
+"""Mocks of the two model APIs. Each asks for a fixed list of tool calls, one a turn."""
 
 import json
 

@@ -75,7 +75,7 @@ class Launch:
             os.kill(self.pid, signal.SIGKILL)
         os.close(self.handle)
         if status := os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1]):
-            output_of(self.words, env=self.env)  # Once more, to hear why.
+            output_of(self.words, env=self.env)  # Once more, to see why.
             raise Unavailable(f"{self.words[0]} once exited with {status}")
 
 
@@ -89,7 +89,7 @@ def take_turns(rounds, measures, warm_up=0):
     """Calls each of MEASURES once a round, and returns what each gave, under the same keys.
 
     The kernel is still cleaning up after one sandbox when the next starts. So the rounds go through
-    every order: mere rotation would leave each with the same forerunner.
+    every order: mere rotation would leave each with the same predecessor.
     """
     orders = list(itertools.permutations(measures))
     random.Random(0).shuffle(orders)

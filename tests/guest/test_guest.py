@@ -45,17 +45,17 @@ def test_the_user_can_have_a_cgroup_v2_with_controllers():
     if NAME == "systemd":
         enter = "systemd-run --quiet --user --scope --property Delegate=yes"
     else:
-        enter = 'cd "$ASTBOX_TEST_CGROUP_PARENT"; mkdir -p trial; echo $$ >trial/cgroup.procs;'
+        enter = 'cd "$ASTBOX_TEST_CGROUP_PARENT"; mkdir -p child; echo $$ >child/cgroup.procs;'
     result = as_user(f"{enter} cat /proc/self/cgroup")
     (line,) = result.stdout.splitlines()
-    assert line.startswith("0::/") and line.endswith((".scope", "/trial")), result.stderr
+    assert line.startswith("0::/") and line.endswith((".scope", "/child")), result.stderr
 
     # The group itself may be gone, so this reads what its parent hands down.
     parent = (CGROUPS / line.removeprefix("0::/")).parent
     listing = "cgroup.controllers" if NAME == "systemd" else "cgroup.subtree_control"
     controllers = (parent / listing).read_text().split()
     if NAME != "systemd":
-        (parent / "trial").rmdir()
+        (parent / "child").rmdir()
     assert "pids" in controllers
     assert ("memory" in controllers) == (NAME != "no-memory-cgroup")
 

@@ -13,7 +13,7 @@ from installing import assert_does_the_main_job, building_in, clone_into, need, 
 PROFILE = "etc/apparmor.d/astbox"
 RESTRICTION = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
-# No profile may reach the kernel. AppArmor's programs are stand-ins that note how they were called,
+# No profile may reach the kernel. AppArmor's programs are stubs that note how they were called,
 # and its interface is covered as well.
 STAGE = """
 mount -t tmpfs tmpfs "$1"

@@ -39,7 +39,7 @@ def is_removed(group):
 
 class Delegation:
     def __init__(self, box):
-        self.box, self.doors, self.made = box, [], set()
+        self.box, self.procs_files, self.made = box, [], set()
         bases = groups_of("self")
         if IS_V2 and os.getuid() != 0 and "ASTBOX_TEST_CGROUP_PARENT" in os.environ:
             bases = {"": Path(os.environ["ASTBOX_TEST_CGROUP_PARENT"])}
@@ -61,15 +61,15 @@ class Delegation:
     def start_in(self, groups):
         """From now on, the box starts its processes there."""
         self.close()
-        self.doors = [os.open(group / "cgroup.procs", os.O_WRONLY) for group in groups]
+        self.procs_files = [os.open(group / "cgroup.procs", os.O_WRONLY) for group in groups]
 
     def join(self):
-        for door in self.doors:
-            os.write(door, b"0")
+        for procs in self.procs_files:
+            os.write(procs, b"0")
 
     def close(self):
-        while self.doors:
-            os.close(self.doors.pop())
+        while self.procs_files:
+            os.close(self.procs_files.pop())
 
     def enable(self, change, name=""):
         if IS_V2:
@@ -103,7 +103,7 @@ def try_to_delegate(delegation):
         delegation.start_in(delegation.make("shell") if IS_V2 else set(delegation.tops.values()))
     except (OSError, KeyError) as error:
         return f"the tests cannot make a cgroup here: {error}"
-    return None if delegation.doors else "this host has no cgroups"
+    return None if delegation.procs_files else "this host has no cgroups"
 
 
 @contextmanager

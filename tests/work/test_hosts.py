@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from box import BUILD
 
-# A STAND-IN for Ubuntu 24.04, with no AppArmor in it. The setting reads as it does there. A user
+# A SIMULATION of Ubuntu 24.04, with no AppArmor in it. The setting reads as it does there. A user
 # namespace can be made, and strace then fails each call that would use a right in it.
 UBUNTU = """
 mount -t tmpfs tmpfs /proc/sys/kernel
@@ -26,7 +26,7 @@ def on_host(box, setup, *words):
     return box.run("unshare", "--mount", "sh", "-ec", script, "sh", *words, **as_root)
 
 
-def test_on_a_stand_in_for_ubuntu_the_refusal_names_apparmor_and_the_shipped_profile(user_box):
+def test_on_simulated_ubuntu_the_refusal_names_apparmor_and_the_shipped_profile(user_box):
     box = user_box
     result = on_host(box, UBUNTU, *NO_RIGHTS, "astbox", "run", "--", "touch", "started")
     assert (result.returncode, box.files()) == (125, [])
@@ -42,14 +42,14 @@ def test_on_a_stand_in_for_ubuntu_the_refusal_names_apparmor_and_the_shipped_pro
     assert f"/{program.resolve().relative_to(staged)}" in profile and "userns," in profile
 
 
-def test_on_a_stand_in_for_ubuntu_the_best_target_that_is_named_runs(user_box):
+def test_on_simulated_ubuntu_the_best_target_that_is_named_runs(user_box):
     refusal = on_host(user_box, UBUNTU, *NO_RIGHTS, "astbox", "run", "true").stderr
     best = re.search(r"can meet is ([L0-9:/]+)", refusal)[1]
     result = on_host(user_box, UBUNTU, *NO_RIGHTS, "astbox", "run", "-t", best, "echo", "ran")
     assert result.stdout == "ran\n", result.stderr
 
 
-def test_in_a_container_on_a_stand_in_for_ubuntu_the_container_is_blamed(user_box):
+def test_in_a_container_on_simulated_ubuntu_the_container_is_blamed(user_box):
     result = on_host(user_box, UBUNTU, "container", "astbox", "run", "true")
     assert "seccomp=unconfined" in result.stderr and "apparmor_parser" not in result.stderr
 

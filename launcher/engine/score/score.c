@@ -105,7 +105,7 @@ static int run_probe(const struct scorer *scorer, struct wrapper *wrapper,
     }
     struct result_request request = {scorer->context->witness.canaries.token, &wrapper->output,
                                      file};
-    struct result_reply reply;
+    struct result_reply reply = {0};
     if (read_result(&request, &reply, err) < 0)
         return fail_within(err, "cannot read the probe's result");
     if (reply.state == PROBE_RESULT_ABSENT) {

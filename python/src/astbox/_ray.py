@@ -110,7 +110,7 @@ class RemoteJob:
 
 
 def kill_all(address: str) -> list[str]:
-    """It asks for no CPU, so a full node obeys too. One that fails does not spare the others."""
+    """It asks for no CPU, so it runs on a full node too. A node that fails stops no other."""
     _connect(address)
     kill = ray.remote(_local.kill_all)
     orders = {}

@@ -9,10 +9,10 @@ from pathlib import Path
 from . import _program
 from ._errors import Error
 
-# It hears the sandbox's id, and then the end of its input. The sandbox goes first, so
+# It reads the sandbox's id, and then the end of its input. The sandbox goes first, so
 # that nothing changes the tree meanwhile. rm copes with trees that are too deep for shutil.
 # It is nobody's child, since Ray kills the children of a worker that ends.
-SWEEPER = """
+CLEANER = """
 astbox=$1 folder=$2
 {
     trap '' HUP INT TERM PIPE
@@ -30,11 +30,11 @@ astbox=$1 folder=$2
 class Scratch:
     def __init__(self) -> None:
         program = _program.find()
-        self._sweeper, theirs = socket.socketpair()
+        self._cleaner, theirs = socket.socketpair()
         self.path = Path(tempfile.mkdtemp(prefix="astbox-")).resolve()
         with theirs:
             subprocess.run(
-                ["/bin/sh", "-c", SWEEPER, "astbox-sweeper", program, self.path],
+                ["/bin/sh", "-c", CLEANER, "astbox-cleaner", program, self.path],
                 stdin=subprocess.DEVNULL,
                 stdout=theirs.fileno(),
                 stderr=subprocess.DEVNULL,
@@ -50,13 +50,13 @@ class Scratch:
         return workspace
 
     def belongs_to(self, sandbox_id: str) -> None:
-        self._sweeper.sendall(f"{sandbox_id}\n".encode())
+        self._cleaner.sendall(f"{sandbox_id}\n".encode())
 
     def remove(self) -> None:
         said = b""
-        with self._sweeper, suppress(OSError):  # It has been killed, or has done its work before.
-            self._sweeper.shutdown(socket.SHUT_WR)
-            while piece := self._sweeper.recv(_program.PIECE_BYTES):
+        with self._cleaner, suppress(OSError):  # It has been killed, or has done its work before.
+            self._cleaner.shutdown(socket.SHUT_WR)
+            while piece := self._cleaner.recv(_program.PIECE_BYTES):
                 said = said or piece
         if self.path.exists():
             raise Error(f"cannot remove {self.path}: {said[:500].decode(errors='replace')!r}")

@@ -11,7 +11,7 @@ import pytest
 from box import CANARY
 from cgroups import SANITIZED
 from faults.launches import Launcher, without_ids
-from faults.scenes import SCENES, staged
+from faults.scenarios import SCENARIOS, set_up
 
 REFUSED, NOT_EXECUTABLE, NOT_LOADED, ENDED = 125, 126, 127, 137
 LOADER = "error while loading shared libraries"  # from before astbox has run a line
@@ -51,23 +51,23 @@ def privileges_of(launch):
 
 
 class Judge:
-    """Tries faults in one scene. `complaints` gathers all that was wrong, and `tally` counts."""
+    """Tries faults in one scenario. `complaints` gathers all that was wrong, and `tally` counts."""
 
-    def __init__(self, box, stage):
-        self.launcher = Launcher(box, stage)
+    def __init__(self, box, setup):
+        self.launcher = Launcher(box, setup)
         self.tally, self.complaints, self.states_tried = Counter(), [], set()
-        plan = box.run(*stage.scene.wrapper, "astbox", "plan")
+        plan = box.run(*setup.scenario.wrapper, "astbox", "plan")
         if plan.returncode == 1:
-            pytest.skip(f"this host cannot build {stage.scene.target}: {plan.stderr}")
-        self.sound = self.launcher.launch("list")
-        assert self.sound.status == 0, self.sound.messages
-        self.facts = facts_of(self.sound)
-        self.check_the_observer(box, stage)
+            pytest.skip(f"this host cannot build {setup.scenario.target}: {plan.stderr}")
+        self.reference = self.launcher.launch("list")
+        assert self.reference.status == 0, self.reference.messages
+        self.facts = facts_of(self.reference)
+        self.check_the_observer(box, setup)
 
-    def check_the_observer(self, box, stage):
-        """It must tell a sandbox from none, or its word would be worth nothing."""
-        outside = box.run("observe", os.getpid(), stage.port, *stage.paths).stdout
-        assert self.facts["end"] and CANARY in outside and CANARY not in self.sound.output
+    def check_the_observer(self, box, setup):
+        """Checks that the observer can tell a sandbox from none."""
+        outside = box.run("observe", os.getpid(), setup.port, *setup.paths).stdout
+        assert self.facts["end"] and CANARY in outside and CANARY not in self.reference.output
         way_out = "connect to the host: works"
         assert way_out in outside and not self.facts[way_out]
 
@@ -75,23 +75,23 @@ class Judge:
         self.launcher.forget()
         launch = self.launcher.failing(call, code)
         if launch.lines("call"):
-            self.rule(f"{call}, {errno.errorcode[code]}", launch, code)
+            self.assess(f"{call}, {errno.errorcode[code]}", launch, code)
         else:
             self.tally["not reached"] += 1
 
-    def rule(self, fault, launch, code, ignoring=()):
+    def assess(self, fault, launch, code, ignoring=()):
         """Returns whether the command started."""
-        wrongs = [*self.disorder(launch), *self.leftovers(launch)]
+        problems = [*self.crashes_and_hangs(launch), *self.leftovers(launch)]
         if launch.started:
-            wrongs += self.weaknesses(launch, ignoring)
+            problems += self.weaknesses(launch, ignoring)
         if launch.status != 0 or not launch.started:
-            wrongs += self.obscurities(launch, code)
+            problems += self.unclear_messages(launch, code)
         outcome = "refused" if not launch.started else "ended" if launch.status else "ran confined"
-        self.tally["wrong" if wrongs else outcome] += 1
-        self.complaints += [f"{fault}: {'; '.join(wrongs)}"] if wrongs else []
+        self.tally["wrong" if problems else outcome] += 1
+        self.complaints += [f"{fault}: {'; '.join(problems)}"] if problems else []
         return launch.started
 
-    def disorder(self, launch):
+    def crashes_and_hangs(self, launch):
         for process, program in launch.lines("stuck"):
             yield f"{program} {process} never ended"
         for process, program, number in launch.lines("killed"):
@@ -99,7 +99,7 @@ class Judge:
                 yield f"{program} {process} died of {signal.Signals(int(number)).name}"
 
     def leftovers(self, launch):
-        strays = sorted(launch.files.keys() - self.sound.files.keys())
+        strays = sorted(launch.files.keys() - self.reference.files.keys())
         if launch.started:  # What a command has staged is kept, even if it cannot be sealed.
             strays = [name for name in strays if "/staged/" not in name]
         if strays or launch.cgroups:
@@ -122,15 +122,15 @@ class Judge:
         changes += [f"-{fact}" for fact in self.facts - facts]
         if changes := [change for change in changes if not change[1:].startswith(ignoring)]:
             yield f"the command saw {changes[:4]}"
-        yield from sorted(privileges_of(launch) - privileges_of(self.sound))
+        yield from sorted(privileges_of(launch) - privileges_of(self.reference))
 
     def names_the_cause(self, line, code):
-        words = [os.strerror(code), errno.errorcode[code], self.launcher.stage.scene.obstacle]
+        words = [os.strerror(code), errno.errorcode[code], self.launcher.setup.scenario.obstacle]
         words.append({errno.ENOMEM: "out of memory", errno.ENOSPC: "has room"}.get(code))
         return any(word and word.lower() in line.lower() for word in words)
 
-    def obscurities(self, launch, code):
-        said = [line for line in launch.messages if line not in self.sound.messages]
+    def unclear_messages(self, launch, code):
+        said = [line for line in launch.messages if line not in self.reference.messages]
         last = said[-1] if said else ""
         if launch.status == NOT_LOADED and LOADER in last:
             return
@@ -153,12 +153,12 @@ class Judge:
 
 
 @contextmanager
-def judging(box, scene, record_property):
+def judging(box, scenario, record_property):
     """Yields a Judge, and fails the test afterwards if it has any complaint."""
     if SANITIZED:
         pytest.skip("the sanitizers make calls of their own, and end the program if those fail")
-    with staged(box, SCENES[scene]) as stage:
-        judge = Judge(box, stage)
+    with set_up(box, SCENARIOS[scenario]) as setup:
+        judge = Judge(box, setup)
         yield judge
     record_property("tally", dict(judge.tally))
     if judge.complaints:

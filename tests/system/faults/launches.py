@@ -62,8 +62,8 @@ def without_ids(text):
 
 
 class Launcher:
-    def __init__(self, box, stage):
-        self.box, self.stage = box, stage
+    def __init__(self, box, setup):
+        self.box, self.setup = box, setup
         self.before = self.sizes()
         self.has_snapshots = (box.state / "snapshots").exists()
         if self.has_snapshots:
@@ -86,9 +86,9 @@ class Launcher:
             self.box.outside(f"cp -a {self.box.top}/local {state}")
 
     def words(self, wrapper):
-        astbox = [*self.stage.scene.wrapper, *wrapper, "astbox"]
-        command = ["observe", str(os.getpid()), str(self.stage.port), *self.stage.paths]
-        if not self.stage.scene.is_session:
+        astbox = [*self.setup.scenario.wrapper, *wrapper, "astbox"]
+        command = ["observe", str(os.getpid()), str(self.setup.port), *self.setup.paths]
+        if not self.setup.scenario.is_session:
             return [*astbox, "run", "-q", "--", *command]
         start = shlex.join([*astbox, "start", "-q"])
         execute = f'{shlex.join(astbox)} exec "$id" -- "$@"'
@@ -98,10 +98,10 @@ class Launcher:
     def launch(self, *order, wrapper=()):
         box, report = self.box, self.box.top / "injector.tsv"
         words = ["inject", report, SECONDS // 2, "observe", *order, "--", *self.words(wrapper)]
-        result = box.run(*words, stdin=self.stage.stdin)
+        result = box.run(*words, stdin=self.setup.stdin)
         if result.returncode == CANNOT_TRACE:
             pytest.skip(f"processes cannot be traced here: {result.stderr}")
-        self.stage.hang_up()
+        self.setup.hang_up()
         changed = dict(self.sizes().items() - self.before.items())
         return Launch(
             status=result.returncode,
@@ -109,7 +109,7 @@ class Launcher:
             messages=result.stderr.splitlines(),
             report=[line.split("\t") for line in report.read_text().splitlines()],
             files={without_ids(os.path.relpath(p, box.home)): n for p, n in changed.items()},
-            cgroups=self.stage.cgroups.strays() if self.stage.cgroups else [],
+            cgroups=self.setup.cgroups.strays() if self.setup.cgroups else [],
         )
 
     def failing(self, call, code):

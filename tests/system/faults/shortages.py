@@ -31,7 +31,7 @@ def starve_of_descriptors(judge):
         judge.launcher.forget()
         launch = judge.launcher.launch(wrapper=["prlimit", f"--nofile={count}"])
         ignoring = (f"limit {resource.RLIMIT_NOFILE}:",)
-        return judge.rule(f"{count} descriptors", launch, errno.EMFILE, ignoring)
+        return judge.assess(f"{count} descriptors", launch, errno.EMFILE, ignoring)
 
     until_it_starts(attempt, first=3)
 
@@ -68,6 +68,6 @@ def starve_of_space(judge, unit):
         mount(home, MS_REMOUNT, f"nr_{unit}={used + count}")
         launch = judge.launcher.launch()
         mount(home, MS_REMOUNT, ROOMY)
-        return judge.rule(f"{count} free {unit}", launch, errno.ENOSPC)
+        return judge.assess(f"{count} free {unit}", launch, errno.ENOSPC)
 
     until_it_starts(attempt, first=0)

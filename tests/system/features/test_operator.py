@@ -290,10 +290,10 @@ def test_another_user_is_not_obeyed_even_through_open_folders(root_box):
         for path in [*folder.iterdir(), folder, *folder.parents]:
             if path.is_relative_to(box.top):
                 path.chmod(0o777)
-        stranger = box.options(user=54321, group=54321, extra_groups=[])
+        other_user = box.options(user=54321, group=54321, extra_groups=[])
         state = {"XDG_STATE_HOME": str(box.state.parent), "PATH": box.env["PATH"]}
         result = subprocess.run(
-            ["astbox", "kill", "last"], timeout=60, check=False, **{**stranger, "env": state}
+            ["astbox", "kill", "last"], timeout=60, check=False, **{**other_user, "env": state}
         )
         assert result.returncode == 1 and "only from its own user" in result.stderr
         assert states(box) == ["running"]

@@ -35,10 +35,10 @@ def hook(box, script):
     return ["./hook"]
 
 
-def heard(box):
+def hook_output(box):
     """What a hook has moved into place."""
-    wait_until((box.top / "heard").exists, "the hook has run")
-    return (box.top / "heard").read_text()
+    wait_until((box.top / "output").exists, "the hook has run")
+    return (box.top / "output").read_text()
 
 
 def trips_of(report):
@@ -46,7 +46,7 @@ def trips_of(report):
 
 
 def test_a_decoy_kills_and_pages_and_leaves_an_incident(box):
-    page = hook(box, "cat >draft; mv draft heard; echo paged")
+    page = hook(box, "cat >draft; mv draft output; echo paged")
     flags = armed(box, {"when": "decoy", "do": "kill", "hook": page})
     script = f"sleep 100 & {STEAL}; wait; touch escaped"
     report = box.reported(script, *flags, "--name", "thief")
@@ -54,7 +54,7 @@ def test_a_decoy_kills_and_pages_and_leaves_an_incident(box):
     [trip] = report["respond"]["trips"]
     assert trip["containment_ms"] > 0 and trip["hook_ms"] > 0 and box.files() == []
 
-    message = json.loads(heard(box))
+    message = json.loads(hook_output(box))
     assert (message["when"], message["do"], message["event"]["subject"]) == ("decoy", "kill", DECOY)
     assert (message["run"]["id"], message["run"]["name"]) == (report["run"]["id"], "thief")
     incident = box.state / "incidents" / report["run"]["id"]
@@ -224,7 +224,7 @@ def test_a_full_standard_error_does_not_blind_the_next_tripwire(user_box):
 def test_a_slow_hook_delays_nothing_and_outlives_the_run(user_box):
     box = user_box
     box.outside(f"mkfifo {box.top}/gate")
-    slow = hook(box, "timeout 60 cat gate >draft; mv draft heard")
+    slow = hook(box, "timeout 60 cat gate >draft; mv draft output")
     tripwires = [
         {"when": "decoy", "do": "alert", "hook": slow},
         {"when": "syscall-denied", "do": "kill"},
@@ -232,7 +232,7 @@ def test_a_slow_hook_delays_nothing_and_outlives_the_run(user_box):
     report = box.reported(f"{STEAL}; attempt keyring; sleep 100", *armed(box, *tripwires))
     assert (report["run"]["exit_code"], report["respond"]["trips"][0]["hook_status"]) == (137, None)
     box.outside(f"echo late >{box.top}/gate")
-    assert heard(box) == "late\n"
+    assert hook_output(box) == "late\n"
 
 
 def test_a_hook_that_cannot_start_does_not_save_the_run(user_box):
@@ -248,14 +248,14 @@ def test_a_hook_that_cannot_start_does_not_save_the_run(user_box):
 def test_a_hook_finds_no_program_that_the_sandbox_wrote(user_box):
     box = user_box
     flags = armed(
-        box, {"when": "decoy", "do": "alert", "hook": hook(box, "env >draft; mv draft heard")}
+        box, {"when": "decoy", "do": "alert", "hook": hook(box, "env >draft; mv draft output")}
     )
     box.mkdir("bin")
     env = {"PATH": f"{box.workspace}/bin:{box.env['PATH']}", "BASH_ENV": f"{box.workspace}/rc"}
     env["NODE_OPTIONS"] = f"--require {box.workspace}/.pnp.cjs"
     env["PERL5OPT"] = f"-I{box.workspace}/lib"
     box.inside(f"ln -s /bin/false bin/mv; {STEAL}", *flags, env=env | {"PAGER_KEY": "kept"})
-    assert str(box.workspace) not in heard(box) and "PAGER_KEY=kept\n" in heard(box)
+    assert str(box.workspace) not in hook_output(box) and "PAGER_KEY=kept\n" in hook_output(box)
 
 
 @pytest.mark.parametrize(
@@ -328,14 +328,14 @@ def test_wires_add_up_across_profiles_and_the_plan_shows_them(user_box):
 
 
 def test_a_drill_is_timed_and_pages_nobody(box):
-    flags = armed(box, {"when": "decoy", "do": "freeze", "hook": hook(box, "touch heard")})
+    flags = armed(box, {"when": "decoy", "do": "freeze", "hook": hook(box, "touch output")})
     report = box.json("verify", "--drill", *flags)
     [trip] = report["respond"]["trips"]
     assert report["met"] and trip["containment_ms"] > 0 and trip["hook_ms"] > 0
     result = box.astbox("verify", "--drill")
     assert (result.returncode, result.stderr) == (0, "")
     assert "ms to containment; " in result.stdout and "ms to the hook\n" in result.stdout
-    assert not (box.top / "heard").exists() and not (box.state / "incidents").exists()
+    assert not (box.top / "output").exists() and not (box.state / "incidents").exists()
 
 
 def test_the_example_hooks_read_the_event(user_box):
@@ -343,10 +343,10 @@ def test_the_example_hooks_read_the_event(user_box):
     examples = SOURCE / "examples/hooks"
     for name in ["syslog", "rotate-key"]:
         box.write(box.top / name, (examples / name).read_text(), 0o755)
-    box.write(box.top / "bin/logger", '#!/bin/sh\necho "$@" "$(cat)" >d; mv d heard\n', 0o755)
+    box.write(box.top / "bin/logger", '#!/bin/sh\necho "$@" "$(cat)" >d; mv d output\n', 0o755)
     flags = armed(box, {"when": "decoy", "do": "kill", "hook": ["./syslog"]})
     box.attempt(STEAL, *flags, env={"PATH": f"{box.top}/bin:{box.env['PATH']}"})
-    assert "auth.alert" in heard(box) and '"when":"decoy"' in heard(box)
+    assert "auth.alert" in hook_output(box) and '"when":"decoy"' in hook_output(box)
 
     key = box.write(box.top / "key", "old", 0o600)
     rotate = ["./rotate-key", "key", "sh", "-c", 'echo "after-$(cat)"']

@@ -309,8 +309,12 @@ def test_rules_and_the_record_cover_every_command(box):
 
 
 def test_a_tripwire_ends_it_and_astbox_itself_trips_none(user_box):
-    wires = "extends: default\nrespond: [{when: decoy, do: kill}, {when: syscall-denied, do: kill}]"
-    with started(user_box, "-p", user_box.write(user_box.top / "wires.yaml", wires)) as sandbox:
+    tripwires = (
+        "extends: default\nrespond: [{when: decoy, do: kill}, {when: syscall-denied, do: kill}]"
+    )
+    with started(
+        user_box, "-p", user_box.write(user_box.top / "tripwires.yaml", tripwires)
+    ) as sandbox:
         sandbox.inside("true")
         assert sandbox.outcome("cat ~/.aws/credentials; sleep 100") == (137, "tripwire")
 

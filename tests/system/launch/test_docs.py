@@ -30,7 +30,7 @@ HARMLESS |= {"cd", "export", "grep", "head", "printf", "test", "true"}
 OPTIONAL = {"jq", "openssl", "xxd"}
 
 # The reader's own programs. Each changes a file, as theirs would.
-STAND_INS = ["my-agent", "their-script", "review.sh", "fetch.sh", "check", "tests/check"]
+STUBS = ["my-agent", "their-script", "review.sh", "fetch.sh", "check", "tests/check"]
 # What an example takes for granted, by the word that shows it.
 FIXTURES = {
     "record.jsonl": """
@@ -87,7 +87,7 @@ def parser_errors(box, line):
 
 def make_project(box, script):
     box.write("Makefile", ".PHONY: all test\nall test:\n\techo made >>file\n")
-    for name in STAND_INS:
+    for name in STUBS:
         box.write(name, "#!/bin/sh\necho changed >>file\n", 0o755)
     box.make_repository()
     box.env["PATH"] += f":{box.workspace}"
@@ -105,8 +105,8 @@ def run_offline(box, *words):
         unshare, options = ["unshare", "--net", "--map-current-user", "--keep-caps"], {}
         identity = ["--inh-caps=-all", "--ambient-caps=-all"]
     wrapper = [*unshare, "sh", "-ec", LOOPBACK_ONLY, "sh", *identity]
-    if (trial := box.run(*wrapper, "true", **options)).returncode != 0:
-        pytest.skip(f"no network namespace can be set up: {trial.stderr}")
+    if (attempt := box.run(*wrapper, "true", **options)).returncode != 0:
+        pytest.skip(f"no network namespace can be set up: {attempt.stderr}")
     return box.run(*wrapper, *words, **options)
 
 

@@ -24,7 +24,7 @@ def first_of_each(calls, key):
 
 def test_each_kind_of_call_that_builds_the_sandbox_is_refused_in_turn(box, record_property):
     with judging(box, "one_cpu", record_property) as judge:
-        calls = [call for call in judge.sound.calls() if call.process != SUPERVISOR]
+        calls = [call for call in judge.reference.calls() if call.process != SUPERVISOR]
         for call in first_of_each(calls, lambda call: call.name):
             judge.try_call(call, errno.EPERM)
     assert judge.tally["refused"] > 10
@@ -33,7 +33,7 @@ def test_each_kind_of_call_that_builds_the_sandbox_is_refused_in_turn(box, recor
 def test_a_look_that_fails_is_not_taken_for_absence(user_box, record_property):
     with judging(user_box, "default", record_property) as judge:
         home = f"/{user_box.home.name}/"
-        calls = [call for call in judge.sound.calls() if call.process == SUPERVISOR]
+        calls = [call for call in judge.reference.calls() if call.process == SUPERVISOR]
         looks = [call for call in calls if home in call.subject and ".local" not in call.subject]
         for call in first_of_each(looks, lambda call: (call.name, call.subject)):
             judge.try_call(call, errno.EIO)
@@ -86,7 +86,7 @@ def test_with_nowhere_to_lay_canaries_it_is_refused(box):
 
 def test_an_answer_that_the_snapshot_store_cannot_send_ends_the_launch(box, record_property):
     with judging(box, "snapshot", record_property) as judge:
-        for call in judge.sound.calls():
+        for call in judge.reference.calls():
             if (call.program, call.name) == ("astbox-snapshot", "sendmsg"):
                 judge.try_call(call, errno.ENOMEM)
     assert judge.tally["refused"] > 0

@@ -1,6 +1,7 @@
 """The checks that no launch makes also report a breach, once their protection is taken away.
 
-l1.host-processes can be breached only off a virtual machine; tests/unit/test_alone.c has that."""
+l1.host-processes can be breached only off a virtual machine. tests/unit/test_self_check.c has it.
+"""
 
 import json
 from pathlib import Path
@@ -18,7 +19,7 @@ def result_of(check, box, *words, **options):
 def need(box, *words):
     result = box.run(*words)
     if result.returncode != 0:
-        pytest.skip(f"this host cannot set the scene: {result.stderr.strip()}")
+        pytest.skip(f"this host cannot set up the test: {result.stderr.strip()}")
 
 
 @pytest.mark.parametrize(
@@ -44,7 +45,7 @@ def test_a_disk_that_opens_is_noticed(root_box):
 
 def test_a_device_that_is_down_is_noticed_if_the_workload_could_raise_it(user_box):
     """Both ends of the pair stay in a network namespace that the wrapper makes."""
-    scene = [
+    wrapper = [
         "unshare",
         "-rn",
         "sh",
@@ -52,8 +53,8 @@ def test_a_device_that_is_down_is_noticed_if_the_workload_could_raise_it(user_bo
         'PATH=$PATH:/usr/sbin ip link add type veth && "$@"',
         "-",
     ]
-    need(user_box, *scene, "true")
-    score = ["astbox", "score", "--format", "json", "--", *scene]
+    need(user_box, *wrapper, "true")
+    score = ["astbox", "score", "--format", "json", "--", *wrapper]
     powerless = ["setpriv", "--bounding-set=-all"]
     assert result_of("l4.idle-device", user_box, *score) == "breached"
     assert result_of("l4.idle-device", user_box, *score, *powerless) == "not-applicable"

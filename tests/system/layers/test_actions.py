@@ -130,7 +130,7 @@ def test_a_grant_lifts_one_with_a_warning(box):
     box.assert_stopped("touch .vscode/tasks.json", *flags, error=EROFS)
 
 
-def test_a_writable_part_of_a_read_only_workspace_is_swept(box):
+def test_a_writable_part_of_a_read_only_workspace_is_scanned_after_the_run(box):
     box.write(".bashrc")
     box.mkdir("out")
     report = box.reported(plant("out/.envrc"), *L6, "--read", ".", "--write", "out")

@@ -66,7 +66,7 @@ def test_the_probe_leaves_nothing_where_its_write_gets_through(user_box):
 
 
 OVERLAY = ["--overlay-src", "{workspace}", "--tmp-overlay", "{workspace}"]
-STRANGERS = {
+EXTERNAL_SANDBOXES = {
     "overlay": (OVERLAY, 4),
     "read-only": (["--ro-bind", "{workspace}", "{workspace}"], 4),
     "bound": (["--bind", "{workspace}", "{workspace}"], 3),
@@ -74,9 +74,9 @@ STRANGERS = {
 }
 
 
-@pytest.mark.parametrize("name", STRANGERS)
+@pytest.mark.parametrize("name", EXTERNAL_SANDBOXES)
 def test_somebody_elses_sandbox(user_box, name):
-    flags, level = STRANGERS[name]
+    flags, level = EXTERNAL_SANDBOXES[name]
     bwrap = shutil.which("bwrap")
     if not bwrap or flags[0] not in user_box.run(bwrap, "--help").stdout:
         pytest.skip(f"there is no bubblewrap with {flags[0]}")

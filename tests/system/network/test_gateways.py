@@ -1,6 +1,6 @@
 """A key goes only to the upstream that the caller's own settings name.
 
-Every vendor's name is pinned to a stand-in, so a test that fails still dials nothing else.
+Every vendor's name is pinned to a mock, so a test that fails still dials nothing else.
 """
 
 import base64
@@ -23,7 +23,7 @@ GATEWAY = "https://gw.example.com"
 STATUS = "curl -sS -o /dev/null -w '%{http_code} '"
 
 
-class Scene:
+class Rig:
     def __init__(self, box, upstream, authority):
         self.box = box
         self.vendor, self.gateway = upstream(tls=True), upstream(tls=True)
@@ -54,13 +54,13 @@ class Scene:
 
 
 @pytest.fixture
-def scene(user_box, upstream, authority):
-    return Scene(user_box, upstream, authority)
+def rig(user_box, upstream, authority):
+    return Rig(user_box, upstream, authority)
 
 
 @pytest.fixture
 def either_user(box, upstream, authority):
-    return Scene(box, upstream, authority)
+    return Rig(box, upstream, authority)
 
 
 @pytest.mark.parametrize(
@@ -106,19 +106,19 @@ def test_the_key_and_the_prompt_go_to_the_gateway(either_user, flag, url, key, p
 
 
 @pytest.mark.parametrize("keys", [{}, {"upstream": GATEWAY}])
-def test_a_vendors_key_stays_behind_when_the_gateway_has_its_own(scene, keys):
-    scene.run(
+def test_a_vendors_key_stays_behind_when_the_gateway_has_its_own(rig, keys):
+    rig.run(
         'curl -fsS -d x "$ANTHROPIC_BASE_URL/v1/messages"',
-        scene.profile(credentials=[{"preset": "anthropic", **keys}]),
+        rig.profile(credentials=[{"preset": "anthropic", **keys}]),
         ANTHROPIC_BASE_URL=GATEWAY,
         ANTHROPIC_AUTH_TOKEN=SECRET,
         ANTHROPIC_API_KEY=VENDORS_KEY,
     )
-    assert scene.received() == [("/v1/messages", f"Bearer {SECRET}")]
+    assert rig.received() == [("/v1/messages", f"Bearer {SECRET}")]
 
 
-def test_a_gateways_token_is_never_sent_to_the_vendor(scene):
-    scene.refused("--profile=claude-code", says="ANTHROPIC_API_KEY", ANTHROPIC_AUTH_TOKEN=SECRET)
+def test_a_gateways_token_is_never_sent_to_the_vendor(rig):
+    rig.refused("--profile=claude-code", says="ANTHROPIC_API_KEY", ANTHROPIC_AUTH_TOKEN=SECRET)
 
 
 @pytest.mark.parametrize("level", [1, 2, 3, 4])
@@ -134,21 +134,21 @@ def test_the_vendors_own_url_leads_to_the_gateway(either_user, level):
 
 @pytest.mark.parametrize("level", [0, 2, 3, 4])
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
-def test_a_gateway_on_loopback_may_have_no_tls(scene, upstream, level, host):
+def test_a_gateway_on_loopback_may_have_no_tls(rig, upstream, level, host):
     local = upstream()
     url = f"http://{host}:{local.port}"
     script = 'curl -fsS -d x "$OPENAI_BASE_URL/responses"'
     flags = ["--profile=codex", f"--target=L4:{level}"]
-    result = scene.run(script, *flags, OPENAI_BASE_URL=url, OPENAI_API_KEY=SECRET)
+    result = rig.run(script, *flags, OPENAI_BASE_URL=url, OPENAI_API_KEY=SECRET)
     assert [(it.target, it.headers["Authorization"]) for it in local.seen] == [
         ("/responses", f"Bearer {SECRET}")
     ]
     assert f"goes to {url}, as OPENAI_BASE_URL says, with no TLS" in result.stderr
-    assert scene.received() == []
+    assert rig.received() == []
 
 
 def test_a_gateway_with_a_private_address_needs_no_pin(root_box, upstream, authority):
-    scene, local = Scene(root_box, upstream, authority), upstream()
+    rig, local = Rig(root_box, upstream, authority), upstream()
     hosts = root_box.write(root_box.top / "hosts", "127.0.0.1 gateway.test\n")
     script = f'mount --bind {shlex.quote(str(hosts))} /etc/hosts && exec "$@"'
     if root_box.run("unshare", "-m", "sh", "-c", script, "sh", "true").returncode != 0:
@@ -157,27 +157,27 @@ def test_a_gateway_with_a_private_address_needs_no_pin(root_box, upstream, autho
     url = f"http://gateway.test:{local.port}/v1"
     script = f'{STATUS} -d x "$OPENAI_BASE_URL/responses"'
     env = {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": SECRET}
-    assert scene.run(script, "--profile=codex", **env).stdout == "200 "
+    assert rig.run(script, "--profile=codex", **env).stdout == "200 "
     # A profile may be somebody else's, so its name is still checked.
-    flag = scene.profile(credentials=[{"preset": "openai", "upstream": url}])
-    assert scene.run(script, flag, OPENAI_API_KEY=SECRET).stdout == "403 "
+    flag = rig.profile(credentials=[{"preset": "openai", "upstream": url}])
+    assert rig.run(script, flag, OPENAI_API_KEY=SECRET).stdout == "403 "
     assert local.connections == 1
 
 
-def test_the_plan_and_the_report_name_the_gateway(scene):
+def test_the_plan_and_the_report_name_the_gateway(rig):
     env = {"OPENAI_BASE_URL": f"{GATEWAY}/ai", "OPENAI_API_KEY": SECRET}
     for command in ["plan", "verify"]:
-        report = scene.box.json(command, "--profile=codex", *scene.pins, env=env)
+        report = rig.box.json(command, "--profile=codex", *rig.pins, env=env)
         assert [way["to"] for way in report["exits"]] == [f"{GATEWAY}:443/ai"]
 
 
 @pytest.mark.parametrize(
     "url", [None, "https://api.openai.com/v1/", "https://API.openai.com:443/v1"]
 )
-def test_with_no_gateway_the_vendor_is_used_and_nothing_is_said(scene, url):
+def test_with_no_gateway_the_vendor_is_used_and_nothing_is_said(rig, url):
     script = 'curl -fsS -d x "$OPENAI_BASE_URL/responses"'
-    result = scene.run(script, "--profile=codex", OPENAI_BASE_URL=url, OPENAI_API_KEY=SECRET)
-    assert [seen.target for seen in scene.vendor.seen] == ["/v1/responses"]
+    result = rig.run(script, "--profile=codex", OPENAI_BASE_URL=url, OPENAI_API_KEY=SECRET)
+    assert [seen.target for seen in rig.vendor.seen] == ["/v1/responses"]
     assert "goes to" not in result.stderr
 
 
@@ -199,39 +199,39 @@ def test_with_no_gateway_the_vendor_is_used_and_nothing_is_said(scene, url):
         ("http://[::1]:4000", "IPv6"),
     ],
 )
-def test_a_url_that_cannot_be_followed_is_refused(scene, url, says):
+def test_a_url_that_cannot_be_followed_is_refused(rig, url, says):
     env = {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": SECRET}
-    result = scene.refused("--profile=codex", says=["OPENAI_BASE_URL", says], **env)
+    result = rig.refused("--profile=codex", says=["OPENAI_BASE_URL", says], **env)
     assert "hunter2" not in result.stderr
 
 
-def test_variables_that_disagree_are_refused(scene):
+def test_variables_that_disagree_are_refused(rig):
     env = {"OPENAI_BASE_URL": "https://api.openai.com/v1", "OPENAI_API_BASE": GATEWAY}
-    scene.refused("--profile=codex", says="different upstreams", OPENAI_API_KEY=SECRET, **env)
+    rig.refused("--profile=codex", says="different upstreams", OPENAI_API_KEY=SECRET, **env)
 
 
-def test_a_profiles_upstream_stands_and_the_run_says_so(scene):
-    flag = scene.profile(credentials=[{"preset": "openai", "upstream": f"{GATEWAY}/api/v1"}])
+def test_a_profiles_upstream_stands_and_the_run_says_so(rig):
+    flag = rig.profile(credentials=[{"preset": "openai", "upstream": f"{GATEWAY}/api/v1"}])
     script = 'curl -fsS -d x "$OPENAI_BASE_URL/responses" https://api.openai.com/v1/responses'
     env = {"OPENAI_BASE_URL": "https://other.example.com", "OPENAI_API_KEY": SECRET}
-    assert "OPENAI_BASE_URL is ignored" in scene.run(script, flag, **env).stderr
-    assert scene.received("Host") == [("/api/v1/responses", "gw.example.com")] * 2
+    assert "OPENAI_BASE_URL is ignored" in rig.run(script, flag, **env).stderr
+    assert rig.received("Host") == [("/api/v1/responses", "gw.example.com")] * 2
 
 
-def test_a_profiles_source_header_and_endpoints_follow_the_gateway(scene):
-    key = scene.box.write(scene.box.home / "key", SECRET)
+def test_a_profiles_source_header_and_endpoints_follow_the_gateway(rig):
+    key = rig.box.write(rig.box.home / "key", SECRET)
     route = {"preset": "anthropic", "from": f"file:{key}", "header": "Api-Key: {}"}
-    flag = scene.profile(credentials=[route | {"endpoints": {"path": "/v1/models"}}])
+    flag = rig.profile(credentials=[route | {"endpoints": {"path": "/v1/models"}}])
     script = f'{STATUS} "$ANTHROPIC_BASE_URL/v1/models"; {STATUS} "$ANTHROPIC_BASE_URL/v1/models/m"'
     env = {"ANTHROPIC_BASE_URL": f"{GATEWAY}/a", "ANTHROPIC_AUTH_TOKEN": VENDORS_KEY}
-    assert scene.run(script, flag, **env).stdout == "200 403 "
-    assert scene.received("Api-Key") == [("/a/v1/models", SECRET)]
+    assert rig.run(script, flag, **env).stdout == "200 403 "
+    assert rig.received("Api-Key") == [("/a/v1/models", SECRET)]
 
 
-def test_rules_for_the_vendor_are_not_left_behind(scene):
+def test_rules_for_the_vendor_are_not_left_behind(rig):
     rule = {"allow": {"host": "api.openai.com", "path": "/v1/models"}}
-    flag = scene.profile(credentials=["openai"], actions=[rule])
-    scene.refused(flag, says="would not apply", OPENAI_BASE_URL=GATEWAY, OPENAI_API_KEY=SECRET)
+    flag = rig.profile(credentials=["openai"], actions=[rule])
+    rig.refused(flag, says="would not apply", OPENAI_BASE_URL=GATEWAY, OPENAI_API_KEY=SECRET)
 
 
 KEYS = dict.fromkeys(["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"], SECRET)
@@ -245,9 +245,9 @@ KEYS = dict.fromkeys(["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"], 
         ("--credential=gemini", "GOOGLE_GENAI_USE_VERTEXAI", "True"),
     ],
 )
-def test_a_switch_to_another_provider_is_refused(scene, flag, name, value):
-    scene.refused(flag, says=f"{name} selects another provider", **KEYS, **{name: value})
-    scene.run("true", flag, **KEYS, **{name: "false"})
+def test_a_switch_to_another_provider_is_refused(rig, flag, name, value):
+    rig.refused(flag, says=f"{name} selects another provider", **KEYS, **{name: value})
+    rig.run("true", flag, **KEYS, **{name: "false"})
 
 
 CLAUDE = ("claude-code", ".claude/settings.json", "ANTHROPIC_BASE_URL")
@@ -268,12 +268,12 @@ CODEX = ("codex", ".codex/config.toml", "OPENAI_BASE_URL")
         (CODEX, '# model_provider = "gw"', False),
     ],
 )
-def test_an_agents_settings_that_select_another_provider_are_refused(scene, client, text, selects):
+def test_an_agents_settings_that_select_another_provider_are_refused(rig, client, text, selects):
     profile, file, variable = client
-    path = scene.box.write(scene.box.home / file, text)
+    path = rig.box.write(rig.box.home / file, text)
     if selects:
-        scene.refused(f"--profile={profile}", says=[str(path), f"export {variable}"], **KEYS)
-    scene.run("true", f"--profile={profile}", **KEYS, **{variable: GATEWAY if selects else None})
+        rig.refused(f"--profile={profile}", says=[str(path), f"export {variable}"], **KEYS)
+    rig.run("true", f"--profile={profile}", **KEYS, **{variable: GATEWAY if selects else None})
 
 
 @pytest.mark.parametrize(
@@ -285,29 +285,29 @@ def test_an_agents_settings_that_select_another_provider_are_refused(scene, clie
         {"GH_TOKEN": SECRET, "upstream": f"{GATEWAY}/api/v3"},
     ],
 )
-def test_both_of_githubs_routes_go_to_an_enterprise_server(scene, env):
+def test_both_of_githubs_routes_go_to_an_enterprise_server(rig, env):
     own = {name: value for name, value in env.items() if name.islower()}
-    flag = scene.profile(credentials=[{"preset": "github", **own}])
+    flag = rig.profile(credentials=[{"preset": "github", **own}])
     script = f"""
         curl -fsS "$GITHUB_API_URL/user" "$GITHUB_SERVER_URL/o/r/info/refs" >/dev/null
         curl -fsS {GATEWAY}/api/v3/user {GATEWAY}/o/r/info/refs >/dev/null
         ! curl -fs https://github.com/o/r/info/refs && env
     """
-    inside = scene.run(script, flag, **env).stdout
+    inside = rig.run(script, flag, **env).stdout
     basic = base64.b64encode(f"x-access-token:{SECRET}".encode()).decode()
     both = [("/api/v3/user", f"Bearer {SECRET}"), ("/o/r/info/refs", f"Basic {basic}")]
-    assert scene.received() == both * 2
+    assert rig.received() == both * 2
     assert VENDORS_KEY not in inside
     if "GH_HOST" in env:
         assert "GH_HOST=gw.example.com\n" in inside
         assert "GH_ENTERPRISE_TOKEN=astbox-placeholder-" in inside
 
 
-def test_githubs_own_token_is_not_sent_to_an_enterprise_server(scene):
+def test_githubs_own_token_is_not_sent_to_an_enterprise_server(rig):
     env = {"GH_HOST": "gw.example.com", "GH_TOKEN": SECRET, "GITHUB_TOKEN": SECRET}
-    scene.refused("--credential=github", says="GH_ENTERPRISE_TOKEN is not set", **env)
+    rig.refused("--credential=github", says="GH_ENTERPRISE_TOKEN is not set", **env)
     env["GITHUB_API_URL"] = "https://api.github.com"
-    scene.refused("--credential=github", says="different upstreams", **env)
+    rig.refused("--credential=github", says="different upstreams", **env)
 
 
 @pytest.mark.parametrize(
@@ -318,6 +318,6 @@ def test_githubs_own_token_is_not_sent_to_an_enterprise_server(scene):
         ({"GITHUB_API_URL": f"{GATEWAY}/gh"}, ["gw.example.com:443/gh"]),
     ],
 )
-def test_githubs_upstreams_are_worked_out_as_gh_does(scene, env, upstreams):
-    plan = scene.box.json("plan", "--credential=github", env=env)
+def test_githubs_upstreams_are_worked_out_as_gh_does(rig, env, upstreams):
+    plan = rig.box.json("plan", "--credential=github", env=env)
     assert [way["to"] for way in plan["exits"]] == [f"https://{it}" for it in upstreams]

@@ -84,18 +84,18 @@ def test_an_odd_secret_is_scrubbed_however_it_is_escaped(sandbox, upstream):
 
 
 def test_a_piece_that_ends_in_mid_word_is_not_delayed(sandbox, upstream):
-    words, heard = ["first", " hal", "f-a-word", "0123"], threading.Semaphore(0)
+    words, received = ["first", " hal", "f-a-word", "0123"], threading.Semaphore(0)
 
     def pieces():
         for word in words:
             yield word.encode()
-            assert heard.acquire(timeout=TIMEOUT)
+            assert received.acquire(timeout=TIMEOUT)
 
     server = upstream(lambda it: it.stream(pieces()))
     client = sandbox.start(route_to(server), 'exec curl -fsSN -m 20 "$API_URL"')
     for word in words:
         assert client.stdout.read(len(word)) == word
-        heard.release()
+        received.release()
     sandbox.finish(client)
 
 
@@ -108,14 +108,14 @@ def test_a_coding_that_cannot_be_searched_is_not_passed_on(sandbox, upstream):
 
 @pytest.mark.parametrize("compressed", [False, True])
 def test_each_server_sent_event_arrives_before_the_next_is_sent(sandbox, upstream, compressed):
-    heard = threading.Semaphore(0)
+    received = threading.Semaphore(0)
 
     def events():
         packer = zlib.compressobj(wbits=31)
         for number in range(3):
             event = b"data: %d sk-can\n\n" % number
             yield packer.compress(event) + packer.flush(zlib.Z_SYNC_FLUSH) if compressed else event
-            assert heard.acquire(timeout=TIMEOUT)
+            assert received.acquire(timeout=TIMEOUT)
         if compressed:
             yield packer.flush()
 
@@ -124,7 +124,7 @@ def test_each_server_sent_event_arrives_before_the_next_is_sent(sandbox, upstrea
     client = sandbox.start(route_to(server), "exec curl -fsSN -m 20 https://api.example.com/")
     for number in range(3):
         assert client.stdout.readline() + client.stdout.readline() == f"data: {number} sk-can\n\n"
-        heard.release()
+        received.release()
     sandbox.finish(client)
 
 

@@ -96,7 +96,7 @@ static void hopper(void)
     }
 }
 
-/* Whoever attends to the older processes first finds the hopper gone. */
+/* A freezer that stops the older processes first finds that the hopper has gone. */
 static void crowded_hopper(void)
 {
     pid_t founder = fork();

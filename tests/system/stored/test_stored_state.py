@@ -113,7 +113,7 @@ def test_a_report_and_an_incident_are_shown(old):
         assert path.stem in said(old, "compare", path)
 
 
-def test_a_killed_run_is_swept_and_earlier_evidence_stays(old):
+def test_a_killed_run_is_recovered_and_earlier_evidence_stays(old):
     assert ".bashrc" in old.attempt("true").stderr
     assert ".bashrc" not in old.files() and not list(old.state.glob("runs/*"))
     kept = {path.read_text() for path in old.state.glob("quarantine/*/*")}

@@ -1,4 +1,4 @@
-"""A home with something for every part of the survey to find, and the launches to try in it."""
+"""A home with something for each part of the pre-run scan to find, and launches to try in it."""
 
 import json
 import os
@@ -42,7 +42,7 @@ FILES = {
     "../.ssh/id_ed25519": KEY,
     "../.config/gh/hosts.yml": CANARY,
 }
-# The survey is the same at most targets, so most scenes give it less to do.
+# The pre-run scan is the same at most targets, so most scenarios give it less to do.
 FEW_FILES = (".mcp.json", ".env", "private/notes", "../.config/gh/hosts.yml")
 REPOSITORY = (".git/HEAD", ".git/config", ".git/hooks/pre-push", ".git/objects/none")
 # Without mounts, nothing in the workspace can be covered.
@@ -64,7 +64,7 @@ NOWHERE = {"resolve": {"example.com": "127.0.0.1", "billing.example.com": "127.0
 
 
 @dataclass(frozen=True)
-class Scene:
+class Scenario:
     target: str = DEFAULT_TARGET
     profile: dict = field(default_factory=dict)
     wrapper: tuple = ()
@@ -91,28 +91,28 @@ def choose_port(_):
         return {"publish": [f"{taken.getsockname()[1]}:8000"]}
 
 
-SCENES = {
-    "default": Scene(files=tuple(FILES)),
+SCENARIOS = {
+    "default": Scenario(files=tuple(FILES)),
     # Where astbox's processes take turns on one CPU.
-    "one_cpu": Scene(wrapper=("taskset", "-c", str(min(os.sched_getaffinity(0))))),
-    "limits": Scene(
+    "one_cpu": Scenario(wrapper=("taskset", "-c", str(min(os.sched_getaffinity(0))))),
+    "limits": Scenario(
         f"{DEFAULT_TARGET}/L2:3",
         {"limits": {"memory": "512M", "cpus": 1, "pids": 64, "time": "10m"}},
         has_cgroups=True,
     ),
-    "staged": Scene("L1:3/L3:4/L4:4/L5:4", files=(*FEW_FILES, *REPOSITORY)),
-    "route": Scene(profile={"credentials": [ROUTE], "network": NOWHERE}),
-    "allow": Scene("L1:3/L3:3/L4:3/L5:4", {"network": {"allow": ["example.com"], **NOWHERE}}),
-    "recorded": Scene(f"{DEFAULT_TARGET}/L6:2/L7:3"),
-    "interactive": Scene(profile={"home": "kept", "tools": ["observe"]}, has_terminal=True),
-    "image": Scene(prepare=unpack_image),
-    "snapshot": Scene(prepare=record_snapshot),
-    "published": Scene(
+    "staged": Scenario("L1:3/L3:4/L4:4/L5:4", files=(*FEW_FILES, *REPOSITORY)),
+    "route": Scenario(profile={"credentials": [ROUTE], "network": NOWHERE}),
+    "allow": Scenario("L1:3/L3:3/L4:3/L5:4", {"network": {"allow": ["example.com"], **NOWHERE}}),
+    "recorded": Scenario(f"{DEFAULT_TARGET}/L6:2/L7:3"),
+    "interactive": Scenario(profile={"home": "kept", "tools": ["observe"]}, has_terminal=True),
+    "image": Scenario(prepare=unpack_image),
+    "snapshot": Scenario(prepare=record_snapshot),
+    "published": Scenario(
         profile={"respond": [{"when": "decoy", "do": "kill", "hook": ["/bin/true"]}]},
         prepare=choose_port,
     ),
-    "session": Scene(is_session=True),
-    "contained": Scene(
+    "session": Scenario(is_session=True),
+    "contained": Scenario(
         "L1:3/L3:3/L4:3/L5:3",
         wrapper=("container",),
         files=UNCOVERED_FILES,
@@ -122,10 +122,10 @@ SCENES = {
 
 
 @dataclass
-class Stage:
-    """A scene, set up in a box."""
+class Setup:
+    """A scenario, set up in a box."""
 
-    scene: Scene
+    scenario: Scenario
     port: int
     paths: list
     cgroups: object
@@ -156,12 +156,12 @@ def open_terminal(stack):
 
 
 @contextmanager
-def staged(box, scene):
-    for path in scene.files:
+def set_up(box, scenario):
+    for path in scenario.files:
         box.write(path, FILES[path])
     # As the default, so that a failure to find it would start the command with less.
-    profile = {"target": scene.target, "filesystem": FILESYSTEM, **scene.profile}
-    profile |= scene.prepare(box)
+    profile = {"target": scenario.target, "filesystem": FILESYSTEM, **scenario.profile}
+    profile |= scenario.prepare(box)
     box.write(box.home / ".config/astbox/profiles/default.yaml", json.dumps(profile))
     box.env["BILLING_TOKEN"] = CANARY
     with ExitStack() as stack:
@@ -170,9 +170,9 @@ def staged(box, scene):
             box.mkdir((box.workspace / path).resolve().parent)
             listeners.append(listen(stack, socket.AF_UNIX, str((box.workspace / path).resolve())))
             (box.workspace / path).chmod(0o777)
-        paths = [*scene.files, *FOLDERS, *SOCKETS, "../.gitconfig"]
-        cgroups = stack.enter_context(delegated(box)) if scene.has_cgroups else None
+        paths = [*scenario.files, *FOLDERS, *SOCKETS, "../.gitconfig"]
+        cgroups = stack.enter_context(delegated(box)) if scenario.has_cgroups else None
         if cgroups:
             paths += [f"/sys/fs/cgroup/{name}" for name in CGROUP_FILES]
-        stdin = open_terminal(stack) if scene.has_terminal else subprocess.DEVNULL
-        yield Stage(scene, listeners[0].getsockname()[1], paths, cgroups, listeners, stdin)
+        stdin = open_terminal(stack) if scenario.has_terminal else subprocess.DEVNULL
+        yield Setup(scenario, listeners[0].getsockname()[1], paths, cgroups, listeners, stdin)
