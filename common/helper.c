@@ -140,8 +140,8 @@ int helper_fork_daemon(struct helper *helper, struct error *err)
 {
     *helper = (struct helper){"the supervisor", .channel = -1};
     pid_t pid = fork_with_channel(helper, SOCK_SEQPACKET, 0, err);
-    if (pid == 0 && setsid() < 0)
-        helper_give_up();
+    if (pid == 0)
+        (void)setsid(); /* it cannot fail in a new process */
     return pid > 0 ? 1 : pid;
 }
 

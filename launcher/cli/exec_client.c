@@ -22,6 +22,8 @@ struct client {
     const struct exec_options *options;
     int signals;
     struct streams streams;
+    struct watch supervisor_watch;
+    struct watch signal_watch;
     bool has_result; /* it can be received, or the supervisor has gone */
 };
 
@@ -130,14 +132,26 @@ static void note_result(void *data, uint32_t events)
     client->has_result = true;
 }
 
+/* This comes before the request, so that a failure is a refusal. */
+static int prepare(struct client *client, struct error *err)
+{
+    struct streams *streams = &client->streams;
+    struct loop *loop = client->options->loop;
+    if (streams_prepare(streams, true, err) < 0 || streams_start_filters(streams, err) < 0 ||
+        streams_confirm_filters(streams, err) < 0)
+        return -1;
+    streams_start(streams, client->options->timeout_ms, 0);
+    client->supervisor_watch = (struct watch){.handle = note_result, .data = client};
+    client->signal_watch = (struct watch){.handle = forward_signal, .data = client};
+    loop_watch(loop, &client->supervisor_watch, client->session->connection, EPOLLIN);
+    loop_watch(loop, &client->signal_watch, client->signals, EPOLLIN);
+    return loop->has_failed ? fail(err, "%s", loop->failure.text) : 0;
+}
+
 static void await_result(struct client *client, struct exec_result *result)
 {
     struct loop *loop = client->options->loop;
-    struct watch supervisor = {.handle = note_result, .data = client};
-    struct watch signals = {.handle = forward_signal, .data = client};
     struct error err;
-    loop_watch(loop, &supervisor, client->session->connection, EPOLLIN);
-    loop_watch(loop, &signals, client->signals, EPOLLIN);
     for (int64_t woken_ms = clock_ms(CLOCK_MONOTONIC);
          !client->has_result && loop_step(loop, SESSION_WAKE_MS, &err) == 0;) {
         if (clock_ms(CLOCK_MONOTONIC) - woken_ms >= SESSION_WAKE_MS) {
@@ -145,8 +159,6 @@ static void await_result(struct client *client, struct exec_result *result)
             control_wake(client->session->run); /* a stopped supervisor would miss the time limit */
         }
     }
-    loop_watch(loop, &supervisor, -1, 0);
-    loop_watch(loop, &signals, -1, 0);
 
     if (!client->has_result) { /* the supervisor ends the command when the connection is closed */
         *result = (struct exec_result){EXIT_KILLED, "failed", ""};
@@ -196,18 +208,14 @@ static bool awaits_input(void *data, int master, int peer)
 int exec_client_run(const struct session_client *session, const struct exec_options *options,
                     struct exec_result *result, struct error *err)
 {
-    struct client client = {session, options, -1, STREAMS_UNSET, false};
+    struct client client = {session, options, -1, .streams = STREAMS_UNSET};
     struct streams *streams = &client.streams;
     streams->owner = (struct stream_owner){
         options->pool, options->loop, report_error,
         awaits_input,  &client,       .may_set_clipboard = session->hello.may_set_clipboard};
     if (capture_signals(&client, err) < 0)
         return -1;
-    bool is_ready =
-        streams_prepare(streams, true, err) == 0 && streams_start_filters(streams, err) == 0;
-    if (is_ready)
-        streams_start(streams, options->timeout_ms, 0);
-    bool was_sent = is_ready && send_command(&client, err) == 0;
+    bool was_sent = prepare(&client, err) == 0 && send_command(&client, err) == 0;
     streams_hand_over(streams);
     /* If no terminal comes, the result says why. */
     if (was_sent && terminal_attach(streams->terminal, err) < 0)
@@ -218,6 +226,7 @@ int exec_client_run(const struct session_client *session, const struct exec_opti
         await_result(&client, result);
     }
     finish_streams(&client, result);
-    fd_close(&client.signals);
+    loop_watch(options->loop, &client.supervisor_watch, -1, 0);
+    loop_close_fd(options->loop, &client.signal_watch, &client.signals);
     return was_sent ? 0 : -1;
 }

@@ -28,6 +28,8 @@ int terminal_filter_main(void *may_set_clipboard, int channel)
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
+    if (write(channel, "", 1) < 0)
+        return 1;
 
     struct clipboard_access clipboard = {.may_set = *(const bool *)may_set_clipboard};
     SCOPED(filter_free) struct terminal_filter filter = {.clipboard = &clipboard};

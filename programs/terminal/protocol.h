@@ -1,6 +1,8 @@
 /* astbox-terminal takes the escape sequences that could do harm out of a command's output. It holds
  * only its channel, and never a terminal, so it can neither read what is typed nor inject input.
  *
+ * It sends one byte once it is confined.
+ *
  * A request is one message of raw output. It is answered before the next is sent, with one or more
  * messages: each is a struct filter_reply, followed by bytes to show. */
 #pragma once

@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include "common/channel.h"
+
 enum {
     REPLY_TIMEOUT_MS = 5000
 };
@@ -18,6 +20,16 @@ int filter_client_start(struct filter_client *filter, struct stream_owner *owner
         return -1;
     filter->owner = owner;
     return 0;
+}
+
+int filter_client_confirm(struct filter_client *filter, struct error *err)
+{
+    if (!filter->owner || channel_receive(filter->helper.channel, &(char){0}, 1) == 0)
+        return 0;
+    filter->has_failed = true;
+    if (errno != EPIPE)
+        return fail_errno(err, "cannot start %s", filter->helper.name);
+    return helper_explain(&filter->helper, helper_wait(&filter->helper), err);
 }
 
 static void give_up(struct filter_client *filter, const char *what)

@@ -18,6 +18,8 @@ struct filter_client {
 
 int filter_client_start(struct filter_client *filter, struct stream_owner *owner,
                         struct error *err);
+/* Waits until the helper is confined, if it has been started. This must come before the rest. */
+int filter_client_confirm(struct filter_client *filter, struct error *err);
 /* Unless it is busy. LENGTH is at most FILTER_REQUEST_BYTES. */
 void filter_client_send(struct filter_client *filter, const char *bytes, size_t length);
 /* Appends one reply to OUT, and returns false if none has come. */

@@ -62,6 +62,8 @@ static int prove(void *self, struct context *context, struct error *err)
 {
     struct tty *tty = self;
     (void)context;
+    if (streams_confirm_filters(&tty->streams, err) < 0)
+        return -1;
     return terminal_attach(tty->streams.terminal, err);
 }
 

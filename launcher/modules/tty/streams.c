@@ -104,7 +104,18 @@ int streams_start_filters(struct streams *streams, struct error *err)
             filter_client_start(&output->filter, &streams->owner, err) < 0)
             return -1;
     }
-    return terminal_start_filter(streams->terminal, err);
+    struct filter_client *filter = terminal_filter_client(streams->terminal);
+    return filter ? filter_client_start(filter, &streams->owner, err) : 0;
+}
+
+int streams_confirm_filters(struct streams *streams, struct error *err)
+{
+    array_each(output, streams->outputs) {
+        if (filter_client_confirm(&output->filter, err) < 0)
+            return -1;
+    }
+    struct filter_client *filter = terminal_filter_client(streams->terminal);
+    return filter ? filter_client_confirm(filter, err) : 0;
 }
 
 void streams_hand_over(struct streams *streams)

@@ -1,7 +1,7 @@
 /* The command's standard streams. From L1:2 up it holds none of the caller's descriptors, but for
  * devices such as /dev/null: a terminal is replaced by another, and the rest go through relays.
  *
- *     streams_prepare → streams_start_filters, streams_hand_over → streams_start → (loop)
+ *     streams_prepare → streams_start_filters → streams_confirm_filters → streams_start → (loop)
  *                     → streams_finish */
 #pragma once
 
@@ -28,8 +28,9 @@ struct streams {
 
 /* Unless it REPLACES them, the command gets the caller's own descriptors. */
 int streams_prepare(struct streams *streams, bool replaces, struct error *err);
-/* Starts a helper for each terminal that output goes to. */
+/* The first starts a helper for each terminal that output goes to. The second waits for them. */
 int streams_start_filters(struct streams *streams, struct error *err);
+int streams_confirm_filters(struct streams *streams, struct error *err);
 /* Closes the ends that only the sandbox is to hold. */
 void streams_hand_over(struct streams *streams);
 /* Call it just before the command starts. The terminal is started separately. Either limit may be

@@ -49,9 +49,9 @@ int terminal_open(struct stream_owner *owner, int stream, struct terminal_relay 
     return terminal->outer < 0 ? fail_errno(err, "cannot open the terminal") : 0;
 }
 
-int terminal_start_filter(struct terminal_relay *terminal, struct error *err)
+struct filter_client *terminal_filter_client(struct terminal_relay *terminal)
 {
-    return terminal ? filter_client_start(&terminal->filter, terminal->owner, err) : 0;
+    return terminal ? &terminal->filter : NULL;
 }
 
 static void copy_size(const struct terminal_relay *terminal)

@@ -1,8 +1,7 @@
 /* Joins the caller's terminal, the outer one, to a command's pseudo-terminal, the inner one, which
  * confine/terminal.h makes:
  *
- *     terminal_open → terminal_start_filter → terminal_attach → terminal_start → (loop)
- *                   → terminal_flush → terminal_close
+ *     terminal_open → terminal_attach → terminal_start → (loop) → terminal_flush → terminal_close
  *
  * The usual relay makes the caller's terminal raw and reads all that is typed, which takes input
  * away from a pager in the same pipeline, and from the shell. Here the outer terminal follows the
@@ -15,14 +14,15 @@
  * accepts NULL, for a command with no terminal. */
 #pragma once
 
-#include "launcher/modules/tty/owner.h"
+#include "launcher/modules/tty/filter_client.h"
 
 struct terminal_relay;
 
 /* STREAM is open on the caller's terminal. *CHANNEL is for the sandbox; the caller closes it. */
 int terminal_open(struct stream_owner *owner, int stream, struct terminal_relay **opened,
                   int *channel, struct error *err);
-int terminal_start_filter(struct terminal_relay *terminal, struct error *err);
+/* The caller starts it, before terminal_attach. */
+struct filter_client *terminal_filter_client(struct terminal_relay *terminal);
 /* Waits for the sandbox to send the pseudo-terminal. The command must not start before that. */
 int terminal_attach(struct terminal_relay *terminal, struct error *err);
 /* For `astbox exec`, where no verdict holds the command back: tells the shim to start it. */

@@ -21,7 +21,7 @@ GONE = re.compile(
     "the (sandbox|proxy|dialer) ended|ended with status|was killed|a part of astbox failed"
     "|has just ended|no running sandbox has|: (Broken pipe|Connection reset by peer|Bad message)$"
 )
-TAKEN_DOWN = re.compile("(run|sandbox) was ended|supervisor was killed")
+TAKEN_DOWN = re.compile("(run|sandbox|command) was ended|supervisor was killed")
 MOUNT = re.compile(r"in /proc/self/mountinfo: (?:\S+ ){4}(\S+ \S+) .*- (\S+) .*")
 VARYING = re.compile(r"variable: |in /proc/self/cgroup: ")
 
