@@ -110,7 +110,10 @@ test_confinement = executable(
   ['unit/test_confinement.c', 'system/programs/escapes.c'],
   dependencies: [launcher, cmocka],
 )
-test('confinement', test_confinement, timeout: 120)
+# User-mode emulation has no seccomp.
+if not meson.is_cross_build()
+  test('confinement', test_confinement, timeout: 120)
+endif
 
 test_filters = executable(
   'test_filters',

@@ -4,6 +4,7 @@
 #include <linux/nsfs.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/statfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -52,8 +53,10 @@ int namespace_add_mount(struct sandbox *sandbox, const struct mount *mask)
     if (is_masked(local, mask))
         return 0;
     pid_t child = fork();
-    if (child == 0)
+    if (child == 0) {
+        (void)prctl(PR_SET_NAME, "astbox-mask");
         _exit(mount_mask(local, mask) < 0);
+    }
     int status = 0;
     if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
         return -1;

@@ -2,7 +2,8 @@
  * leaves its confinement as it is:
  *
  *     HOSTILE_HELPER      the helper's name
- *     HOSTILE_ACTION      an attempt of escapes.c, whose result is the exit status; or one below
+ *     HOSTILE_ACTION      an attempt of escapes.c, whose result is the exit status; one of those in
+ *                         act(); or nothing, to keep the real main function
  *     HOSTILE_OUTSIDE     a directory that the helper is not given
  *     HOSTILE_BYTES       a file with what it is to send
  *     HOSTILE_UNCONFINED  if set, the helper has no confinement
@@ -78,8 +79,10 @@ int __wrap_helper_start(const struct helper_request *request, struct helper *hel
     if (file && file_read(AT_FDCWD, file, SCAN_MAX_CACHE_BYTES, &script.bytes) < 0)
         return fail_errno(err, "cannot read %s", file);
     struct helper_request hostile = *request;
-    hostile.main = act;
-    hostile.data = &script;
+    if (*script.action) {
+        hostile.main = act;
+        hostile.data = &script;
+    }
     if (getenv("HOSTILE_UNCONFINED"))
         hostile.confinement = CONFINE_NONE;
     escape_allow_tracing();
