@@ -71,6 +71,7 @@ foreach name : [
   'loop',
   'messages',
   'plan',
+  'process',
   'profile',
   'record',
   'protected',

@@ -287,6 +287,9 @@ void local_destroy(struct sandbox *sandbox)
         return;
     loop_watch(local->request.loop, &local->proving_watch, -1, 0);
     loop_watch(local->request.loop, &local->control_watch, -1, 0);
+    /* Closing alone would go unseen while another process has a copy of this end. */
+    if (local->init > 0)
+        (void)shutdown(local->channels.control, SHUT_RDWR);
     close_channels(&local->channels);
     calls_close(&local->calls);
     local_close_trees(local);
