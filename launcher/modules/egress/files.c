@@ -49,13 +49,14 @@ static void replace_resolver_files(struct context *context, const struct egress_
 {
     bool has_own_network = context->spec.namespaces & CLONE_NEWNET;
     bool has_hosts = plan->hosts && *plan->hosts;
+    if (has_own_network)
+        replace_file(context, "/etc/resolv.conf",
+                     plan->resolv_conf ? plan->resolv_conf : NO_RESOLVER);
+    /* Of two generated files at one path, the later wins. */
     if (context->view.image.path && !(has_own_network && plan->resolv_conf))
         replace_in_image(context, "/etc/resolv.conf", !has_own_network);
     if (context->view.image.path && !has_hosts)
         replace_in_image(context, "/etc/hosts", true);
-    if (has_own_network)
-        replace_file(context, "/etc/resolv.conf",
-                     plan->resolv_conf ? plan->resolv_conf : NO_RESOLVER);
     if (!has_hosts)
         return;
     /* Ours come first, as the first line to name a host wins. */

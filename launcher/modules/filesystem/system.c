@@ -29,19 +29,6 @@ static void bind_unasked(struct context *context, const char *path, enum bind_ro
         list_add(context->pool, view->links, *link);
 }
 
-/* The image's copy is from the machine that built it. The egress module may replace this one. */
-static void replace_in_image(struct context *context, const char *path, bool from_host)
-{
-    enum {
-        MAX_NAMES_BYTES = 16 * 1024 * 1024
-    };
-    SCOPED(buf_free) struct buf text = {0};
-    if (from_host)
-        (void)file_read(AT_FDCWD, path, MAX_NAMES_BYTES, &text);
-    list_add(context->pool, context->view.generated_files,
-             (struct generated){path, pool_copy(context->pool, buf_text(&text)), "for the image"});
-}
-
 int expose_image(const struct setting *rootfs, struct context *context, struct error *err)
 {
     struct view *view = &context->view;
@@ -77,8 +64,6 @@ int expose_image(const struct setting *rootfs, struct context *context, struct e
 
     view->image = (struct bind){place.path, BIND_SYSTEM, false, place.status, rootfs->origin};
     view_add_guard(context, place.path, "the image");
-    replace_in_image(context, "/etc/resolv.conf", !(context->spec.namespaces & CLONE_NEWNET));
-    replace_in_image(context, "/etc/hosts", true);
     return 0;
 }
 
