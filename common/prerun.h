@@ -27,7 +27,7 @@ struct prerun_state {
     strings protected_stamps; /* the protected paths that were there, from planted_stamp */
 };
 
-bool prerun_saw_change(const struct prerun_state *watch, const struct stat *status);
+bool prerun_saw_change(const struct prerun_state *prerun, const struct stat *status);
 
 /* Whether the file at PATH was granted, or was guarded and is as it was. */
 bool prerun_trusts(const struct prerun_state *prerun, const char *path, const struct stat *status);

@@ -10,7 +10,7 @@
 #include "common/fd.h"
 
 enum {
-    GIT_MAX_SECONDS = 60 /* it would wait for ever on a FIFO among its files */
+    GIT_MAX_SECONDS = 60 /* git would wait for ever on a FIFO among its files */
 };
 
 void git_exec(const char *program, const char *gitdir, const char *index, const char *const *words)
@@ -26,7 +26,7 @@ void git_exec(const char *program, const char *gitdir, const char *index, const 
         "GIT_NO_LAZY_FETCH=1",
         "GIT_NO_REPLACE_OBJECTS=1",
         pool_format(&pool, "GIT_DIR=%s", gitdir),
-        pool_format(&pool, "GIT_WORK_TREE=%s", gitdir), /* the real one is out of its reach */
+        pool_format(&pool, "GIT_WORK_TREE=%s", gitdir), /* git may not read the real one */
         pool_format(&pool, "GIT_INDEX_FILE=%s/%s", gitdir, index),
         NULL,
     };

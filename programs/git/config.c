@@ -17,7 +17,7 @@ struct scanner {
     const char *next;
     const char *end;
     bool finished;
-    size_t key_bytes; /* every key repeats its section, so a small file can spell a vast list */
+    size_t key_bytes; /* every key repeats its section, so a small file could fill memory */
 };
 
 /* CRLF reads as LF, and so does the end. */

@@ -29,7 +29,7 @@ struct reader {
     uint32_t version;
     size_t hash_size;
     struct buf path;    /* version 4 writes each as a change to the one before */
-    size_t path_budget; /* which lets a small file spell a vast list */
+    size_t path_budget; /* so the total is capped, or a small file could fill memory */
 };
 
 static const unsigned char *take(struct reader *reader, size_t size)
@@ -75,7 +75,7 @@ static int64_t take_header(struct reader *reader)
     return reader->version >= 2 && reader->version <= 4 ? (int64_t)word_at(header + 8) : -1;
 }
 
-/* By the start of its id, under SHA-1 and SHA-256. */
+/* Compares the first bytes of ID with the empty blob's, under SHA-1 and SHA-256. */
 static bool is_empty_blob(const unsigned char *id)
 {
     return memcmp(id, "\xe6\x9d\xe2\x9b\xb2\xd1\xd6\x43", 8) == 0 ||

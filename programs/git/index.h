@@ -27,12 +27,13 @@ git_index git_index_read(struct pool *pool, const struct git_opener *opener, con
                          size_t hash_size);
 
 /* True if a skim of a large index shows that it lists neither PATH nor anything beneath it, which
- * takes a tenth of the time of reading it, or less. False says nothing. */
+ * takes a tenth of the time of reading it, or less. False means that the index must be read. */
 bool git_index_rules_out(const struct git_opener *opener, const char *file, size_t hash_size,
                          const char *path);
 
 const struct git_entry *git_index_find(const git_index *index, const char *path);
 bool git_index_has_beneath(const git_index *index, const char *dir);
 
-/* Whether ENTRY was made from this very file. A workload sees only the mask, and so cannot. */
+/* Whether ENTRY was made from the file with this STATUS. A workload sees only the mask, so it
+ * cannot make such an entry. */
 bool git_entry_describes(const struct git_entry *entry, const struct stat *status);

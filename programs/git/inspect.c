@@ -43,7 +43,7 @@ static const char *scanned_dir(struct postrun_scan *scan, const char *path)
     if (!path || !resolve_existing(scan->pool, path, &target) || !S_ISDIR(target.status.st_mode) ||
         strlen(target.path) > MAX_DIR_PATH)
         return NULL;
-    /* A link such as /proc/self/cwd leads git to another place than it leads us. */
+    /* A link such as /proc/self/cwd resolves differently for git than for this process. */
     list_each(link, target.links) {
         if (path_within(link->path, "/proc"))
             return NULL;

@@ -170,7 +170,7 @@ static bool is_empty_index(const struct subject *subject)
            !memmem(bytes.data, bytes.length, "link", strlen("link"));
 }
 
-/* Entry by entry, since git does not insist that they are in order. */
+/* A linear search, since git does not insist that they are in order. */
 static bool index_lists(const git_index *index, const char *path)
 {
     list_each(entry, *index) {

@@ -4,23 +4,22 @@
 
 #include "common/checked.h"
 #include "common/clock.h"
-#include "common/loop.h"
 
 enum {
-    MAX_SILENT_SECONDS = 120,
-    MAX_SECONDS = 3600, /* enough for millions of files on a network filesystem */
+    MAX_SEND_SECONDS = 120,
+    MAX_STEP_MS = 300 * 1000,
+    MAX_TREE_MS = 3600 * 1000, /* enough for millions of files on a network filesystem */
     MAX_MESSAGE_BYTES = 64 * GIT_CONFIG_MAX_BYTES,
     MAX_TOTAL_BYTES = 256 * GIT_CONFIG_MAX_BYTES,
 };
 
 int git_helper_start(struct helper_request request, struct helper *helper, struct error *err)
 {
-    struct timeval limit = {.tv_sec = MAX_SILENT_SECONDS};
+    struct timeval limit = {.tv_sec = MAX_SEND_SECONDS};
     request.has_stream = true;
     if (helper_start(&request, helper, err) < 0)
         return -1;
-    if (setsockopt(helper->channel, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit) == 0 &&
-        setsockopt(helper->channel, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit) == 0)
+    if (setsockopt(helper->channel, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit) == 0)
         return 0;
     error_set(err, ERROR_FAILED, errno, "cannot set a time limit for %s", helper->name);
     (void)helper_kill(helper);
@@ -36,7 +35,7 @@ static int handle_message(struct helper *helper, struct codec *message,
         git_transfer_record(message, &record);
         if (message->has_failed ||
             (record.kind != RECORD_DONE && !handler.handle(handler.data, helper, &record)))
-            return fail(err, "%s sent a record that it may not, of kind %d", helper->name,
+            return fail(err, "%s sent a malformed or forbidden record of kind %d", helper->name,
                         record.kind);
         if (record.kind == RECORD_DONE)
             return record.text ? fail(err, "%s", record.text) : 1;
@@ -46,21 +45,17 @@ static int handle_message(struct helper *helper, struct codec *message,
 
 static int receive_all(struct helper *helper, struct record_handler handler, struct error *err)
 {
-    int64_t deadline_ms = clock_ms(CLOCK_MONOTONIC) + MAX_SECONDS * INT64_C(1000);
-    for (size_t total = 0; handler.is_for_whole_tree || total < MAX_TOTAL_BYTES;) {
-        int64_t left_ms = deadline_ms - clock_ms(CLOCK_MONOTONIC);
-        if (left_ms <= 0 || (handler.is_for_whole_tree &&
-                             !fd_wait(helper->channel, POLLIN, (int)left_ms) && errno == ETIMEDOUT))
-            break;
+    bool is_tree = handler.is_for_whole_tree;
+    int64_t deadline_ms = clock_ms(CLOCK_MONOTONIC) + (is_tree ? MAX_TREE_MS : MAX_STEP_MS);
+    for (size_t total = 0;
+         (is_tree || total < MAX_TOTAL_BYTES) && clock_ms(CLOCK_MONOTONIC) < deadline_ms;) {
         SCOPED(pool_free) struct pool pool = {0};
         SCOPED_CODEC message = {.pool = &pool};
-        if (codec_receive(&message, helper->channel, MAX_MESSAGE_BYTES, NULL) < 0) {
-            if (errno == EPIPE || errno == ECONNRESET)
-                return helper_explain(helper, helper_kill(helper), err);
-            if (errno != EAGAIN)
-                return fail_errno(err, "cannot receive from %s", helper->name);
-            break;
-        }
+        if (codec_receive_until(&message, helper->channel, MAX_MESSAGE_BYTES, NULL, deadline_ms) <
+            0)
+            return errno == EPIPE || errno == ECONNRESET
+                       ? helper_explain(helper, helper_kill(helper), err)
+                       : fail_errno(err, "cannot receive from %s", helper->name);
         total += message.bytes.length;
         int result = handle_message(helper, &message, handler, err);
         if (result != 0)

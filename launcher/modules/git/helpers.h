@@ -9,13 +9,13 @@ struct record_handler {
      * answers a request with git_helper_reply. */
     bool (*handle)(void *data, struct helper *helper, const struct git_record *record);
     void *data;
-    bool is_for_whole_tree; /* so the helper may be silent for long, and send any amount */
+    bool is_for_whole_tree; /* so the helper may take an hour, and send any amount */
 };
 
 /* Starts one, with a stream channel. */
 int git_helper_start(struct helper_request request, struct helper *helper, struct error *err);
 /* Hands each record to HANDLER, until RECORD_DONE. It kills the helper and fails if that dies,
- * reports a failure, sends a record that it may not, or takes too long. */
+ * reports a failure, sends a forbidden record, or takes too long. */
 int git_helper_receive(struct helper *helper, struct record_handler handler, struct error *err);
 /* Both of those, for a helper with one job. */
 int git_helper_run(struct helper_request request, struct record_handler handler, struct error *err);

@@ -62,8 +62,10 @@ static int git_prove(void *self, struct context *context, struct error *err)
     if (git->copies.count == 0 || !context->command)
         return 0;
     git->copies_dir = sandbox_call(context->sandbox, open_path, GIT_COPIES_DIR, O_PATH);
-    return git->copies_dir < 0 ? fail_errno(err, "L3: cannot open the sandbox's " GIT_COPIES_DIR)
-                               : 0;
+    /* If the directory is missing, there is nothing to write back. */
+    if (git->copies_dir < 0 && errno != ENOENT)
+        return fail_errno(err, "L3: cannot open the sandbox's " GIT_COPIES_DIR);
+    return 0;
 }
 
 static enum decision git_decide(void *self, struct context *context, struct event *event)

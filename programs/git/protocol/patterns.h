@@ -6,7 +6,8 @@
 
 #define GIT_MASK_ATTRIBUTES_FILE ".config/git/attributes"
 
-/* The user's attributes apply to every repository, so a file that can be written is left as it is.
+/* The user's attributes apply to every repository, so the filter passes a writable file through
+ * unchanged: only a mask is replaced.
  */
 #define GIT_MASK_FILTER          \
     "[filter \"astbox-mask\"]\n" \
