@@ -1,4 +1,4 @@
-/* Which paths in a workspace plant something for later, by policies/protected.list. Paths are
+/* Which paths in a workspace another program acts on later, by policies/protected.list. Paths are
  * relative to the workspace, with no ".", ".." or doubled slash. Nothing here touches a file. */
 #pragma once
 

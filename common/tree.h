@@ -1,4 +1,4 @@
-/* Removes a tree that a workload made, however deep or closed it is. It follows no link, and
+/* Removes a tree that a workload made, whatever its depth and modes. It follows no link, and
  * leaves alone what is mounted there. */
 #pragma once
 

@@ -9,7 +9,7 @@
 #include "common/text.h"
 #include "common/walk.h"
 
-/* By itself, glob takes any failure to read a directory for its end. */
+/* With these, a failure to read a directory is noted. glob alone would treat it as empty. */
 static void *glob_open(const char *path)
 {
     return checked_opendir(path);

@@ -248,7 +248,7 @@ static int relay_lines(FILE *from, int channel)
     return result;
 }
 
-/* A rename shows no content, and a new protected file is the one to read in full. */
+/* A rename shows no content, so none is detected if there is a new protected file to read. */
 static int send_difference(const struct patcher *patcher)
 {
     const char *const words[] = {patcher->git,

@@ -41,8 +41,8 @@ static bool removes_dir(const struct change *change)
     return change && S_ISDIR(change->before.mode) && !S_ISDIR(change->after);
 }
 
-/* A directory cannot go while something in it stays, and nothing can land in one that is not made.
- */
+/* A directory cannot be removed while a change in it is held back, and nothing can be made in a
+ * new directory that is held back. */
 static void spread_holds(change_list *changes)
 {
     for (size_t i = changes->count; i-- > 0;) {
@@ -59,53 +59,54 @@ static void spread_holds(change_list *changes)
 }
 
 /* A staged file that is held back, and may be one of the host's under a new name. */
-struct arrival {
+struct held_file {
     struct stamp stamp;
     const struct change *change;
 };
 
-typedef LIST(struct arrival) arrival_list;
+typedef LIST(struct held_file) held_file_list;
 
-/* A move keeps both, even one that has to copy. */
+/* mv keeps a file's time and size, even when it has to copy. */
 static int by_time_and_size(const void *left, const void *right)
 {
-    const struct stamp *one = &((const struct arrival *)left)->stamp;
-    const struct stamp *other = &((const struct arrival *)right)->stamp;
+    const struct stamp *one = &((const struct held_file *)left)->stamp;
+    const struct stamp *other = &((const struct held_file *)right)->stamp;
     if (one->modified != other->modified)
         return one->modified < other->modified ? -1 : 1;
     return (one->size > other->size) - (one->size < other->size);
 }
 
-static arrival_list held_arrivals(struct pool *pool, const struct stage *stage,
-                                  const change_list *changes)
+static held_file_list list_held_files(struct pool *pool, const struct stage *stage,
+                                      const change_list *changes)
 {
-    arrival_list arrivals = {0};
+    held_file_list held = {0};
     list_each(change, *changes) {
         SCOPED_PLACE staged = PLACE_UNSET;
         struct stat status;
         if (change->hold && S_ISREG(change->after) &&
             change_open_staged(stage, change, &staged) == 0 && place_stat(staged, &status) == 0 &&
             status.st_size > 0)
-            list_add(pool, arrivals, {stamp_of(&status), change});
+            list_add(pool, held, {stamp_of(&status), change});
     }
-    return arrivals;
+    return held;
 }
 
-/* If half of a move landed, a discard would then drop the only copy. */
+/* If a move's deletion were applied and its new file held back, `discard` would drop the only
+ * copy. */
 static void hold_moves_whole(const struct stage *stage, change_list *changes)
 {
     SCOPED(pool_free) struct pool pool = {0};
-    arrival_list arrivals = held_arrivals(&pool, stage, changes);
-    if (arrivals.count == 0)
+    held_file_list held = list_held_files(&pool, stage, changes);
+    if (held.count == 0)
         return;
-    qsort(arrivals.items, arrivals.count, sizeof *arrivals.items, by_time_and_size);
+    qsort(held.items, held.count, sizeof *held.items, by_time_and_size);
     list_each(change, *changes) {
         if (!S_ISREG(change->before.mode) || !change_needs_removal(change) ||
             change->progress == PROGRESS_LANDED)
             continue;
-        const struct arrival *moved =
-            bsearch(&(struct arrival){.stamp = change->before}, arrivals.items, arrivals.count,
-                    sizeof *arrivals.items, by_time_and_size);
+        const struct held_file *moved =
+            bsearch(&(struct held_file){.stamp = change->before}, held.items, held.count,
+                    sizeof *held.items, by_time_and_size);
         if (moved && moved->change->hold > change->hold)
             hold(change, moved->change->hold,
                  pool_format(stage->pool, "it seems to have moved to %.200s",

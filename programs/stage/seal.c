@@ -12,12 +12,12 @@
 #include "programs/stage/protocol.h"
 
 enum {
-    BYTES_BESIDE_A_PATH = 96 /* in the stored list, at most */
+    BYTES_PER_CHANGE = 96 /* in the stored list, at most, besides the path */
 };
 
 struct dir_state {
     bool hides_host; /* what the upper layer lacks here was deleted */
-    bool was_moved;  /* on the host, during the run; what is in it may be old, and yet new here */
+    bool was_moved;  /* on the host during the run, so an old file in it is new at its path */
 };
 
 struct sealer {
@@ -77,7 +77,7 @@ static bool host_changed(const struct sealer *sealer, const struct pair *pair)
            get_mark(pair->staged, "user.overlay.origin", NULL);
 }
 
-/* A change to what is in a directory moves both of its times, and a rename only one. */
+/* A change to a directory's entries updates its ctime and mtime, and a rename only its ctime. */
 static bool host_moved(const struct sealer *sealer, const struct stat *dir)
 {
     return prerun_saw_change(&sealer->run, dir) && (dir->st_ctim.tv_sec != dir->st_mtim.tv_sec ||
@@ -105,7 +105,7 @@ static int compare(struct sealer *sealer, struct pair pair, struct dir_state *st
         sealer->deletes_a_file |= S_ISREG(pair.before.st_mode) && !S_ISREG(pair.after.st_mode);
         list_add(pool, sealer->changes, change);
     }
-    sealer->bytes += strlen(change.path) + BYTES_BESIDE_A_PATH;
+    sealer->bytes += strlen(change.path) + BYTES_PER_CHANGE;
     errno = E2BIG;
     if (sealer->bytes > CHANGES_MAX_BYTES)
         return -1;
@@ -184,9 +184,9 @@ static int compare_tree(struct sealer *sealer, struct error *err)
         place_open(AT_FDCWD, top, &host) < 0)
         return fail_to_compare(top, err);
     struct stat status;
-    if (place_stat(staged, &status) == 0 && !status.st_mode) /* init never got that far */
+    if (place_stat(staged, &status) == 0 && !status.st_mode) /* init never mounted this tree */
         return 0;
-    /* Sealed now, everything would count as new, even once the directory is back. */
+    /* Without the host's directory every file would be listed as new, and the list is final. */
     if (place_stat(host, &status) == 0 && !S_ISDIR(status.st_mode) && !sealer->stage->in_memory)
         return fail(err, "the folder %s is gone; put it back, or discard the run", top);
 

@@ -137,7 +137,7 @@ static int apply_all(struct applier *applier, const change_list *changes, struct
         if (!change->hold && change->after && make_new(applier, change) < 0)
             return fail_to_apply("write", change, err);
     }
-    /* The stage is the only other copy, and is about to go. */
+    /* The stage holds the only other copy, and is about to be removed. */
     list_each(tree, applier->stage->trees) {
         SCOPED_FD fd = fd_open_beneath(AT_FDCWD, *tree, O_RDONLY | O_DIRECTORY);
         if (fd < 0 || syncfs(fd) < 0)

@@ -7,8 +7,8 @@
 #include "common/clock.h"
 #include "common/path.h"
 
-/* A directory's times move with what is in it, which is judged by itself. The change time of a file
- * with several names moves when another of them is replaced. */
+/* A directory's times are left out, as its entries are compared one by one. So is the ctime of a
+ * file with several hard links, which changes when another of them is replaced. */
 struct stamp stamp_of(const struct stat *status)
 {
     struct stamp stamp = {.mode = status->st_mode, .inode = status->st_ino};

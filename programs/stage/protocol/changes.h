@@ -57,9 +57,9 @@ typedef LIST(struct change) change_list;
 struct stamp stamp_of(const struct stat *status);
 bool stamp_describes(const struct stamp *stamp, const struct stat *status);
 
-/* Whether the host's own must go before the new one can be made. */
+/* Whether the host's file must be removed before the staged one can be made. */
 bool change_needs_removal(const struct change *change);
-/* Whether the new one is a file or a link. */
+/* Whether the staged side is a regular file or a link. */
 bool change_has_content(const struct change *change);
 bool change_is_too_deep(const struct change *change);
 bool change_belongs_in_patch(const struct stage *stage, const struct change *change);

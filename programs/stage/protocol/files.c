@@ -90,7 +90,7 @@ bool places_match(struct place left, struct place right)
     return second >= 0 && status[0].st_size == status[1].st_size && same_bytes(first, second);
 }
 
-/* A sparse file costs a workload nothing, and must cost its copy nothing. */
+/* Keeps holes, or a sparse file could fill the host's disk. */
 static int copy_bytes(int from, int to, off_t size)
 {
     for (off_t at = 0; (at = lseek(from, at, SEEK_DATA)) >= 0;) {

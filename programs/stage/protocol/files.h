@@ -23,7 +23,7 @@ void place_close(struct place *place);
         .dir = -1   \
     }
 
-/* Whether errno says that a path leads nowhere, or only through a link. */
+/* Whether errno says that a directory does not exist, or that a link is on the way to it. */
 bool errno_is_no_such_dir(void);
 
 /* Where there is nothing, STATUS is all zeros. */
@@ -48,6 +48,6 @@ int copier_copy(const struct copier *copier, struct place from, struct place to)
 void copier_note(struct copier *copier, struct place from, const char *path);
 void copier_free(struct copier *copier);
 
-/* A workload can close a file or a directory even to its owner. From here on, the process may
+/* A workload can take every permission from a file's owner. From here on, the process may
  * ignore the modes of the caller's own files, and of no others. */
 int files_override_modes(void);
