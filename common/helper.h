@@ -99,6 +99,11 @@ int helper_fork_daemon(struct helper *helper, struct error *err);
 /* Whether CHILD was started here, and has not been waited for. */
 bool helper_is_running(pid_t child);
 
+static inline bool helper_is_started(const struct helper *helper)
+{
+    return helper->pid > 0;
+}
+
 /* Each of these does nothing for a helper that is not running. */
 
 void helper_signal(const struct helper *helper, int signal_number);

@@ -84,7 +84,7 @@ BANS = [
 
 def part_of(path: str) -> str | None:
     parts = [part for part in BUILDS_ON if path.startswith(f"{part}/")]
-    return max(parts, key=len, default=None)
+    return max(parts, key=len) if parts else None
 
 
 def parts_below(part: str) -> set[str]:
@@ -106,7 +106,11 @@ def judge_module_include(path: str, header: str, module: str) -> str | None:
         return None
     if PurePosixPath(header).name != f"{module}.h":
         return f"only {module}.h is public"
-    return f"{own} has no edge to {module}" if own and module not in MODULE_EDGES.get(own, []) else None
+    return (
+        f"{own} has no edge to {module}"
+        if own and module not in MODULE_EDGES.get(own, [])
+        else None
+    )
 
 
 def judge_program_include(path: str, header: str, program: str) -> str | None:
@@ -115,7 +119,11 @@ def judge_program_include(path: str, header: str, program: str) -> str | None:
         return "a protocol would carry it into the launcher"
     if own == program or is_protocol(header):
         return None
-    return None if own and program in PROGRAM_EDGES.get(own, []) else "it runs only in a confined process"
+    return (
+        None
+        if own and program in PROGRAM_EDGES.get(own, [])
+        else "it runs only in a confined process"
+    )
 
 
 def judge_include(path: str, part: str, header: str) -> str | None:
@@ -147,11 +155,20 @@ def faults_in(path: str, code: str) -> Iterator[str]:
             yield f"{path} may not use {found[0]}: {ban.advice}"
 
 
+def directory_of(path: str) -> str:
+    """A program's protocol.h belongs with its protocol/."""
+    return (
+        path.removesuffix(".h")
+        if re.fullmatch(r"programs/\w+/protocol\.h", path)
+        else str(PurePosixPath(path).parent)
+    )
+
+
 def find_cycle(sources: dict[str, str]) -> Iterator[str]:
     graph: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
     for path, code in sources.items():
-        directory = str(PurePosixPath(path).parent)
-        graph.add(directory, *{str(PurePosixPath(each).parent) for each in includes_of(code)} - {directory})
+        directory = directory_of(path)
+        graph.add(directory, *{directory_of(each) for each in includes_of(code)} - {directory})
     try:
         graph.prepare()
     except graphlib.CycleError as error:

@@ -1,5 +1,5 @@
 /* astbox audit: whether a record is as its run left it. */
-#include "launcher/cli/cli.h"
+#include "launcher/cli/card.h"
 #include "launcher/core/score_card.h"
 #include "launcher/core/state/state.h"
 #include "launcher/modules/audit/store.h"
@@ -47,6 +47,27 @@ static void render(struct buf *out, const json_t *report)
         print_line(out, "%s: %s", result, json_text_at(report, "detail"));
 }
 
+struct audit_job {
+    struct audit audit;
+    const char *path;
+};
+
+static int render_audit(struct invocation *invocation, const void *data, struct rendering *out)
+{
+    const struct audit_job *job = data;
+    struct audit audit = job->audit;
+    if (audit_file(&audit, out->input) < 0)
+        return fail_input_errno(&invocation->error, "cannot read the record %s", job->path);
+
+    SCOPED_JSON report = json_pack(
+        "{si ss so so so sI}", "schema", REPORT_SCHEMA, "result", audit_result_name(audit.result),
+        "detail", json_text(audit.detail), "run", json_text(audit.run[0] ? audit.run : NULL),
+        "file", json_text(job->path), "lines", (json_int_t)audit.lines);
+    (out->format == FORMAT_JSON ? json_render : render)(&out->text, report);
+    out->is_complete = audit.result == AUDIT_SEALED;
+    return 0;
+}
+
 static int perform_audit(struct invocation *invocation)
 {
     struct error *err = &invocation->error;
@@ -61,16 +82,14 @@ static int perform_audit(struct invocation *invocation)
                     &record, err) < 0)
         return -1;
     audit.expected_run = record.run;
-    if (audit_file(&audit, record.fd) < 0)
-        return fail_input_errno(err, "cannot read the record %s", record.path);
-
-    json_t *report = json_pack("{si ss so so so sI}", "schema", REPORT_SCHEMA, "result",
-                               audit_result_name(audit.result), "detail", json_text(audit.detail),
-                               "run", json_text(audit.run[0] ? audit.run : NULL), "file",
-                               json_text(record.path), "lines", (json_int_t)audit.lines);
-    if (output_report(invocation, report, render) < 0)
+    audit.is_live = record_is_being_written(record.fd);
+    const struct audit_job job = {audit, record.path};
+    SCOPED_RENDERING out = output_rendering(invocation);
+    out.input = record.fd;
+    if (render_confined(invocation, render_audit, &job, &out) < 0 ||
+        output_text(invocation, &out.text) < 0)
         return -1;
-    return audit.result == AUDIT_SEALED ? EXIT_YES : EXIT_NO;
+    return out.is_complete ? EXIT_YES : EXIT_NO;
 }
 
 const struct command command_audit = {

@@ -2,14 +2,14 @@
 #include <unistd.h>
 
 #include "common/loop.h"
-#include "launcher/cli/cli.h"
+#include "launcher/cli/card.h"
 #include "launcher/modules/audit/lines.h"
 #include "launcher/modules/audit/store.h"
 #include "launcher/report/timeline.h"
 
 enum {
     FOLLOW_PAUSE_MS = 50,
-    BATCH_BYTES = 65536
+    BATCH_BYTES = 1 << 20 /* each batch is parsed by a helper of its own */
 };
 
 struct viewer {
@@ -22,28 +22,52 @@ struct viewer {
     bool saw_end;
 };
 
-static void add_line(struct viewer *viewer, struct buf *out, struct line line)
+struct batch {
+    struct buf lines;
+    bool as_json;
+};
+
+static int render_batch(struct invocation *invocation, const void *data, struct rendering *out)
 {
-    SCOPED_JSON entry = line_parse(line);
-    viewer->lines++;
-    if (json_integer_value(json_object_get(entry, "schema")) != RECORD_SCHEMA) {
-        viewer->unreadable++;
-        return;
+    (void)invocation;
+    const struct batch *batch = data;
+    const char *end = batch->lines.data + batch->lines.length;
+    for (struct line line = {batch->lines.data, 0}; (line.bytes += line.length) < end;) {
+        line.length = (size_t)((const char *)rawmemchr(line.bytes, '\n') - line.bytes) + 1;
+        SCOPED_JSON entry = line_parse(line);
+        if (json_integer_value(json_object_get(entry, "schema")) != RECORD_SCHEMA) {
+            out->unreadable++;
+            continue;
+        }
+        out->is_complete |= streq(json_text_at(entry, "event"), "end");
+        (batch->as_json ? line_format : timeline_add)(&out->text, entry);
     }
-    viewer->saw_end |= streq(json_text_at(entry, "event"), "end");
-    (viewer->as_json ? line_format : timeline_add)(out, entry);
+    return 0;
+}
+
+static int print_lines(struct viewer *viewer, const struct buf *lines)
+{
+    const struct batch batch = {*lines, viewer->as_json};
+    SCOPED_RENDERING out = output_rendering(viewer->invocation);
+    if (render_confined(viewer->invocation, render_batch, &batch, &out) < 0)
+        return -1;
+    viewer->unreadable += out.unreadable;
+    viewer->saw_end |= out.is_complete;
+    return output_text(viewer->invocation, &out.text);
 }
 
 /* Prints every whole line that is there now. */
 static int catch_up(struct viewer *viewer)
 {
     for (int got = 1; got > 0;) {
-        SCOPED(buf_free) struct buf text = {0};
+        SCOPED(buf_free) struct buf lines = {0};
         struct line line;
-        while (text.length < BATCH_BYTES && (got = reader_next(&viewer->reader, &line)) > 0)
-            add_line(viewer, &text, line);
+        while (lines.length < BATCH_BYTES && (got = reader_next(&viewer->reader, &line)) > 0) {
+            buf_add_n(&lines, line.bytes, line.length);
+            viewer->lines++;
+        }
         int code = errno;
-        if (output_text(viewer->invocation, &text) < 0)
+        if (lines.length > 0 && print_lines(viewer, &lines) < 0)
             return -1;
         errno = code;
         if (got < 0)

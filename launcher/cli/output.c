@@ -35,7 +35,8 @@ bool output_is_json(const struct invocation *invocation)
 struct rendering output_rendering(const struct invocation *invocation)
 {
     return (struct rendering){.format = output_format(invocation),
-                              .has_colour = print_wants_colour(STDOUT_FILENO)};
+                              .has_colour = print_wants_colour(STDOUT_FILENO),
+                              .input = -1};
 }
 
 int output_text(struct invocation *invocation, const struct buf *text)
@@ -77,7 +78,7 @@ int output_load_baseline(struct invocation *invocation, struct baseline *baselin
 {
     const char *path = option_value(invocation, OPTION_BASELINE);
     struct saved_file *file = &baseline->file;
-    SCOPED_RENDERING unused = {0};
+    SCOPED_RENDERING unused = {.input = -1};
     if (!path)
         return 0;
     if (saved_file_read(invocation, path, file) < 0 ||

@@ -50,6 +50,8 @@ struct reply {
     const char *text;
     size_t length;
     strings regressions;
+    uint64_t unreadable;
+    bool is_complete;
 };
 
 static void transfer_reply(struct codec *codec, struct reply *reply)
@@ -58,6 +60,8 @@ static void transfer_reply(struct codec *codec, struct reply *reply)
     codec_number(codec, reply->error_kind, ERROR_INPUT);
     codec_bytes(codec, &reply->text, &reply->length);
     codec_strings(codec, &reply->regressions);
+    codec_number(codec, reply->unreadable, UINT64_MAX);
+    codec_number(codec, reply->is_complete, true);
 }
 
 static int helper_main(void *data, int channel)
@@ -69,7 +73,9 @@ static int helper_main(void *data, int channel)
                              ? (struct reply){.error = err->text, .error_kind = err->kind}
                              : (struct reply){.text = buf_text(&out->text),
                                               .length = out->text.length,
-                                              .regressions = out->regressions};
+                                              .regressions = out->regressions,
+                                              .unreadable = out->unreadable,
+                                              .is_complete = out->is_complete};
     SCOPED_CODEC encoder = {0};
     transfer_reply(&encoder, &reply);
     return codec_send(&encoder, channel, -1) < 0;
@@ -97,13 +103,16 @@ int render_confined(struct invocation *invocation, renderer *render, const void 
                                            .confinement = CONFINE_DESCRIPTORS,
                                            .main = helper_main,
                                            .data = &job,
+                                           .keep = &out->input,
+                                           .keep_count = 1,
                                            .has_stream = true};
     struct helper helper;
-    json_object_seed(
-        0); /* jansson seeds its hash from /dev/urandom, which the helper cannot open */
+    /* Jansson seeds its hash from /dev/urandom, which the helper cannot open. */
+    json_object_seed(0);
     if (helper_start(&request, &helper, err) < 0)
         return -1;
-    SCOPED_CODEC decoder = {.pool = invocation->pool};
+    SCOPED(pool_free) struct pool pool = {0};
+    SCOPED_CODEC decoder = {.pool = &pool};
     int64_t deadline_ms = clock_ms(CLOCK_MONOTONIC) + REPLY_SECONDS * 1000L;
     int received =
         codec_receive_until(&decoder, helper.channel, MAX_REPLY_BYTES, NULL, deadline_ms);
@@ -123,7 +132,10 @@ int render_confined(struct invocation *invocation, renderer *render, const void 
         return -1;
     }
     buf_add(&out->text, reply.text ? reply.text : "");
-    out->regressions = reply.regressions;
+    list_each(regression, reply.regressions)
+        list_add(invocation->pool, out->regressions, pool_copy(invocation->pool, *regression));
+    out->unreadable = reply.unreadable;
+    out->is_complete = reply.is_complete;
     return 0;
 }
 
@@ -137,6 +149,6 @@ static int render_nothing(struct invocation *invocation, const void *data, struc
 
 bool render_can_be_confined(struct invocation *invocation)
 {
-    SCOPED_RENDERING nothing = {0};
+    SCOPED_RENDERING nothing = {.input = -1};
     return render_confined(invocation, render_nothing, NULL, &nothing) == 0;
 }

@@ -1,6 +1,6 @@
-/* Saved reports and product lists may lie in a workspace, where a workload could have written them.
- * So astbox only reads their bytes. A helper, astbox-report, parses, compares and renders them
- * under CONFINE_DESCRIPTORS, and returns the text to print. */
+/* Saved reports, product lists and records may lie in a workspace, where a workload could have
+ * written them. So astbox only reads their bytes. A helper, astbox-report, parses, compares and
+ * renders them under CONFINE_DESCRIPTORS, and returns the text to print. */
 #pragma once
 
 #include "launcher/cli/cli.h"
@@ -13,9 +13,12 @@ int saved_file_read(struct invocation *invocation, const char *path, struct save
 struct rendering {
     enum format format;
     bool has_colour;
+    int input; /* a descriptor for the renderer to read, or -1 */
 
     struct buf text;     /* for standard output */
     strings regressions; /* the changes for the worse since a baseline */
+    uint64_t unreadable; /* lines of a record */
+    bool is_complete;    /* the record has its last line or, in an audit, a valid seal */
 };
 
 void rendering_free(struct rendering *rendering);

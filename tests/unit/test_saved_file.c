@@ -39,7 +39,7 @@ static void assert_gives(renderer *render, const char *data, int result, const c
     struct invocation invocation = {.pool = &pool};
     if (!render_can_be_confined(&invocation))
         skip(); /* user-mode emulation has no seccomp */
-    SCOPED_RENDERING out = {0};
+    SCOPED_RENDERING out = {.input = -1};
     assert_int_equal(render_confined(&invocation, render, data, &out), result);
     assert_string_equal(result == 0 ? buf_text(&out.text) : invocation.error.text, text);
 }

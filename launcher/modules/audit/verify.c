@@ -88,7 +88,7 @@ static const char *why_unsealed(const struct audit *audit, const struct reader *
 int audit_file(struct audit *audit, int fd)
 {
     SCOPED(reader_free) struct reader reader = {.fd = fd};
-    bool is_live = record_is_being_written(fd);
+    bool is_live = audit->is_live;
     struct line line;
     int got = 0;
     while (audit->result != AUDIT_BROKEN && (got = reader_next(&reader, &line)) > 0)

@@ -14,6 +14,7 @@ enum audit_result {
 struct audit {
     const struct public_key *trusted; /* NULL if no key is */
     const char *expected_run;         /* NULL if any will do */
+    bool is_live;                     /* a supervisor was still writing it before it was read */
 
     enum audit_result result;
     uint64_t lines; /* how many were checked; the last is where it broke */

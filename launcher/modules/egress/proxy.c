@@ -29,7 +29,7 @@ struct jail proxy_jail(const struct host *host)
 static int explain(struct egress *egress, struct error *err)
 {
     egress->is_serving = false;
-    if ((err->code != EPIPE && err->code != ECONNRESET) || egress->proxy.pid <= 0)
+    if ((err->code != EPIPE && err->code != ECONNRESET) || !helper_is_started(&egress->proxy))
         return -1;
     int status = helper_kill(&egress->proxy);
     char output[1024] = "";
@@ -237,7 +237,7 @@ void proxy_contain(struct egress *egress, enum containment action)
         broker_revoke(&egress->broker);
         if (action == CONTAINMENT_REVOKE) /* its sockets are closed once it has been waited for */
             helper_wait(&egress->proxy);
-    } else if (egress->proxy.pid > 0 && !egress->broker.is_revoked) {
+    } else if (helper_is_started(&egress->proxy) && !egress->broker.is_revoked) {
         egress->is_serving = action == CONTAINMENT_RESUME;
         helper_signal(&egress->proxy, egress->is_serving ? SIGCONT : SIGSTOP);
     }
