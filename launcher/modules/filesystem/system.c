@@ -1,10 +1,8 @@
 /* The system's own directories and the toolchains that PATH finds outside them, or else an image.
  */
-#include <fcntl.h>
 #include <sched.h>
 #include <stdlib.h>
 
-#include "common/fd.h"
 #include "common/path.h"
 #include "common/policies.h"
 #include "common/text.h"
