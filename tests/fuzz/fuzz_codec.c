@@ -19,7 +19,7 @@ static void require_plain(struct pool *pool, const char *path)
         require(!streq(*name, ".") && !streq(*name, ".."));
         buf_format(&joined, "/%s", *name);
     }
-    require(strlen(path) < PATH_MAX && streq(path, names.count > 0 ? joined.data : "/"));
+    require(strlen(path) < PATH_MAX && streq(path, names.count > 0 ? buf_text(&joined) : "/"));
 }
 
 /* Decodes one field of the type that LETTER names, and encodes it again. */

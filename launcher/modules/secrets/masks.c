@@ -43,7 +43,6 @@ static void mask_secret(struct secrets *secrets, struct resolved file,
     mask->is_committed_text = finding->data != NULL;
     mask->why = secret_kind_reason(finding->secret);
     mask->writable = scan_is_reflog(file.path);
-    list_add(pool, secrets->search.masks, (struct secret_mask){file.path, finding->is_tracked});
 }
 
 /* A read-only mount does not stop a write to a FIFO, so one in any bind mount is a way out. The

@@ -85,7 +85,7 @@ static int prepare(void *self, struct context *context, struct error *err)
     const struct secrets *secrets = self;
     (void)context;
     (void)err;
-    if (secrets->search.is_large)
+    if (secrets->is_large)
         (void)malloc_trim(0);
     return 0;
 }

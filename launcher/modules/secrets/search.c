@@ -198,7 +198,7 @@ int search_run(struct secrets *secrets, struct error *err)
     if (scan_run(secrets->context, &secrets->request, &secrets->result, err) < 0)
         return -1;
     const struct scan_summary *summary = &secrets->result.summary;
-    secrets->search.is_large =
+    secrets->is_large =
         summary->entries >= ENTRIES_OF_A_LARGE_WORKSPACE || summary->skipped_dependencies;
     if (summary->hit_max_depth)
         search_note_unfinished(secrets, "depth", "a home is searched only near its top");

@@ -16,11 +16,8 @@ struct secrets_search {
     strings checkouts;  /* directories that hold a .git; sorted */
     strings gitdirs;    /* bare repositories; sorted */
     const char *git;    /* a git program that no sandbox could have written, or NULL */
-    bool is_large;      /* the workspace has many files */
     bool masks_secrets; /* otherwise they are only noted, for the probe; set from `expose` on */
     bool is_monitored;  /* a command will run, and new secrets will be masked meanwhile */
-    /* From `plan` on: those of the view's masks that the search led to. */
-    LIST(struct secret_mask) masks;
 };
 
 const struct secrets_search *secrets_search(const struct context *context);

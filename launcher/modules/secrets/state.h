@@ -33,6 +33,7 @@ struct secrets {
     struct scan_request request;
     struct scan_result result; /* its findings last until planning ends */
     struct secrets_search search;
+    bool is_large;     /* the workspace has many files */
     const char *bound; /* what kept the search from finishing: "depth", "masks", "error"; or NULL */
     const char *problem;  /* the same, in full */
     strings in_workspace; /* the secrets there */
