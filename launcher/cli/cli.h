@@ -76,7 +76,8 @@ typedef LIST(struct flag) flag_list;
 struct invocation {
     struct pool *pool;
     struct host host;
-    setting_list options[OPTION_COUNT]; /* each time that it was given; the origin is its flag */
+    const struct module *const *modules; /* NULL in astbox-probe, which so links none of them */
+    setting_list options[OPTION_COUNT];  /* each time that it was given; the origin is its flag */
     strings operands;
     /* May be NULL. It is called once the files and flags have been read, before `configure`. */
     int (*amend_profile)(struct invocation *invocation, struct profile *profile);
@@ -124,8 +125,9 @@ extern const struct command command_discard;
 /* options.c */
 int options_parse(struct invocation *invocation, const struct command *command, char **arguments);
 /* Those that COMMAND takes, in the order of its help. */
-flag_list options_of(struct pool *pool, const struct command *command);
-void options_describe(struct buf *out, const struct command *command);
+flag_list options_of(const struct invocation *invocation, const struct command *command);
+void options_describe(const struct invocation *invocation, struct buf *out,
+                      const struct command *command);
 bool option_given(const struct invocation *invocation, enum option_id id);
 const char *option_value(const struct invocation *invocation, enum option_id id); /* or NULL */
 /* The same for an OPTION_SETTING, by its flag. */

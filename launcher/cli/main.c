@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "launcher/cli/messages.h"
 #include "launcher/cli/reference.h"
+#include "launcher/engine/modules.h"
 #include "launcher/modules/tty/tty.h"
 
 // clang-format off
@@ -61,7 +62,7 @@ static int print_help(struct invocation *invocation, const struct command *comma
     buf_format(&text, "Usage: astbox %s [OPTIONS]%s%s\n\n%c%s.\n\nOptions:\n", command->name,
                command->operands ? " " : "", command->operands ? command->operands : "",
                command->summary[0] - 'a' + 'A', command->summary + 1);
-    options_describe(&text, command);
+    options_describe(invocation, &text, command);
     buf_format(&text, "\n%s", command->details);
     return output_text(invocation, &text);
 }
@@ -117,7 +118,7 @@ int main(int argc, char **argv)
 {
     streams_fill_gaps();
     static struct pool pool; /* never freed: after a fork, that would fault on every page of it */
-    struct invocation invocation = {.pool = &pool};
+    struct invocation invocation = {.pool = &pool, .modules = modules};
     const struct command *command = NULL;
     int status = dispatch(&invocation, argv + (argc > 0), &command);
     if (status < 0)

@@ -1,6 +1,6 @@
 #include "common/text.h"
 #include "launcher/cli/cli.h"
-#include "launcher/engine/modules.h"
+#include "launcher/core/module.h"
 
 /* The flags that say what sandbox to build are not here: they are keys of the profile. */
 static const struct flag flags[] = {
@@ -52,9 +52,10 @@ static const struct flag flags[] = {
     {"--help", "-h", NULL, OPTION_HELP, GROUP_EVERY, true, "print this"},
 };
 
-static void add_settings(struct pool *pool, flag_list *list)
+static void add_settings(const struct invocation *invocation, flag_list *list)
 {
-    const struct profile *profile = profile_new(pool, modules);
+    struct pool *pool = invocation->pool;
+    const struct profile *profile = profile_new(pool, invocation->modules);
     list_each(bound, profile->keys) {
         const struct key *key = bound->key;
         bool repeats = key->form == KEY_LIST || key->form == KEY_SWITCH;
@@ -65,15 +66,15 @@ static void add_settings(struct pool *pool, flag_list *list)
     }
 }
 
-flag_list options_of(struct pool *pool, const struct command *command)
+flag_list options_of(const struct invocation *invocation, const struct command *command)
 {
     flag_list list = {0};
     array_each(flag, flags) {
         if (!(flag->group & (command->groups | GROUP_EVERY)))
             continue;
-        list_add(pool, list, *flag);
+        list_add(invocation->pool, list, *flag);
         if (flag->id == OPTION_PROFILE)
-            add_settings(pool, &list);
+            add_settings(invocation, &list);
     }
     return list;
 }
@@ -136,7 +137,7 @@ static bool is_option(const char *word)
 
 int options_parse(struct invocation *invocation, const struct command *command, char **arguments)
 {
-    flag_list list = options_of(invocation->pool, command);
+    flag_list list = options_of(invocation, command);
     for (bool options_ended = false; *arguments;) {
         int used = 1;
         if (!options_ended && streq(*arguments, "--")) {
@@ -159,10 +160,10 @@ int options_parse(struct invocation *invocation, const struct command *command, 
     return 0;
 }
 
-void options_describe(struct buf *out, const struct command *command)
+void options_describe(const struct invocation *invocation, struct buf *out,
+                      const struct command *command)
 {
-    SCOPED(pool_free) struct pool pool = {0};
-    flag_list list = options_of(&pool, command);
+    flag_list list = options_of(invocation, command);
     list_each(flag, list) {
         SCOPED(buf_free) struct buf usage = {0};
         buf_format(&usage, "%s%s %s %s", flag->letter ? flag->letter : "  ",

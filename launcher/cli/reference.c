@@ -2,7 +2,7 @@
 
 #include "common/policies.h"
 #include "launcher/cli/card.h"
-#include "launcher/engine/modules.h"
+#include "launcher/core/module.h"
 
 enum {
     REFERENCE_SCHEMA = 1
@@ -36,11 +36,10 @@ static json_t *describe_flag(const struct command *command, const struct flag *f
     return entry;
 }
 
-static json_t *describe_command(const struct command *command)
+static json_t *describe_command(const struct invocation *invocation, const struct command *command)
 {
     json_t *options = json_array();
-    SCOPED(pool_free) struct pool pool = {0};
-    flag_list flags = options_of(&pool, command);
+    flag_list flags = options_of(invocation, command);
     list_each(flag, flags)
         json_add(options, describe_flag(command, flag));
 
@@ -53,10 +52,10 @@ static json_t *describe_command(const struct command *command)
     return entry;
 }
 
-static json_t *describe_profile_keys(struct pool *pool)
+static json_t *describe_profile_keys(const struct invocation *invocation)
 {
     json_t *names = json_array();
-    const struct profile *profile = profile_new(pool, modules);
+    const struct profile *profile = profile_new(invocation->pool, invocation->modules);
     list_each(bound, profile->keys) {
         if (bound->key->name)
             json_add(names, json_text(bound->key->name));
@@ -69,13 +68,14 @@ int reference_print(struct invocation *invocation, const struct command *const *
 {
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++)
-        json_add(list, describe_command(commands[i]));
+        json_add(list, describe_command(invocation, commands[i]));
 
     SCOPED_JSON reference = json_object();
     json_put(reference, "schema", json_integer(REFERENCE_SCHEMA));
     json_put(reference, "version", json_text(ASTBOX_VERSION));
     json_put(reference, "commands", list);
-    json_put(reference, "profile_keys", describe_profile_keys(invocation->pool));
+    if (invocation->modules)
+        json_put(reference, "profile_keys", describe_profile_keys(invocation));
     SCOPED(buf_free) struct buf text = {0};
     json_render(&text, reference);
     return output_text(invocation, &text);

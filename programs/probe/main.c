@@ -53,7 +53,7 @@ static int print_help(struct invocation *invocation)
     SCOPED(buf_free) struct buf text = {0};
     buf_add(&text, "Usage: " PROBE_PROGRAM " [OPTIONS]\n\n"
                    "Score the sandbox that this runs in.\n\nOptions:\n");
-    options_describe(&text, &command_probe);
+    options_describe(invocation, &text, &command_probe);
     buf_format(&text, "\n%s", command_probe.details);
     return output_text(invocation, &text);
 }

@@ -36,7 +36,7 @@ struct job {
     char settings[MAX_SETTINGS_BYTES]; /* of a recording, from package_settings_format */
 };
 
-/* To astbox, at the end of a job: any number of notes, and then one of the last two. */
+/* To astbox, at the end of a job: any number of notes, and then JOB_DONE or JOB_FAILED. */
 enum job_message_kind {
     NOTE_MISSED,  /* asked for, and not in the snapshot */
     NOTE_DAMAGED, /* in the snapshot, but not as it was recorded */
@@ -44,6 +44,7 @@ enum job_message_kind {
     NOTE_HOST,    /* what was recorded from one host */
     JOB_DONE,
     JOB_FAILED,
+    JOB_PROGRESS, /* now and then during a recording, with the amounts so far */
     NOTE_KINDS = JOB_DONE,
 };
 

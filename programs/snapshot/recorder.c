@@ -51,8 +51,10 @@ static void show_progress(struct recorder *recorder)
     if (recorder->server->job.quiet || now.tv_sec - recorder->last_shown < PROGRESS_SECONDS)
         return;
     recorder->last_shown = now.tv_sec;
-    say("recording: %s so far",
-        describe_amount(recorder->catalogue.entries.count, recorder->bytes).text);
+    const struct job_message message = {
+        JOB_PROGRESS,
+        .outcome = {.responses = recorder->catalogue.entries.count, .bytes = recorder->bytes}};
+    (void)channel_send(recorder->server->control, &message, sizeof message);
 }
 
 static int add_to_total(struct recorder *recorder, const struct entry *entry, struct error *err)

@@ -1,6 +1,7 @@
 #include "launcher/modules/snapshot/job.h"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/channel.h"
@@ -37,8 +38,6 @@ int job_start(const struct job *job, const int *fds, size_t count, struct helper
         .name = "astbox-snapshot",
         .main = exec_server,
         .data = (void *)program,
-        .keep = &(int){STDERR_FILENO}, /* for the progress of a recording */
-        .keep_count = 1,
     };
     if (!program || helper_start(&request, server, err) < 0)
         return -1;
@@ -63,14 +62,28 @@ static int receive(int channel, int timeout_ms, struct job_message *message)
     return 0;
 }
 
+bool job_take_progress(const struct helper *server, struct job_outcome *progress)
+{
+    struct job_message message;
+    if (recv(server->channel, &message, sizeof message, MSG_PEEK | MSG_DONTWAIT) !=
+            sizeof message ||
+        message.kind != JOB_PROGRESS || receive(server->channel, 0, &message) < 0)
+        return false;
+    *progress = message.outcome;
+    return true;
+}
+
 int job_finish(struct pool *pool, struct helper *server, int timeout_ms, struct job_result *result,
                struct error *err)
 {
     struct job_message message;
     int received = 0;
     *result = (struct job_result){0};
-    while ((received = receive(server->channel, timeout_ms, &message)) == 0 &&
-           message.kind < NOTE_KINDS && result->notes[message.kind].count < MAX_NOTES) {
+    for (int late = 0; (received = receive(server->channel, timeout_ms, &message)) == 0;) {
+        if (message.kind == JOB_PROGRESS && late++ < MAX_NOTES)
+            continue;
+        if (message.kind >= NOTE_KINDS || result->notes[message.kind].count == MAX_NOTES)
+            break;
         list_add(pool, result->notes[message.kind], pool_copy(pool, message.error.text));
         timeout_ms = NEXT_MESSAGE_MS;
     }

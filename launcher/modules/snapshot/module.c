@@ -171,6 +171,26 @@ static int attach(void *self, struct context *context, struct error *err)
                      err);
 }
 
+static void show_progress(void *context, uint32_t events)
+{
+    (void)events;
+    struct snapshot_run *run = run_in(context_module(context, &snapshot_module));
+    struct job_outcome so_far;
+    if (job_take_progress(&run->server, &so_far))
+        context_say(context, "recording: %s so far",
+                    describe_amount(so_far.responses, so_far.bytes).text);
+    else /* the rest is for finish_job */
+        loop_watch(((struct context *)context)->loop, &run->progress, -1, 0);
+}
+
+static void start(void *self, struct context *context)
+{
+    struct snapshot_run *run = run_in(self);
+    run->progress = (struct watch){.handle = show_progress, .data = context};
+    if (run->job.kind == JOB_RECORD)
+        loop_watch(context->loop, &run->progress, run->server.channel, EPOLLIN);
+}
+
 static void say_notes(struct context *context, const strings *notes, const char *what)
 {
     for (size_t i = 0; i < notes->count && i < NOTES_SAID; i++)
@@ -185,6 +205,7 @@ static void finish_job(void *self, struct context *context)
     struct snapshot_run *run = run_in(self);
     if (run->server.channel < 0)
         return;
+    loop_watch(context->loop, &run->progress, -1, 0);
     egress_end_proxy(context);
     const struct run_outcome *outcome = &context->outcome;
     bool succeeded = context->phase >= PHASE_RUNNING && outcome->exit_code == 0 &&
@@ -224,6 +245,7 @@ const struct module snapshot_module = {
     .select = is_needed,
     .plan = plan_files,
     .attach = attach,
+    .start = start,
     .stop = finish_job,
     .release = finish_job,
     .report = add_report,

@@ -1,6 +1,7 @@
 /* A snapshot's part in one run. */
 #pragma once
 
+#include "common/loop.h"
 #include "launcher/core/profile.h"
 #include "launcher/modules/snapshot/job.h"
 
@@ -11,6 +12,7 @@ struct snapshot_run {
     struct snapshot snapshot;
     struct package_settings settings; /* what the sandbox's package managers are told */
     struct helper server;
+    struct watch progress;
 
     struct job_result result;
     bool failed;

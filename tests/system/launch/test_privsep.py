@@ -35,8 +35,6 @@ MAY_HOLD = {
     "astbox-proxy": r"socket:.*|.*/astbox/snapshots/.*/manifest",
     "astbox-snapshot": r".*/astbox/snapshots\b.*",
 }
-# No other helper may hold anything that the caller had open.
-KEEPS_STDERR = {"astbox-snapshot": "says how far a recording has got"}
 INPUT_CALLS = "read,pread64,recvfrom,recvmsg,getdents64,readlink,readlinkat,execve"
 
 # It waits in `head`, having done what makes astbox start each of its helpers.
@@ -114,8 +112,6 @@ def links_of(pid):
 def faults_of(process, shell):
     """What /proc shows to be wrong with a process that should be confined."""
     callers = links_of(shell) - {"/dev/null"}
-    if process.name in KEEPS_STDERR:
-        callers.remove(os.readlink(f"/proc/{shell}/fd/2"))
     status = read_about(process.pid, "status")
     faults = [f"no {field}" for field in ["Seccomp:\t2", "NoNewPrivs:\t1"] if field not in status]
     # Only root can look into one that is not dumpable. Init, which has no name, holds the streams.

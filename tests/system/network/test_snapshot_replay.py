@@ -249,3 +249,10 @@ def test_what_cannot_go_together_is_refused(host, upstream):
     assert "recorded at L4:3" in create(host, "true", "--target", "L4:4", status=2).stderr
     for words in (["shwo"], ["show"], ["show", "t"], ["list", "--memory", "1G"], ["create", "t"]):
         assert host.astbox("snapshot", *words).returncode == 2, words
+
+
+def test_a_long_recording_says_how_far_it_has_got(host, upstream):
+    server = upstream(serving({"/a": b"one", "/b": b"two"}), tls=True)
+    script = f"curl -fsS {URL}/a; sleep 3; curl -fsS {URL}/b; sleep 0.5"
+    assert "astbox: recording: " in create(host, script, *pin(server)).stderr
+    assert show(host)["responses"] == 2
