@@ -137,9 +137,12 @@ static void emit_request(struct context *context, const struct control_request *
 static bool defer_request(struct run *run, struct control_caller *caller)
 {
     struct control_request request;
-    if (run->context.phase >= PHASE_RUNNING ||
-        recv(caller->fd, &request, sizeof request, MSG_PEEK) != sizeof request ||
-        request.verb == VERB_KILL)
+    if (run->context.phase >= PHASE_RUNNING)
+        return false;
+    ssize_t length = recv(caller->fd, &request, sizeof request, MSG_PEEK);
+    if (length < 0 && errno == EAGAIN) /* a second read could find one that has not been checked */
+        return true;
+    if (length != sizeof request || request.verb == VERB_KILL)
         return false;
     loop_watch(&run->loop, &caller->watch, -1, 0);
     return true;
