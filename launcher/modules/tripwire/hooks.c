@@ -116,15 +116,18 @@ static const char *without_untrusted(struct pool *pool, const struct view *view,
     return kept.length ? pool_format(pool, "%.*s=%s", name_length, entry, kept.data) : NULL;
 }
 
+/* An entry that stays as it is must not be copied. A helper wipes the secrets in `environ` as it
+ * starts, and would keep any copy of them. */
 struct hook hook_prepare(struct pool *pool, const struct tripwire *tripwire,
                          const struct view *view)
 {
     struct hook hook = {&tripwire->hook, start_dir(tripwire, view), {0}};
     list_add(pool, hook.environment, pool_format(pool, "PWD=%s", hook.dir));
     for (char **entry = environ; *entry; entry++) {
-        const char *kept = without_untrusted(pool, view, *entry);
+        SCOPED(pool_free) struct pool scratch = {0};
+        const char *kept = without_untrusted(&scratch, view, *entry);
         if (kept && !starts_with(kept, "PWD=") && !starts_with(kept, CANARY_PLAIN_VARIABLE))
-            list_add(pool, hook.environment, pool_copy(pool, kept));
+            list_add(pool, hook.environment, kept == *entry ? kept : pool_copy(pool, kept));
     }
     return hook;
 }

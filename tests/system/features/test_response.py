@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 from box import (
+    CANARY,
     DEFAULT_TARGET,
     SECONDS,
     SOURCE,
     await_descendant,
+    memory_of,
     only,
     sandbox_of,
     state_of,
@@ -256,6 +258,13 @@ def test_a_hook_finds_no_program_that_the_sandbox_wrote(user_box):
     env["PERL5OPT"] = f"-I{box.workspace}/lib"
     box.inside(f"ln -s /bin/false bin/mv; {STEAL}", *flags, env=env | {"PAGER_KEY": "kept"})
     assert str(box.workspace) not in hook_output(box) and "PAGER_KEY=kept\n" in hook_output(box)
+
+
+def test_a_hooks_environment_is_not_copied_to_where_helpers_would_inherit_it(user_box):
+    box = user_box
+    flags = armed(box, {"when": "decoy", "do": "alert", "hook": hook(box, ":")})
+    with box.running("echo ready; read _", *flags, env={"PAGER_KEY": CANARY}) as run:
+        assert sum(part.count(CANARY.encode()) for part in memory_of(run.pid)) == 1
 
 
 @pytest.mark.parametrize(
