@@ -176,11 +176,15 @@ static struct walk begin_walk(struct pool *pool, pid_t root)
     return walk;
 }
 
-bool descendants_visit(pid_t root, descendant_visitor *visit, void *context)
+/* Those that IS_SKIPPED chooses are not even opened, since /proc may hide them. */
+static bool visit_all_but(pid_t root, bool (*is_skipped)(pid_t id), descendant_visitor *visit,
+                          void *context)
 {
     SCOPED(pool_free) struct pool pool = {0};
     struct walk walk = begin_walk(&pool, root);
     for (size_t next = 0; next < walk.found.count; next++) {
+        if (next > 0 && is_skipped && is_skipped(walk.found.items[next].id))
+            continue;
         struct descendant process;
         SCOPED_FD dir = open_descendant(&walk, next, &process);
         if (dir < 0)
@@ -191,6 +195,11 @@ bool descendants_visit(pid_t root, descendant_visitor *visit, void *context)
             visit(context, &process);
     }
     return walk.is_complete;
+}
+
+bool descendants_visit(pid_t root, descendant_visitor *visit, void *context)
+{
+    return visit_all_but(root, NULL, visit, context);
 }
 
 bool descendants_visit_newest_first(pid_t root, descendant_visitor *stop, void *context)
@@ -227,21 +236,12 @@ void descendants_signal(int signal_number)
 
 struct killing {
     struct pool *pool;
-    bool (*is_spared)(pid_t child);
-    process_ids spared; /* with their descendants */
     process_ids killed;
 };
 
-static void kill_unless_spared(void *context, const struct descendant *process)
+static void kill_one(void *context, const struct descendant *process)
 {
     struct killing *killing = context;
-    bool is_spared = killing->is_spared && killing->is_spared(process->id);
-    list_each(id, killing->spared)
-        is_spared |= *id == process->parent;
-    if (is_spared) {
-        list_add(killing->pool, killing->spared, process->id);
-        return;
-    }
     process_signal(process->dir, SIGKILL);
     list_add(killing->pool, killing->killed, process->id);
 }
@@ -255,8 +255,8 @@ void descendants_kill(bool (*is_spared)(pid_t child))
     };
     while (is_spared || waitpid(-1, NULL, __WALL | WNOHANG) >= 0) {
         SCOPED(pool_free) struct pool pool = {0};
-        struct killing killing = {.pool = &pool, .is_spared = is_spared};
-        bool is_complete = descendants_visit(getpid(), kill_unless_spared, &killing);
+        struct killing killing = {.pool = &pool};
+        bool is_complete = visit_all_but(getpid(), is_spared, kill_one, &killing);
         if (is_spared && is_complete && killing.killed.count == 0)
             return;
         (void)usleep(PAUSE_MICROSECONDS);
