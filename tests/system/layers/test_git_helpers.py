@@ -32,7 +32,7 @@ def test_the_users_configuration_stays_out_of_the_supervisor(user_box):
     box.make_repository()
     box.outside(f"git config --global http.extraHeader {CANARY}")
     with box.running("echo ready; read _") as run:
-        assert CANARY.encode() not in memory_of(run.pid)
+        assert not any(CANARY.encode() in part for part in memory_of(run.pid))
 
 
 @pytest.mark.parametrize(
