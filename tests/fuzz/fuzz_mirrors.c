@@ -12,6 +12,7 @@ static void try_upstream_proxy(struct pool *pool, const char *text)
                                  pool_format(pool, "https_proxy=%s", text), NULL};
     struct upstream_proxies proxies;
     (void)upstream_proxies_read(pool, environment, &proxies, &(struct error){0});
+    upstream_proxies_read_logins(pool, environment, &proxies);
     (void)upstream_proxy_for(&proxies, (struct destination){"192.0.2.1", PORT_HTTP});
     (void)upstream_proxy_for(&proxies, (struct destination){"example.com", PORT_HTTP});
 }

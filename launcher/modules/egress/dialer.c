@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/capabilities.h"
 #include "common/fd.h"
@@ -91,10 +92,12 @@ static int run(void *data, int channel)
     return dialer_main(((const struct dialer_start *)data)->proxies, channel);
 }
 
-int dialer_start(struct upstream_proxies *proxies, struct helper *dialer, struct error *err)
+int dialer_start(const struct upstream_proxies *proxies, struct helper *dialer, struct error *err)
 {
     SCOPED(pool_free) struct pool pool = {0};
-    struct dialer_start start = {.proxies = proxies->items};
+    struct upstream_proxies with_logins = *proxies;
+    upstream_proxies_read_logins(&pool, (const char *const *)environ, &with_logins);
+    struct dialer_start start = {.proxies = with_logins.items};
     struct helper_request request = {
         .name = "astbox-dialer",
         .confinement = may_need_unix_sockets(&pool) ? CONFINE_DIAL_UNIX : CONFINE_DIAL,

@@ -4,7 +4,7 @@
 #include "launcher/modules/egress/upstream_proxy.h"
 #include "programs/proxy/protocol.h"
 
-int dialer_start(struct upstream_proxies *proxies, struct helper *dialer, struct error *err);
+int dialer_start(const struct upstream_proxies *proxies, struct helper *dialer, struct error *err);
 
 /* A number that changes when one of the resolver's files is replaced, as a VPN does with
  * resolv.conf. Landlock grants a file and not its name, so a running dialer cannot read the new

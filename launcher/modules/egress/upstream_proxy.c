@@ -18,16 +18,21 @@ static const char *first_set(const char *const *environment, const char *const *
     return *names;
 }
 
+static const char *without_http(const char *text)
+{
+    struct url url;
+    bool is_http = url_split(text, "", &url) && url.scheme == SCHEME_HTTP && url.is_lower_case;
+    return is_http ? url.authority : text;
+}
+
 static int read_proxy(struct pool *pool, const char *const *environment, const char *const *names,
                       struct upstream_proxy *proxy, struct error *err)
 {
     const char *name = first_set(environment, names);
     if (!name)
         return 0;
-    const char *text = environment_get(environment, name);
+    const char *text = without_http(environment_get(environment, name));
     struct url url;
-    if (url_split(text, "", &url) && url.scheme == SCHEME_HTTP && url.is_lower_case)
-        text = url.authority;
     bool has_other_scheme = url_find(text, "", &url);
     const char *at_sign = strrchr(text, '@'); /* a password may hold a slash */
     url = (struct url){0};
@@ -37,10 +42,26 @@ static int read_proxy(struct pool *pool, const char *const *environment, const c
                     "%s is not of the form http://[USER:PASSWORD@]HOST[:PORT], the only kind "
                     "of proxy that astbox can use; change or unset it",
                     name);
-    if (at_sign)
-        proxy->login = encode_base64(
-            pool, decode_percent(pool, pool_copy_n(pool, text, (size_t)(at_sign - text))));
     return 0;
+}
+
+static const char *read_login(struct pool *pool, const char *const *environment,
+                              const char *const *names)
+{
+    const char *name = first_set(environment, names);
+    const char *text = name ? without_http(environment_get(environment, name)) : "";
+    const char *at_sign = strrchr(text, '@');
+    if (!at_sign)
+        return NULL;
+    return encode_base64(pool,
+                         decode_percent(pool, pool_copy_n(pool, text, (size_t)(at_sign - text))));
+}
+
+void upstream_proxies_read_logins(struct pool *pool, const char *const *environment,
+                                  struct upstream_proxies *proxies)
+{
+    proxies->items[UPSTREAM_PROXY_HTTP].login = read_login(pool, environment, http_names);
+    proxies->items[UPSTREAM_PROXY_OTHER].login = read_login(pool, environment, rest_names);
 }
 
 int upstream_proxies_read(struct pool *pool, const char *const *environment,

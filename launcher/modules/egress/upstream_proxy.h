@@ -12,6 +12,9 @@ struct upstream_proxies {
 
 int upstream_proxies_read(struct pool *pool, const char *const *environment,
                           struct upstream_proxies *proxies, struct error *err);
+/* Only the dialer needs these. POOL must be freed before any other helper is forked. */
+void upstream_proxies_read_logins(struct pool *pool, const char *const *environment,
+                                  struct upstream_proxies *proxies);
 enum upstream_proxy_use upstream_proxy_for(const struct upstream_proxies *proxies,
                                            struct destination to);
 /* Adds the names of the variables that are read. */

@@ -13,7 +13,7 @@ import threading
 from contextlib import suppress
 
 import pytest
-from box import make_folder, remove
+from box import CANARY, make_folder, memory_of, remove
 from upstreams import SECRET, TIMEOUT, allowing, needs, python, route_to
 
 
@@ -250,3 +250,11 @@ def test_the_hosts_own_proxy_is_used_and_stays_outside(sandbox, upstream):
     assert SECRET in server.seen[0].headers["Authorization"]
     blocked = route_to(server, "blocked.example.com") | {"network": {}}
     assert "proxy 127.0.0.1: it answered 403" in sandbox(blocked, script, env=env).stdout
+
+
+def test_the_login_of_the_hosts_proxy_is_not_copied_to_where_helpers_would_inherit_it(
+    user_box, upstream
+):
+    env = {"https_proxy": f"http://me:{CANARY}@{upstream().address}/"}
+    with user_box.running("echo ready; read _", "--target", "L4:2", env=env) as run:
+        assert sum(part.count(CANARY.encode()) for part in memory_of(run.pid)) == 1
