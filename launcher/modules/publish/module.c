@@ -82,8 +82,6 @@ static int publish_adjust(void *self, struct context *context, struct error *err
                  (struct exit){.kind = "port",
                                .to = pool_format(pool, "127.0.0.1:%u", port->outside),
                                .name = pool_format(pool, "%u", port->inside)});
-    context_warn(context, "a page from a published port runs in your browser, with its network and "
-                          "its cookies for localhost");
     return 0;
 }
 
@@ -115,6 +113,8 @@ static int publish_check(void *self, struct context *context, struct error *err)
             return fail_input(err, "%s: inside, port %u belongs to astbox's proxy", port->origin,
                               port->inside);
     }
+    context_warn(context, "a page from a published port runs in your browser, with its network and "
+                          "its cookies for localhost");
     return 0;
 }
 

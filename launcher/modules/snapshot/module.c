@@ -118,11 +118,13 @@ static int configure(void *self, struct pool *pool, const struct host *host,
     if (config && !snapshots->run)
         snapshots->run = snapshot_run_new(pool, host, JOB_REPLAY, snapshots->replayed.value, err);
     struct snapshot_run *run = snapshots->run;
+    snapshots->run = NULL; /* so that the report of a refusal shows no snapshot */
     if (!config || !run ||
         (run->job.kind == JOB_REPLAY
              ? configure_replay(run, pool, profile, config, err)
              : configure_recording(run, pool, host, profile, config, err)) < 0)
         return -1;
+    snapshots->run = run;
     profile->has_empty_caches = true;
     mirrors_set_variables(pool, &run->settings, profile);
     return 0;

@@ -241,7 +241,9 @@ def test_a_route_works_beside_a_snapshot_and_is_an_exit(host, upstream):
 
 
 def test_what_cannot_go_together_is_refused(host, upstream):
-    host.assert_refused("--snapshot", "s", says="there is no snapshot 's'")
+    report = host.top / "refusal.json"
+    host.assert_refused("--snapshot", "s", "--report", report, says="there is no snapshot 's'")
+    assert json.loads(report.read_text())["snapshot"] is None
     record(host, upstream(tls=True), get("/a"))
     host.assert_refused("--snapshot", "../s", says="cannot name a snapshot")
     host.assert_refused("--snapshot", "s", "--allow", HOST, says="replayed with no network")
