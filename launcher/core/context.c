@@ -96,6 +96,16 @@ void context_fail(struct context *context, const struct error *failure)
     loop_fail(context->loop, failure);
 }
 
+/* A limit or a kill that ended the run stays its reason. */
+void context_fail_after_run(struct context *context)
+{
+    struct run_outcome *outcome = &context->outcome;
+    if (outcome->killed_by || (outcome->reason != REASON_EXIT && outcome->reason != REASON_SIGNAL))
+        return;
+    outcome->reason = REASON_FAILED;
+    outcome->exit_code = EXIT_KILLED;
+}
+
 static void contain(struct context *context, enum containment action)
 {
     modules_each(instance, context, contain)

@@ -108,6 +108,8 @@ struct event_sink context_sink(struct context *context);
 
 /* The run cannot go on safely. The loop ends, and so does the sandbox. */
 void context_fail(struct context *context, const struct error *failure);
+/* For `finish`: a part of astbox has failed after the command ran, and the caller has said so. */
+void context_fail_after_run(struct context *context);
 
 enum {
     FREEZE_TIMEOUT_MS = 3000

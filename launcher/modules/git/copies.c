@@ -157,8 +157,10 @@ static void write_back(struct context *context, const struct git_copy *copy, int
                                     .data = &job.request};
     struct error err;
     if (git_helper_run(helper, (struct record_handler){take_change, .data = &job}, &err) < 0 ||
-        (job.request.changes.count > 0 && merge(&job, &err) < 0))
+        (job.request.changes.count > 0 && merge(&job, &err) < 0)) {
         context_warn(context, "the run's changes to %s were not kept: %s", copy->path, err.text);
+        context_fail_after_run(context);
+    }
     pool_free(&job.pool);
 }
 

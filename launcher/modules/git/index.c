@@ -137,11 +137,13 @@ static void find_and_unstage(struct git *git, const struct git_checkout *checkou
     /* If a pending index cannot be checked, the check after the run still finds the masks. */
     if (git_helper_run(helper, (struct record_handler){take_listed_mask, .data = &check}, &err) <
             0 &&
-        !is_pending)
+        !is_pending) {
         warn_later(git, pool_format(pool,
                                     "%s/index was not checked for masked files, so check it "
                                     "before you commit: %s",
                                     checkout->gitdir, err.text));
+        context_fail_after_run(git->context);
+    }
     bool is_unstaged =
         check.to_unstage.count > 0 && unstage(&check, is_pending ? "index.lock" : "index");
     list_each(mask, check.to_unstage) {

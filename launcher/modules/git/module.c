@@ -111,8 +111,7 @@ static void git_finish(void *self, struct context *context)
         return;
     if (git_postrun_scan(&git->postrun, &context->view.prerun, &context->quarantine, &err) < 0) {
         context_warn(context, "the workspace was not checked for new git hooks: %s", err.text);
-        context->outcome.reason = REASON_FAILED;
-        context->outcome.exit_code = EXIT_REFUSED;
+        context_fail_after_run(context);
     }
     warn_of_lost_mounts(context);
     if (!git->context)

@@ -195,9 +195,10 @@ static void rules_stop(void *self, struct context *context)
 static void rules_finish(void *self, struct context *context)
 {
     struct rules *rules = self;
-    if (!context->spec.is_staged)
+    if (!context->spec.is_staged &&
         planted_quarantine(&context->view.prerun, AT_FDCWD, context->view.prerun.protected_roots,
-                           &context->quarantine);
+                           &context->quarantine) < 0)
+        context_fail_after_run(context);
     list_each(item, context->quarantine.items)
         path_watcher_emit(&rules->watcher, context, item->path, item->reason, event_clock());
 }
@@ -228,8 +229,8 @@ static void rules_report(const void *self, const struct context *context,
 static void rules_recover(const struct recovery *recovery)
 {
     if (recovery->prerun)
-        planted_quarantine(recovery->prerun, AT_FDCWD, recovery->prerun->protected_roots,
-                           recovery->quarantine);
+        (void)planted_quarantine(recovery->prerun, AT_FDCWD, recovery->prerun->protected_roots,
+                                 recovery->quarantine);
 }
 
 const struct module rules_module = {

@@ -40,18 +40,19 @@ static void note_miss(void *data, const char *path, int code)
     quarantine_miss(postrun->quarantine, path, code);
 }
 
-void planted_quarantine(const struct prerun_state *prerun, int root, strings tops,
-                        struct quarantine *quarantine)
+int planted_quarantine(const struct prerun_state *prerun, int root, strings tops,
+                       struct quarantine *quarantine)
 {
     struct postrun postrun = {prerun, quarantine};
     struct path_scan scan = {
         {root, tops, .passed = prerun->protected_passed}, take_if_new, note_miss, &postrun};
     struct error err;
     if (paths_scan(&scan, &err) == 0)
-        return;
+        return 0;
     list_each(top, tops)
         list_add(quarantine->pool, quarantine->items,
                  (struct quarantined){*top, .reason = pool_format(quarantine->pool,
                                                                   "it could not be inspected: %s",
                                                                   err.text)});
+    return -1;
 }

@@ -12,6 +12,7 @@ enum {
 int planted_guard(struct context *context, struct error *err);
 
 /* The post-run scan of TOPS, beneath ROOT as for fd_open_beneath. It must follow git's, which
- * reopens the directories that the run closed. */
-void planted_quarantine(const struct prerun_state *prerun, int root, strings tops,
-                        struct quarantine *quarantine);
+ * reopens the directories that the run closed. Returns -1 if the scan failed, which is also noted
+ * in QUARANTINE. */
+int planted_quarantine(const struct prerun_state *prerun, int root, strings tops,
+                       struct quarantine *quarantine);

@@ -31,7 +31,7 @@ static bool is_quarantined(const struct context *context, int root, int dir)
                                     .dir = path_join(&pool, context->run_dir.path, "quarantine")};
     const char *top = context->witness.canaries.actions.workspace;
     if (scan_covers_workspace(&context->view))
-        planted_quarantine(&context->view.prerun, root, (strings){&top, 1}, &quarantine);
+        (void)planted_quarantine(&context->view.prerun, root, (strings){&top, 1}, &quarantine);
     return quarantine.items.count == 1 && faccessat(dir, CANARY_PLANTED, F_OK, 0) < 0;
 }
 

@@ -166,6 +166,8 @@ static void staging_finish(void *self, struct context *context)
                     err.text);
     else if (total(&staging->counts) == 0)
         stage_prune_empty(context->view.state);
+    if (!staging->is_sealed && staging->stage.in_memory)
+        context_fail_after_run(context);
 }
 
 /* The closing line comes once the stage is unlocked, so that `diff` can follow at once. */

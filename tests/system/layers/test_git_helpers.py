@@ -6,7 +6,7 @@ import signal
 import pytest
 from box import CANARY, await_descendant, memory_of
 
-REFUSED = 125
+REFUSED, FAILED = 125, 137
 UNCHECKED = "the workspace was not checked"
 
 
@@ -86,7 +86,7 @@ def test_the_post_run_scan_can_change_nothing_else(repository, orders):
     watched = [box.home / "kept", box.workspace / ".git/config", box.workspace / "file"]
     before = [path.read_text() for path in watched]
     result = hostile(box, [word.format(home=box.home, workspace=box.workspace) for word in orders])
-    assert result.returncode == REFUSED and UNCHECKED in result.stderr
+    assert result.returncode == FAILED and UNCHECKED in result.stderr
     assert [path.read_text() for path in watched] == before
 
 
@@ -101,7 +101,7 @@ def test_a_run_fails_if_its_post_run_scan_is_killed(repository):
     with repository.running("echo ready; read _") as run:
         os.kill(await_descendant(run.pid, "astbox-postrun"), signal.SIGKILL)
         _, errors = run.communicate("\n")
-    assert run.returncode == REFUSED and UNCHECKED in errors
+    assert run.returncode == FAILED and UNCHECKED in errors
     assert f"check {repository.workspace} before you use the workspace" in errors
 
 
