@@ -16,6 +16,7 @@ extern const struct sock_fprog filter_building_helper;
 extern const struct sock_fprog filter_copying_helper;
 extern const struct sock_fprog filter_descriptor_helper;
 extern const struct sock_fprog filter_inspecting_helper;
+extern const struct sock_fprog filter_old_kernel_helper;
 extern const struct sock_fprog filter_reading_helper;
 extern const struct sock_fprog filter_writing_helper;
 extern const struct sock_fprog filter_storing_helper;
@@ -87,6 +88,9 @@ static int allow_program(int ruleset, int abi, const char *program)
 static int restrict_files(const struct rules *rules, const struct helper_access *access)
 {
     int abi = landlock_abi();
+    if (!(landlock_file_rights(abi) & TRUNCATE) &&
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter_old_kernel_helper) < 0)
+        return -1;
     /* ABI 1 refuses every hard link between directories, and no rule can allow one. */
     if (abi == 0 || (abi == 1 && (rules->writable_rights & REFER) && !rules->can_copy_for_links))
         return 0;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/openat2.h>
 #include <poll.h>
 #include <sys/resource.h>
@@ -34,13 +35,54 @@ void dir_close(DIR **dir)
     errno = saved;
 }
 
+/* With O_NOFOLLOW, the kernel opens a link itself for O_PATH, and gives ENOTDIR for O_DIRECTORY. */
+static int open_name(int dir, const char *name, int flags)
+{
+    SCOPED_FD fd = openat(dir, name, flags | O_NOFOLLOW | O_CLOEXEC, 0);
+    bool may_be_link = fd < 0 ? errno == ENOTDIR : (flags & (O_PATH | O_DIRECTORY)) == O_PATH;
+    struct stat status;
+    if (!may_be_link || (flags & O_NOFOLLOW))
+        return fd_take(&fd);
+    if (fstatat(fd < 0 ? dir : fd, fd < 0 ? name : "", &status,
+                AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0)
+        return -1;
+    errno = S_ISLNK(status.st_mode) ? ELOOP : ENOTDIR;
+    return S_ISLNK(status.st_mode) ? -1 : fd_take(&fd);
+}
+
+/* For a helper whose filter refuses openat2. Beneath a descriptor, it refuses "..". */
+static int open_name_by_name(int root, const char *path, int flags)
+{
+    char names[PATH_MAX];
+    errno = *path ? ENAMETOOLONG : ENOENT;
+    if (!*path || strlen(path) >= sizeof names)
+        return -1;
+    memcpy(names, path, strlen(path) + 1);
+    SCOPED_FD dir = openat(root, root == AT_FDCWD && *path == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
+    for (char *rest = names; dir >= 0 && rest;) {
+        const char *name = strsep(&rest, "/");
+        errno = EXDEV;
+        if (root != AT_FDCWD && streq(name, ".."))
+            return -1;
+        if (!*name && rest)
+            continue;
+        int next = open_name(dir, *name ? name : ".", rest ? O_PATH | O_DIRECTORY : flags);
+        fd_close(&dir);
+        dir = next;
+    }
+    return fd_take(&dir);
+}
+
 int fd_open_beneath(int root, const char *path, int flags)
 {
     struct open_how how = {
         .flags = (unsigned)(flags | O_CLOEXEC),
         .resolve = RESOLVE_NO_SYMLINKS | (root == AT_FDCWD ? 0 : RESOLVE_IN_ROOT),
     };
-    return checked_note_at((int)syscall(SYS_openat2, root, path, &how, sizeof how), root, path);
+    int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    if (fd < 0 && errno == ENOSYS)
+        fd = open_name_by_name(root, path, flags);
+    return checked_note_at(fd, root, path);
 }
 
 DIR *dir_from_fd(int fd)

@@ -27,6 +27,7 @@ filters = custom_target(
     'syscalls/no_huge_pages.filter',
     'syscalls/no_internet.filter',
     'syscalls/no_unix.filter',
+    'syscalls/old_kernel_helper.filter',
     'syscalls/one_listener.filter',
     'syscalls/reading_helper.filter',
     'syscalls/root_guard.filter',

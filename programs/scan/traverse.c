@@ -71,8 +71,7 @@ static bool has_reliable_times(int fd)
 }
 
 /* The watch comes before the change time, and that before the listing, so that no change falls
- * between them. The dot makes the kernel ask for the right to enter the directory. walk_open would
- * use openat2, which the filter refuses because it cannot see that call's flags. */
+ * between them. The dot makes the kernel ask for the right to enter the directory. */
 static bool open_dir(const struct traversal *traversal, struct walk_dir *walked,
                      struct scan_dir *dir)
 {

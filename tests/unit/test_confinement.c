@@ -1,10 +1,14 @@
 /* Every attempt of escapes.c, under every confinement of common/confinement.c. */
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -160,6 +164,69 @@ static void a_helper_can_use_what_its_confinement_gives(void **state)
                      COULD_READ | COULD_REPLACE);
 }
 
+static int hide_landlock(void)
+{
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_landlock_create_ruleset, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return -1;
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(code), code});
+}
+
+/* What fd_open_beneath gives for each of many paths and flags: an errno, or a file's identity. */
+static const char *describe_opens(struct pool *pool, const char *dir)
+{
+    static const char *const paths[] = {"",      "/",      ".",   "file",     "/file", "//./file",
+                                        "file/", "file/x", "new", "new/file", "new/",  "absent"};
+    static const int flags[] = {O_RDONLY, O_RDONLY | O_DIRECTORY, O_RDONLY | O_NOFOLLOW,
+                                O_PATH,   O_PATH | O_DIRECTORY,   O_PATH | O_NOFOLLOW};
+    SCOPED_FD root = open(dir, O_PATH);
+    const char *text = "";
+    array_each(path, paths) {
+        for (size_t i = 0; i < 2 * COUNT(flags); i++) {
+            SCOPED_FD fd = i % 2 ? fd_open_beneath(root, *path, flags[i / 2])
+                                 : fd_open_beneath(AT_FDCWD, pool_format(pool, "%s/%s", dir, *path),
+                                                   flags[i / 2]);
+            struct stat status = {0};
+            int code = fd < 0 ? errno : fstat(fd, &status);
+            text = pool_format(pool, "%s %d:%ju", text, code, (uintmax_t)status.st_ino);
+        }
+    }
+    return text;
+}
+
+/* Returns the number of the first step that goes wrong. */
+static int inspect_without_landlock(void *data, int channel)
+{
+    struct trial *trial = data;
+    struct pool *pool = &trial->pool;
+    const char *dir = trial->targets.readable;
+    (void)channel;
+    if (symlink(".", path_join(pool, dir, "new")) < 0)
+        return 1;
+    const char *with_openat2 = describe_opens(pool, dir);
+    if (hide_landlock() < 0 || helper_confine(CONFINE_INSPECT, &(struct helper_access){0}) < 0)
+        return 2;
+    if (syscall(SYS_openat2, AT_FDCWD, "/", NULL, 0) >= 0 || errno != ENOSYS)
+        return 3;
+    static const int changes[] = {O_WRONLY, O_RDWR, O_TRUNC, O_CREAT};
+    array_each(flags, changes) {
+        if (fd_open_beneath(AT_FDCWD, path_join(pool, dir, "file"), *flags) >= 0)
+            return 4;
+    }
+    return streq(describe_opens(pool, dir), with_openat2) ? 0 : 5;
+}
+
+static void without_landlock_an_inspecting_helper_opens_files_only_to_read(void **state)
+{
+    (void)state;
+    assert_int_equal(run_helper(CONFINE_NONE, inspect_without_landlock, NULL), 0);
+}
+
 int main(void)
 {
     escape_allow_tracing();
@@ -168,6 +235,7 @@ int main(void)
         cmocka_unit_test(each_attempt_fails_under_each_confinement),
         cmocka_unit_test(a_helper_that_reads_files_makes_no_socket_of_any_family),
         cmocka_unit_test(a_helper_can_use_what_its_confinement_gives),
+        cmocka_unit_test(without_landlock_an_inspecting_helper_opens_files_only_to_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
