@@ -70,10 +70,17 @@ static int allow_all(int ruleset, int abi, const strings *paths, uint64_t access
 /* The loader is among the libraries, and the kernel wants it to be executable too. */
 static int allow_program(int ruleset, int abi, const char *program)
 {
-    static const char *const libraries[] = {"/lib",       "/lib64",     "/usr/lib",
-                                            "/usr/lib64", "/nix/store", "/gnu/store"};
+    static const char *const libraries[] = {"/lib",
+                                            "/lib64",
+                                            "/usr/lib",
+                                            "/usr/lib64",
+                                            "/nix/store",
+                                            "/gnu/store",
+                                            "/home/linuxbrew/.linuxbrew"};
     SCOPED(pool_free) struct pool pool = {0};
     const char *prefix = path_parent(&pool, path_parent(&pool, program));
+    if (ends_with(prefix, "/libexec")) /* as in PREFIX/libexec/git-core/git */
+        prefix = path_parent(&pool, prefix);
     array_each(path, libraries) {
         if (allow(ruleset, abi, *path, READ_FILE | EXECUTE) < 0)
             return -1;

@@ -2,15 +2,13 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "common/fd.h"
 #include "common/helper.h"
 #include "common/path.h"
-#include "common/resolve.h"
-#include "common/text.h"
 #include "common/tree.h"
+#include "launcher/modules/staging/find_git.h"
 
 static int override_modes(void *data, int channel)
 {
@@ -135,24 +133,6 @@ int stage_review(const struct stage *stage, bool lands_protected, change_list *c
                : fail(err, "%s let through a change that must be held back", request.name);
 }
 
-/* A workload may have left a program of that name in a directory that it could write. */
-static const char *find_git(struct pool *pool, const struct stage *stage)
-{
-    const char *search_path = getenv("PATH");
-    strings dirs = text_split(pool, search_path ? search_path : "/usr/bin:/bin", ":");
-    list_each(dir, dirs) {
-        struct resolved git;
-        if (**dir != '/' || !resolve_existing(pool, path_join(pool, *dir, "git"), &git))
-            continue;
-        bool is_planted = path_within_any(git.path, &stage->trees);
-        list_each(link, git.links)
-            is_planted |= path_within_any(link->path, &stage->trees);
-        if (!is_planted && S_ISREG(git.status.st_mode) && access(git.path, X_OK) == 0)
-            return git.path;
-    }
-    return NULL;
-}
-
 /* The helper is not given OUT, which may be a terminal that it could read. */
 static int relay_patch(struct helper *helper, int out,
                        void (*print)(const char *format, ...) PRINTF(1, 2), struct error *err)
@@ -194,10 +174,11 @@ int stage_write_patch(const struct stage *stage, const change_list *changes, int
         is_needed |= change_belongs_in_patch(stage, change);
     if (!is_needed)
         return 0;
-    struct stage_request job = {stage, -1, .changes = changes, .git = find_git(pool, stage),
+    (void)signal(SIGCHLD, SIG_DFL);
+    struct stage_request job = {stage, -1, .changes = changes, .git = stage_find_git(stage, err),
                                 .on_terminal = isatty(out)};
     if (!job.git)
-        return fail(err, "the patch needs git, which is not on PATH; --summary does without");
+        return -1;
     remove_repository(stage); /* a diff that was killed leaves one */
     if (mkdirat(stage->fd, STAGE_PATCH_DIR, 0700) < 0)
         return fail_errno(err, "cannot write in %s", stage->dir);
@@ -207,7 +188,6 @@ int stage_write_patch(const struct stage *stage, const change_list *changes, int
     list_add(pool, request.access.writable, path_join(pool, stage->dir, STAGE_PATCH_DIR));
     list_add(pool, request.access.readable, "/dev/urandom"); /* for git's temporary names */
     (void)signal(SIGPIPE, SIG_IGN);
-    (void)signal(SIGCHLD, SIG_DFL);
     (void)fd_write_all(out, "\n", 1);
     struct helper helper;
     int result = start(request, &helper, err) < 0 ? -1 : relay_patch(&helper, out, print, err);

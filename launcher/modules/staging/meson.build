@@ -1,6 +1,7 @@
 launcher_sources += files(
   'apply.c',
   'check.c',
+  'find_git.c',
   'helpers.c',
   'module.c',
   'report.c',

@@ -214,3 +214,13 @@ def test_another_version_of_the_format_is_refused(user_box, name):
     result = user_box.astbox("apply", "last")
     assert (result.returncode, f"'astbox {name} 1'" in result.stderr) == (1, True)
     assert user_box.astbox("discard", "last").returncode == 0
+
+
+def test_the_patch_is_made_by_the_git_behind_a_wrapper(project):
+    box = project
+    box.inside(EDITS, *STAGED)
+    box.write("../wrappers/git", f'#!/bin/sh\nexec {shutil.which("git")} "$@"\n')
+    (box.home / "wrappers/git").chmod(0o755)
+    astbox = box.run("sh", "-c", "command -v astbox").stdout.strip()
+    result = box.run("env", f"PATH={box.home / 'wrappers'}", astbox, "diff", "last")
+    assert result.returncode == 0 and "+two" in result.stdout, result.stderr
