@@ -52,12 +52,13 @@ static int receive(struct pool *pool, struct helper *helper, size_t limit, int64
     return reply->kind == STAGE_FAILURE ? fail(err, "%s", reply->text) : 0;
 }
 
-/* In order, and each within its tree. */
+/* In order, and each within its tree. A tree itself stays a directory. */
 static bool are_in_trees(const struct stage *stage, const change_list *changes)
 {
     list_each(change, *changes) {
         if (change->tree >= stage->trees.count ||
             !path_within(change->path, stage->trees.items[change->tree]) ||
+            (streq(change->path, stage->trees.items[change->tree]) && !S_ISDIR(change->after)) ||
             (change > changes->items && strcmp(change[-1].path, change->path) > 0))
             return false;
     }

@@ -10,7 +10,8 @@
 #include "launcher/modules/staging/staging.h"
 
 enum {
-    SEAL_SECONDS = 600 /* a stage on disk that takes longer is sealed by `astbox diff` */
+    SEAL_SECONDS = 600,      /* a stage on disk that takes longer is sealed by `astbox diff` */
+    SAVE_SECONDS = 6 * 3600, /* one in memory is lost, so allow for many GiB and a slow disk */
 };
 
 struct staging {
@@ -141,7 +142,8 @@ static int seal(struct staging *staging, struct error *err)
 {
     SCOPED_FD memory = fd_take(&staging->memory);
     change_list changes;
-    int64_t deadline_ms = clock_ms(CLOCK_MONOTONIC) + SEAL_SECONDS * 1000L;
+    int64_t deadline_ms =
+        clock_ms(CLOCK_MONOTONIC) + (memory >= 0 ? SAVE_SECONDS : SEAL_SECONDS) * 1000L;
     if (stage_seal(&staging->stage, memory, deadline_ms, &changes, err) < 0)
         return -1;
     staging->counts = changes_count(&changes);
