@@ -59,8 +59,8 @@ static bool read_staged(const struct subject *subject, struct buf *text)
 {
     if (!S_ISREG(subject->change->after))
         return false;
-    SCOPED_FD fd =
-        fd_open_beneath(AT_FDCWD, subject->change->staged, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    SCOPED_FD fd = fd_open_beneath(subject->change->root, subject->change->in_root,
+                                   O_RDONLY | O_NONBLOCK | O_NOCTTY);
     return git_read_fd(fd, subject->change->path, GIT_CONFIG_MAX_BYTES, text) == 0;
 }
 
@@ -211,7 +211,7 @@ static const char *index_hazard(const struct subject *subject)
 
 static bool is_harmless_dot_git(const struct git_change *change)
 {
-    SCOPED_FD fd = fd_open_beneath(AT_FDCWD, change->staged, O_PATH);
+    SCOPED_FD fd = fd_open_beneath(change->root, change->in_root, O_PATH);
     struct stat status;
     return S_ISREG(change->after) && fd >= 0 && fstat(fd, &status) == 0 &&
            git_dot_git_is_harmless(&status);

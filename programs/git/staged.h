@@ -27,6 +27,9 @@ struct git_change {
     mode_t before;      /* 0 if it is new */
     mode_t after;       /* 0 if it is deleted */
     const char *staged; /* the absolute path of the new version, in the stage's layers */
+    /* The same, beneath a descriptor. The path of the stage itself may have links in it. */
+    int root;
+    const char *in_root;
 };
 
 /* Why CHANGE could make git on the host run something, or commit a secret; or NULL. */

@@ -1,3 +1,4 @@
+#include "common/path.h"
 #include "programs/git/staged.h"
 #include "programs/stage/review.h"
 
@@ -13,9 +14,11 @@ const char *git_hazard(const struct stage *stage, const change_list *changes,
     struct git_stage known = {
         stage->gitdirs,         stage->granted, stage->absent, stage->worktree_paths,
         stage->untracked_masks, has_change,     changes};
-    const char *staged = pool_format(&pool, "%s/" STAGE_LAYERS "/%s", stage->dir,
-                                     layer_path(&pool, stage, change->tree, change->path));
+    const char *in_stage =
+        path_join(&pool, STAGE_LAYERS, layer_path(&pool, stage, change->tree, change->path));
     return git_review_change(stage->pool, &known,
                              &(struct git_change){change->path, stage->trees.items[change->tree],
-                                                  change->before.mode, change->after, staged});
+                                                  change->before.mode, change->after,
+                                                  path_join(&pool, stage->dir, in_stage), stage->fd,
+                                                  in_stage});
 }

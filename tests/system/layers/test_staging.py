@@ -224,3 +224,11 @@ def test_the_patch_is_made_by_the_git_behind_a_wrapper(project):
     astbox = box.run("sh", "-c", "command -v astbox").stdout.strip()
     result = box.run("env", f"PATH={box.home / 'wrappers'}", astbox, "diff", "last")
     assert result.returncode == 0 and "+two" in result.stdout, result.stderr
+
+
+def test_a_new_repository_lands_if_the_state_is_behind_a_link(box):
+    box.outside("mkdir ../elsewhere; ln -s elsewhere ../.local")
+    box.inside("git init -q new; mkdir cache; : > cache/.git", *STAGED)
+    apply(box)
+    assert {"new/.git/config", "cache/.git"} <= set(box.files())
+    assert list((box.home / "elsewhere").iterdir())
