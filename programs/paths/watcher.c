@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/inotify.h"
 #include "common/loop.h"
 #include "common/path.h"
 #include "common/protected.h"
@@ -105,19 +106,14 @@ static void read_events(struct watcher *watcher)
     watcher->has_sent_unwatched = watcher->unwatched;
 }
 
-/* The kernel frees a watch in two parts, each after an SRCU grace period, and a close waits for
- * both. A period takes microseconds if it is asked for alone, but ticks if it follows another. */
 static void remove_watches(const struct watcher *watcher)
 {
-    enum {
-        FIRST_PERIOD_MICROSECONDS = 300
-    };
     for (int number = 0; number <= watcher->last_watch; number++) {
         if (watcher->dirs[number])
             (void)inotify_rm_watch(watcher->inotify, number);
         free(watcher->dirs[number]);
     }
-    (void)usleep(FIRST_PERIOD_MICROSECONDS);
+    inotify_pause_before_close();
 }
 
 int paths_watcher_setup(void *request, int channel)
