@@ -85,6 +85,19 @@ bool process_is_own(pid_t id)
     return id > 0;
 }
 
+int process_last_cpu(int dir)
+{
+    enum {
+        STATE_FIELD = 3,
+        CPU_FIELD = 39
+    };
+    SCOPED(buf_free) struct buf text = {0};
+    const char *field = read_after_name(dir, &text);
+    for (int number = STATE_FIELD; field && number < CPU_FIELD; number++)
+        field = strchr(field + 1, ' ');
+    return field ? (int)strtol(field, NULL, 10) : -1;
+}
+
 char process_state(int dir)
 {
     SCOPED(buf_free) struct buf text = {0};

@@ -40,6 +40,7 @@ bool process_is_own(pid_t id);
 int process_open(pid_t id);
 int process_open_handle(pid_t id);
 pid_t process_parent(int dir);
+int process_last_cpu(int dir);
 /* Its one-letter state, or 0. */
 char process_state(int dir);
 void process_signal(int dir, int signal_number);

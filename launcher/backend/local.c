@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/process.h"
 #include "launcher/backend/calls/calls.h"
 #include "launcher/backend/freezer.h"
 #include "launcher/confine/steps.h"
@@ -69,6 +70,23 @@ static pid_t clone_init(const struct inside *inside)
     if (init == 0 && cgroups_are_v2(fds) && limits_join_cgroups(fds, &err) < 0)
         init_fail(inside, &err);
     return init;
+}
+
+/* The scheduler often leaves a new process on its parent's CPU while another is idle, and a launch
+ * is over before it balances them. So the supervisor moves, and then restores its affinity. Init is
+ * not moved, as the command could inherit the narrowed affinity. */
+static void leave_cpu_to(pid_t init)
+{
+    SCOPED_FD process = process_open(init);
+    int current = sched_getcpu();
+    cpu_set_t allowed;
+    if (current < 0 || process_last_cpu(process) != current ||
+        sched_getaffinity(0, sizeof allowed, &allowed) < 0)
+        return;
+    cpu_set_t others = allowed;
+    CPU_CLR(current, &others);
+    if (CPU_COUNT(&others) > 0 && sched_setaffinity(0, sizeof others, &others) == 0)
+        (void)sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 /* Takes the seccomp listener if that is the next message, and returns whether it was. */
@@ -179,6 +197,7 @@ int local_start_init(struct local_sandbox *local, struct error *err)
     if (result < 0)
         return -1;
     local->init = init;
+    leave_cpu_to(init);
     loop_watch(local->request.loop, &local->proving_watch, local->channels.proving, EPOLLIN);
     return 0;
 }
