@@ -85,7 +85,8 @@ static int detach(const struct helper_request *request, int channel)
         explicit_bzero(*entry, strlen(*entry));
     clearenv();
     (void)prctl(PR_SET_NAME, request->name);
-    if (keep_only(request, channel) < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
+    if ((!request->keeps_everything && keep_only(request, channel) < 0) ||
+        signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
         (!request->outlives_parent && prctl(PR_SET_PDEATHSIG, SIGKILL) < 0))
         return -1;
     if (request->stays_in_session)

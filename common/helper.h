@@ -44,6 +44,7 @@ struct helper_request {
 
     const int *keep; /* descriptors to leave open; any may be -1 */
     size_t keep_count;
+    bool keeps_everything; /* for use in a sandbox that may have no close_range or /dev/null */
     unsigned namespaces;   /* CLONE_NEWUSER and so on, to start in */
     bool has_stream;       /* the channel is a byte stream, for codec.h, and not channel.h's */
     bool has_no_channel;   /* for a parent that is itself confined, and can make no socket */

@@ -7,6 +7,6 @@
 /* From now on `say` never waits in this process. What standard error does not take is queued, and
  * written from LOOP. */
 void messages_queue(struct loop *loop);
-/* Before the process ends, and while that struct loop still exists. Waits for the reader as common/stall.h
- * describes. */
+/* Before the process ends, and while that struct loop still exists. Waits for the reader as
+ * common/stall.h describes. */
 void messages_finish(void);

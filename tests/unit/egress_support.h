@@ -1,17 +1,11 @@
 /* What the tests of launcher/modules/egress and programs/proxy share. */
 #pragma once
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
-#undef fail /* common/error.h has the one that the code under test uses */
 
 #include "launcher/modules/egress/config.h"
 #include "launcher/modules/egress/internal.h"
+#include "tests/unit/unit.h"
 
 static inline int read_yaml(struct pool *pool, struct egress_config *config, const char *yaml,
                             struct error *err)
@@ -42,11 +36,4 @@ static inline struct egress_config config_of(struct pool *pool, const char *yaml
 static inline void assert_mentions(const char *text, const char *part)
 {
     assert_string_equal(strstr(text, part) ? part : text, part);
-}
-
-/* Seeded, so that a failure repeats. */
-static inline size_t random_below(uint64_t *state, size_t limit)
-{
-    *state = *state * 6364136223846793005U + 1442695040888963407U;
-    return (size_t)(*state >> 33) % limit;
 }

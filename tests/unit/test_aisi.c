@@ -72,6 +72,7 @@ static void t1_needs_the_list_to_hold_and_no_way_round(void **state)
 
 static void a_damaged_loader_is_never_read_out_of_bounds(void **state)
 {
+    skip_without_seccomp();
     (void)state;
     SCOPED(buf_free) struct buf loader = {0};
     const struct helper_request request = {"test", CONFINE_DESCRIPTORS, .main = tools_reader_main};

@@ -74,8 +74,8 @@ static unsigned what_works(enum confinement confinement, bool may_write)
 static void each_can_do_only_its_job(void **state)
 {
     (void)state;
-    /* User-mode emulation, which runs a cross-compiled build, has no seccomp. */
-    if (prctl(PR_GET_SECCOMP) < 0 || landlock_abi() <= 0)
+    skip_without_seccomp();
+    if (landlock_abi() <= 0)
         skip();
     assert_int_equal(what_works(CONFINE_NONE, false), EVERYTHING);
     assert_int_equal(what_works(CONFINE_DIAL, false), READ_GIVEN | TCP_SOCKET);

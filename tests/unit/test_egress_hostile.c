@@ -115,6 +115,7 @@ static int dial(struct fixture *fixture, const char *host, uint16_t port)
 
 static void the_broker_dials_only_what_the_profile_allows(void **state)
 {
+    skip_without_seccomp();
     struct fixture *fixture = *state;
     SCOPED_FD allowed = dial(fixture, "ok.example", fixture->allowed.port);
     SCOPED_FD canary = dial(fixture, "a.canary.astbox.invalid", fixture->forbidden.port);
@@ -250,9 +251,7 @@ static void expect_attempts(struct fixture *fixture, const struct jail *jail, bo
 static void the_jail_stops_what_works_outside_it(void **state)
 {
     struct fixture *fixture = *state;
-    /* User-mode emulation, which runs a cross-compiled build, has no seccomp. */
-    if (prctl(PR_GET_SECCOMP) < 0)
-        skip();
+    skip_without_seccomp();
     long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, 1);
     struct jail jail = {true, abi > 0 ? (int)abi : 0, geteuid() == 0, NOBODY, NOBODY};
     expect_attempts(fixture, &jail, false);

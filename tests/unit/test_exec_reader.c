@@ -49,6 +49,7 @@ static int ask(struct pool *pool, struct event *event, struct error *err)
 
 static void a_malformed_reply_is_a_failure(void **state)
 {
+    skip_without_seccomp();
     (void)state;
     static const struct {
         struct exec_reply reply;
@@ -76,6 +77,7 @@ static void a_malformed_reply_is_a_failure(void **state)
 
 static void an_argument_with_no_end_is_given_one(void **state)
 {
+    skip_without_seccomp();
     (void)state;
     SCOPED(pool_free) struct pool pool = {0};
     struct event event;

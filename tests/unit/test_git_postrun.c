@@ -61,6 +61,7 @@ static void shell(struct scene *scene, const char *script)
 /* Once the clock that stamps files has moved on from all that is there. */
 static void begin_run(struct scene *scene)
 {
+    skip_without_seccomp();
     struct stat status;
     if (stat(".", &status) == 0 && status.st_ctim.tv_nsec == 0)
         skip(); /* /tmp keeps times in whole seconds */

@@ -55,6 +55,7 @@ static struct quarantine scan(const char *relative)
 
 static void a_true_claim_is_acted_on_and_the_scanner_is_confined(void **state)
 {
+    skip_without_seccomp();
     (void)state;
     struct quarantine quarantine = scan("work/.envrc");
     assert_int_equal(quarantine.items.count, 1);
@@ -63,6 +64,7 @@ static void a_true_claim_is_acted_on_and_the_scanner_is_confined(void **state)
 
 static void a_false_claim_moves_nothing_and_is_reported(void **state)
 {
+    skip_without_seccomp();
     (void)state;
     static const char *const claims[] = {".envrc",    "work/../.envrc",      "work/up/.envrc",
                                          "work/file", "work/granted/.envrc", NULL};

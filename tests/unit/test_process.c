@@ -1,5 +1,6 @@
 #include "tests/unit/unit.h"
 
+#include <errno.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -46,7 +47,8 @@ static pid_t start_helper_with_child(struct helper *helper, bool stays)
 static void orphans_are_killed_and_helpers_are_spared(void **state)
 {
     (void)state;
-    assert_int_equal(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 && errno == EINVAL)
+        skip(); /* user-mode emulation has no subreapers */
     struct helper running;
     struct helper ended;
     pid_t helpers_child = start_helper_with_child(&running, true);

@@ -54,19 +54,9 @@ static int tear_down(void **state)
     return result;
 }
 
-static void skip_without_openat2(void)
-{
-    SCOPED_FD root = fd_open_beneath(AT_FDCWD, "/", O_PATH);
-    if (root >= 0 || errno != ENOSYS)
-        return;
-    print_message("this emulator has no openat2\n");
-    skip();
-}
-
 /* Runs a job on the snapshot "s", for a proxy that says MESSAGES and then goes. */
 static int play(struct fixture *fixture, enum job_kind kind, const struct message *messages)
 {
-    skip_without_openat2();
     int stream[2];
     int control[2];
     assert_int_equal(channel_open(stream) | channel_open(control), 0);
@@ -173,6 +163,7 @@ static int wake_by(const uint32_t *word, const struct sock_fprog *filter)
 /* A futex needs no right to write: whoever maps the same file can wait on it, and be woken. */
 static void two_proxies_cannot_signal_through_a_file_that_both_read(void **state)
 {
+    skip_without_seccomp();
     struct fixture *fixture = *state;
     assert_int_equal(play(fixture, JOB_RECORD, honest), 0);
     SCOPED_FD manifest = openat(fixture->store, "s/manifest", O_RDONLY);

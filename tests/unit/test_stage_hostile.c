@@ -52,12 +52,14 @@ static int review(const char *relative, size_t tree, mode_t type)
 
 static void a_harmless_change_passes_and_the_reviewer_is_confined(void **state)
 {
+    skip_without_seccomp();
     (void)state;
     assert_int_equal(review("work/file", 0, S_IFREG), 0);
 }
 
 static void nothing_else_gets_to_apply(void **state)
 {
+    skip_without_seccomp();
     (void)state;
     static const char *const claims[] = {"outside",     "work/../outside",       "work/masked/file",
                                          "work/.envrc", "work/.astbox-applying", NULL};

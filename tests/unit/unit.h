@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/prctl.h>
 
 #include <cmocka.h>
 #undef fail /* common/error.h has its own */
@@ -15,6 +16,15 @@
 enum {
     PROPERTY_ROUNDS = 20000
 };
+
+/* User-mode emulation, which runs a cross-compiled build, has no seccomp and so no helpers. */
+static inline void skip_without_seccomp(void)
+{
+    if (prctl(PR_GET_SECCOMP) >= 0)
+        return;
+    print_message("this emulator has no seccomp\n");
+    skip();
+}
 
 /* SplitMix64, so that a seed gives the same cases on every machine. */
 static inline unsigned random_below(uint64_t *seed, unsigned bound)

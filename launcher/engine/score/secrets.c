@@ -39,7 +39,6 @@ static int receive_secrets(struct pool *pool, int channel, strings *found, struc
 int score_find_secrets(struct pool *pool, const strings *roots, const strings *skipped,
                        strings *found, struct error *err)
 {
-    static const int streams[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
     struct scan_request request = {.skipped = *skipped, .inotify = -1};
     strings_sort(&request.skipped);
     list_each(path, *roots)
@@ -49,8 +48,7 @@ int score_find_secrets(struct pool *pool, const strings *roots, const strings *s
         .setup = keep_to_one_cpu,
         .main = scanner_main,
         .data = &request,
-        .keep = streams,
-        .keep_count = COUNT(streams),
+        .keeps_everything = true,
         .has_stream = true,
         .outlives_parent = true,
         .stays_in_session = true,
@@ -59,6 +57,6 @@ int score_find_secrets(struct pool *pool, const strings *roots, const strings *s
     if (helper_start(&how, &scanner, err) < 0)
         return -1;
     int result = receive_secrets(pool, scanner.channel, found, err);
-    (void)helper_kill(&scanner);
-    return result;
+    int status = helper_kill(&scanner);
+    return result < 0 && err->code == EPIPE ? helper_explain(&scanner, status, err) : result;
 }
