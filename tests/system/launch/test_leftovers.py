@@ -5,6 +5,7 @@ ASTBOX_TEST_RUNS sets how many.
 
 import os
 import random
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -86,3 +87,16 @@ def test_a_run_that_is_killed_as_it_removes_its_cgroups(box, tree):
     assert box.json("ps") == []
     box.inside("true")
     assert tree.strays() == [] and not list(box.state.glob("runs/*"))
+
+
+def test_a_list_of_cgroups_that_the_first_release_left(box, tree):
+    """It moved the list out of the run's folder, and removed that folder, before the cgroups."""
+    with box.running("echo ready; sleep 100", *FULL) as killed:
+        killed.kill()
+        killed.wait(SECONDS)
+    (run,) = box.state.glob("runs/*")
+    (run / "cgroups").rename(run.with_suffix(".cgroups"))
+    shutil.rmtree(run)
+    assert tree.strays()
+    wait_until(lambda: box.inside("true") == "" and not tree.strays(), "the cgroups are removed")
+    assert not list(box.state.glob("runs/*"))
