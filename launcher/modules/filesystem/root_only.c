@@ -3,32 +3,36 @@
 #include <fcntl.h>
 
 #include "common/checked.h"
-#include "common/fd.h"
 #include "common/path.h"
+#include "common/resolve.h"
+#include "common/walk.h"
 #include "launcher/modules/filesystem/parts.h"
 
-enum {
-    MAX_DEPTH = 32
-};
-
-static void mask_beneath(struct context *context, const char *dir, int depth)
+static int mask_unreadable(void *data, struct walk_dir *dir)
 {
-    SCOPED_DIR listing = depth < MAX_DEPTH ? checked_opendir(dir) : NULL;
-    for (const struct dirent *entry = NULL; listing && (entry = dir_next(listing));) {
-        struct resolved place;
-        if (entry->d_type == DT_LNK ||
-            checked_lstat_at(dirfd(listing), entry->d_name, &place.status) < 0)
+    struct context *context = data;
+    if (checked_note(walk_list(dir), dir->path) < 0)
+        return 0;
+    listing_each(entry, dir->listing.data, dir->listing.length) {
+        struct resolved place = {0};
+        if (entry->type == DT_LNK || checked_lstat_at(dir->fd, entry->name, &place.status) < 0)
             continue;
         if (!(place.status.st_mode & S_IROTH)) {
-            place.path = path_join(context->pool, dir, entry->d_name);
+            place.path = path_join(context->pool, dir->path, entry->name);
             view_add_mask(context, &place, MASK_SECRET, "");
-        } else if (entry->d_type == DT_DIR) {
-            mask_beneath(context, path_join(&context->scratch, dir, entry->d_name), depth + 1);
+        } else if (entry->type == DT_DIR) {
+            walk_descend(dir, entry->name);
         }
     }
+    return 0;
 }
 
 void mask_root_only_files(struct context *context)
 {
-    mask_beneath(context, "/etc", 0);
+    struct walk walk = {.root = AT_FDCWD, .visit = mask_unreadable, .data = context};
+    struct resolved etc;
+    if (!resolve_existing(&context->scratch, "/etc", &etc))
+        return;
+    walk_add(&walk, etc.path);
+    (void)walk_tree(&walk);
 }
