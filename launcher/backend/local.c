@@ -138,7 +138,7 @@ static void handle_proving(void *data, uint32_t events)
     }
     if (local->calls)
         calls_set_root(local->calls, local->root);
-    /* Only now, so that an init that has failed is heard before it is found to be gone. */
+    /* Only now, so that the error of an init that failed is read before its exit is seen. */
     loop_watch(loop, &local->control_watch, local->channels.control, EPOLLIN);
 }
 

@@ -35,7 +35,7 @@ static const struct flag flags[] = {
      "those of runs that ended this long ago, as in 30d"},
     {"--all", NULL, NULL, OPTION_ALL, GROUP_OPERATOR, true, "every running sandbox of yours"},
     {"--drill", NULL, NULL, OPTION_DRILL, GROUP_DRILL, true,
-     "trip a harmless wire, and time the response"},
+     "fire a harmless tripwire, and time the response"},
     {"--summary", NULL, NULL, OPTION_SUMMARY, GROUP_DIFF, true, "leave out the patch"},
     {"--list", NULL, NULL, OPTION_LIST, GROUP_DIFF, true, "list the runs that have staged changes"},
     {"--protected", NULL, NULL, OPTION_PROTECTED, GROUP_APPLY, true,

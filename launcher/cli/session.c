@@ -114,7 +114,7 @@ static int await_supervisor(struct invocation *invocation, struct daemon *daemon
     int status = is_ready ? 0 : helper_wait(&daemon->process);
     errno = code;
     if (!is_ready && errno != EPIPE)
-        return fail_errno(&invocation->error, "cannot hear from the sandbox's supervisor");
+        return fail_errno(&invocation->error, "cannot read the reply of the sandbox's supervisor");
     daemon_show_messages(daemon->messages, 0);
     if (WIFSIGNALED(status))
         return fail(&invocation->error, "the sandbox's supervisor was ended by signal %d",

@@ -99,7 +99,7 @@ static int do_job(struct request *request, enum job_kind kind, const char *name,
         0)
         return -1;
     int done = job_finish(pool, &server, -1, result, request->err);
-    store_sweep(request->store); /* what the job had open may have been removed meanwhile */
+    store_remove_stale(request->store); /* what the job had open may have been removed meanwhile */
     return done;
 }
 
@@ -225,7 +225,7 @@ static int perform_snapshot(struct invocation *invocation)
         SCOPED_FD store = store_open(invocation->host.state, err);
         if (store < 0)
             return -1;
-        store_sweep(store);
+        store_remove_stale(store);
         return verb->perform(
             &(struct request){invocation, err, store, invocation->operands.items + 1});
     }

@@ -91,53 +91,54 @@ static void review_snapshot(const struct review *review)
 
 static const json_t *tripwires_of(const json_t *report)
 {
-    const json_t *wires = configured(report, "tripwires");
-    return wires ? wires : json_object_get(json_object_get(report, "respond"), "wires");
+    const json_t *tripwires = configured(report, "tripwires");
+    return tripwires ? tripwires : json_object_get(json_object_get(report, "respond"), "wires");
 }
 
-static int severity(const json_t *wire)
+static int severity(const json_t *tripwire)
 {
     static const char *const mildest_first[] = {"alert", "revoke", "freeze", "kill"};
     size_t response = 0;
     while (response < COUNT(mildest_first) &&
-           !streq(mildest_first[response], json_text_at(wire, "do")))
+           !streq(mildest_first[response], json_text_at(tripwire, "do")))
         response++;
     return (int)response;
 }
 
-static json_int_t count_of(const json_t *wire)
+static json_int_t count_of(const json_t *tripwire)
 {
-    return json_integer_value(json_object_get(wire, "count"));
+    return json_integer_value(json_object_get(tripwire, "count"));
 }
 
 /* A hook is known by its name alone, as its directory differs between machines. */
-static const char *hook_of(const json_t *wire)
+static const char *hook_of(const json_t *tripwire)
 {
-    return path_name(json_text_at(wire, "hook"));
+    return path_name(json_text_at(tripwire, "hook"));
 }
 
-/* Whether one of WIRES fires no later than WIRE, and does no less. */
-static bool is_replaced(const json_t *wire, const json_t *wires)
+/* Whether one of TRIPWIRES fires no later than TRIPWIRE, and does no less. */
+static bool is_replaced(const json_t *tripwire, const json_t *tripwires)
 {
     const json_t *other = NULL;
-    json_each(other, wires) {
-        if (streq(json_text_at(other, "when"), json_text_at(wire, "when")) &&
-            count_of(other) <= count_of(wire) && severity(other) >= severity(wire) &&
-            (!*hook_of(wire) || streq(hook_of(other), hook_of(wire))))
+    json_each(other, tripwires) {
+        if (streq(json_text_at(other, "when"), json_text_at(tripwire, "when")) &&
+            count_of(other) <= count_of(tripwire) && severity(other) >= severity(tripwire) &&
+            (!*hook_of(tripwire) || streq(hook_of(other), hook_of(tripwire))))
             return true;
     }
     return false;
 }
 
-static strings describe_tripwires(struct pool *pool, const json_t *wires)
+static strings describe_tripwires(struct pool *pool, const json_t *tripwires)
 {
     strings texts = {0};
-    const json_t *wire = NULL;
-    json_each(wire, wires)
+    const json_t *tripwire = NULL;
+    json_each(tripwire, tripwires)
         list_add(pool, texts,
-                 pool_format(pool, "when: %s, count: %lld, do: %s%s%s", json_text_at(wire, "when"),
-                             count_of(wire), json_text_at(wire, "do"),
-                             *hook_of(wire) ? ", hook: " : "", hook_of(wire)));
+                 pool_format(pool, "when: %s, count: %lld, do: %s%s%s",
+                             json_text_at(tripwire, "when"), count_of(tripwire),
+                             json_text_at(tripwire, "do"), *hook_of(tripwire) ? ", hook: " : "",
+                             hook_of(tripwire)));
     return texts;
 }
 

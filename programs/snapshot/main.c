@@ -85,7 +85,7 @@ int main(void)
     fd_close(&server.stream);
     snapshot_close(&server.snapshot);
     if (writes_store(server.job.kind))
-        store_sweep(server.store);
+        store_remove_stale(server.store);
     send_notes(&server);
     (void)channel_send(server.control, &message, sizeof message);
     /* The system call itself, as the sanitizers' exit handlers want more than the filter allows. */

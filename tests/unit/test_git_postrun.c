@@ -18,7 +18,7 @@ enum {
     EXIT_SKIPPED = 77, /* to Meson */
 };
 
-struct scene {
+struct fixture {
     struct pool pool;
     char top[32];
     const char *workspace; /* which is the current directory */
@@ -28,29 +28,29 @@ struct scene {
 
 static int set_up(void **state)
 {
-    struct scene *scene = *state = calloc(1, sizeof *scene);
-    if (!scene || !mkdtemp(memcpy(scene->top, "/tmp/astbox-test-XXXXXX", 24)))
+    struct fixture *fixture = *state = calloc(1, sizeof *fixture);
+    if (!fixture || !mkdtemp(memcpy(fixture->top, "/tmp/astbox-test-XXXXXX", 24)))
         return -1;
-    scene->workspace = path_join(&scene->pool, scene->top, "work");
-    list_add(&scene->pool, scene->prerun.roots, scene->workspace);
-    return mkdir(scene->workspace, 0700) < 0 ? -1 : chdir(scene->workspace);
+    fixture->workspace = path_join(&fixture->pool, fixture->top, "work");
+    list_add(&fixture->pool, fixture->prerun.roots, fixture->workspace);
+    return mkdir(fixture->workspace, 0700) < 0 ? -1 : chdir(fixture->workspace);
 }
 
 static int tear_down(void **state)
 {
-    struct scene *scene = *state;
-    SCOPED_FD top = open(scene->top, O_RDONLY | O_CLOEXEC);
+    struct fixture *fixture = *state;
+    SCOPED_FD top = open(fixture->top, O_RDONLY | O_CLOEXEC);
     tree_empty(top);
-    int result = rmdir(scene->top);
-    pool_free(&scene->pool);
-    free(scene);
+    int result = rmdir(fixture->top);
+    pool_free(&fixture->pool);
+    free(fixture);
     return result;
 }
 
-static void shell(struct scene *scene, const char *script)
+static void shell(struct fixture *fixture, const char *script)
 {
     const char *plant = "plant() { mkdir -p $1/.git/hooks; : > $1/.git/hooks/pre-commit; }";
-    const char *words[] = {"sh", "-ec", pool_format(&scene->pool, "%s; %s", plant, script), NULL};
+    const char *words[] = {"sh", "-ec", pool_format(&fixture->pool, "%s; %s", plant, script), NULL};
     pid_t child = 0;
     int status = -1;
     assert_int_equal(posix_spawnp(&child, "sh", NULL, NULL, (char *const *)words, environ), 0);
@@ -59,7 +59,7 @@ static void shell(struct scene *scene, const char *script)
 }
 
 /* Once the clock that stamps files has moved on from all that is there. */
-static void begin_run(struct scene *scene)
+static void begin_run(struct fixture *fixture)
 {
     skip_without_seccomp();
     struct stat status;
@@ -67,20 +67,20 @@ static void begin_run(struct scene *scene)
         skip(); /* /tmp keeps times in whole seconds */
     for (int64_t now = clock_ns(CLOCK_REALTIME); clock_ns(CLOCK_REALTIME_COARSE) <= now;)
         usleep(500);
-    scene->prerun.since = clock_ns(CLOCK_REALTIME_COARSE);
-    scene->prerun.until = INT64_MAX;
-    git_postrun_start(&scene->postrun, &scene->pool, &scene->prerun);
+    fixture->prerun.since = clock_ns(CLOCK_REALTIME_COARSE);
+    fixture->prerun.until = INT64_MAX;
+    git_postrun_start(&fixture->postrun, &fixture->pool, &fixture->prerun);
 }
 
-static struct quarantine end_run(struct scene *scene)
+static struct quarantine end_run(struct fixture *fixture)
 {
     const char *dir =
-        pool_format(&scene->pool, "%s/%jd", scene->top, (intmax_t)scene->prerun.since);
-    struct quarantine taken = {.pool = &scene->pool, .dir = dir};
+        pool_format(&fixture->pool, "%s/%jd", fixture->top, (intmax_t)fixture->prerun.since);
+    struct quarantine taken = {.pool = &fixture->pool, .dir = dir};
     struct error err = {0};
-    (void)git_postrun_scan(&scene->postrun, &scene->prerun, &taken, &err);
-    (void)helper_kill(&scene->postrun.helper);
-    scene->postrun = (struct postrun){0};
+    (void)git_postrun_scan(&fixture->postrun, &fixture->prerun, &taken, &err);
+    (void)helper_kill(&fixture->postrun.helper);
+    fixture->postrun = (struct postrun){0};
     assert_string_equal(err.text, "");
     return taken;
 }
@@ -111,55 +111,55 @@ static const struct trick {
 
 static void test_a_trick_is_found(void **state)
 {
-    struct scene *scene = *state;
+    struct fixture *fixture = *state;
     array_each(trick, tricks) {
-        shell(scene, "chmod -R u+rwx .; rm -rf ./*; mkdir -p a/b/c quiet; : > quiet/config");
-        shell(scene, trick->before);
-        begin_run(scene);
-        shell(scene, trick->during);
-        struct quarantine taken = end_run(scene);
+        shell(fixture, "chmod -R u+rwx .; rm -rf ./*; mkdir -p a/b/c quiet; : > quiet/config");
+        shell(fixture, trick->before);
+        begin_run(fixture);
+        shell(fixture, trick->during);
+        struct quarantine taken = end_run(fixture);
         assert_int_equal(taken.items.count, 1);
-        assert_string_equal(path_beneath(taken.items.items[0].path, scene->workspace),
+        assert_string_equal(path_beneath(taken.items.items[0].path, fixture->workspace),
                             trick->found);
     }
 }
 
 static void test_a_link_in_place_of_a_dir_is_not_followed(void **state)
 {
-    struct scene *scene = *state;
+    struct fixture *fixture = *state;
     shell(*state, "mkdir -p a/b/c; plant a/b/c");
-    begin_run(scene);
-    shell(scene, "mv a ../outside; ln -s ../outside a; echo >> a/b/c/.git/hooks/pre-commit");
-    assert_int_equal(end_run(scene).items.count, 0);
+    begin_run(fixture);
+    shell(fixture, "mv a ../outside; ln -s ../outside a; echo >> a/b/c/.git/hooks/pre-commit");
+    assert_int_equal(end_run(fixture).items.count, 0);
 }
 
 static void test_a_workspace_that_was_replaced_is_scanned(void **state)
 {
-    struct scene *scene = *state;
-    begin_run(scene);
-    shell(scene, "cd ..; mv work old; plant work/a");
-    assert_int_equal(end_run(scene).items.count, 1);
+    struct fixture *fixture = *state;
+    begin_run(fixture);
+    shell(fixture, "cd ..; mv work old; plant work/a");
+    assert_int_equal(end_run(fixture).items.count, 1);
 }
 
 static void test_root_finds_a_rewritten_setuid_file(void **state)
 {
-    struct scene *scene = *state;
+    struct fixture *fixture = *state;
     if (geteuid() != 0)
         skip(); /* only root's scan looks at files */
-    shell(scene, "mkdir -p a/b; echo > a/b/program; chmod 4700 a/b/program");
-    begin_run(scene);
-    shell(scene, "echo >> a/b/program; chmod 4700 a/b/program");
-    assert_int_equal(end_run(scene).items.count, 1);
+    shell(fixture, "mkdir -p a/b; echo > a/b/program; chmod 4700 a/b/program");
+    begin_run(fixture);
+    shell(fixture, "echo >> a/b/program; chmod 4700 a/b/program");
+    assert_int_equal(end_run(fixture).items.count, 1);
 }
 
 /* It is wide enough for several threads. */
 static void test_everything_in_a_wide_tree_is_found(void **state)
 {
-    struct scene *scene = *state;
-    shell(scene, "mkdir -p $(seq -f wide/%g/a 600)");
-    begin_run(scene);
-    shell(scene, "for n in $(seq 1 20 600); do plant wide/$n/a; done");
-    struct quarantine taken = end_run(scene);
+    struct fixture *fixture = *state;
+    shell(fixture, "mkdir -p $(seq -f wide/%g/a 600)");
+    begin_run(fixture);
+    shell(fixture, "for n in $(seq 1 20 600); do plant wide/$n/a; done");
+    struct quarantine taken = end_run(fixture);
     assert_int_equal(taken.items.count, 30);
     list_each(item, taken.items)
         assert_non_null(item->kept_at);

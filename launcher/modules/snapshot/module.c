@@ -222,7 +222,7 @@ static void finish_job(void *self, struct context *context)
     say_notes(context, &notes[NOTE_SKIPPED], "not recorded");
     /* If its name was removed meanwhile, this run may be the last to have used it. */
     snapshot_close(&run->snapshot);
-    store_sweep(run->store);
+    store_remove_stale(run->store);
 }
 
 void snapshot_explain(const struct context *context, struct error *err)

@@ -132,7 +132,7 @@ static int name_hidden(char *name, size_t size)
 
 int draft_open(int store, struct draft *draft, struct error *err)
 {
-    store_sweep(store);
+    store_remove_stale(store);
     /* Otherwise a sweep could delete the draft between mkdir and flock. */
     SCOPED_FD lock = store_lock(store, err);
     if (lock < 0)
@@ -174,7 +174,7 @@ void draft_close(struct draft *draft)
     fd_close(&draft->objects);
     fd_close(&draft->dir);
     if (draft->store >= 0)
-        store_sweep(draft->store);
+        store_remove_stale(draft->store);
 }
 
 static int hide(int store, const char *name, struct error *err)
@@ -194,7 +194,7 @@ int store_remove(int store, const char *name, struct error *err)
 {
     if (store_check_name(name, err) < 0 || hide(store, name, err) < 0)
         return -1;
-    store_sweep(store);
+    store_remove_stale(store);
     return 0;
 }
 
@@ -210,7 +210,7 @@ static int claim(int store, const char *name)
     return lock < 0 ? -1 : lock_anew(store, name, LOCK_EX | LOCK_NB);
 }
 
-void store_sweep(int store)
+void store_remove_stale(int store)
 {
     SCOPED_DIR listing = dir_from_fd(fd_open_beneath(store, ".", AS_DIR));
     for (const struct dirent *entry = NULL; listing && (entry = dir_next(listing));) {

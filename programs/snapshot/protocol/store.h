@@ -54,4 +54,4 @@ void draft_close(struct draft *draft);
 int store_lock(int store, struct error *err);
 int store_remove(int store, const char *name, struct error *err);
 /* Deletes the hidden directories that nobody uses. */
-void store_sweep(int store);
+void store_remove_stale(int store);
