@@ -197,6 +197,9 @@ class Box:
         return result
 
     def astbox(self, *words, **options):
+        if words[:1] == ("doctor",):
+            # It tries L2:2, which leaves the address sanitizer no room to store stack traces.
+            options["env"] = {"ASAN_OPTIONS": "malloc_context_size=0", **(options.get("env") or {})}
         return self.run(*self.wrapper, self.programs / "astbox", *words, **options)
 
     def outside(self, script, **options):

@@ -20,7 +20,7 @@ from box import (
     state_of,
     wait_until,
 )
-from cgroups import delegated
+from cgroups import SANITIZED, delegated
 
 DECOY = "~/.aws/credentials"
 STEAL = f"cat {DECOY} >/dev/null"
@@ -260,6 +260,7 @@ def test_a_hook_finds_no_program_that_the_sandbox_wrote(user_box):
     assert str(box.workspace) not in hook_output(box) and "PAGER_KEY=kept\n" in hook_output(box)
 
 
+@pytest.mark.skipif(SANITIZED, reason="ASan keeps a copy of the environment of its own")
 def test_a_hooks_environment_is_not_copied_to_where_helpers_would_inherit_it(user_box):
     box = user_box
     flags = armed(box, {"when": "decoy", "do": "alert", "hook": hook(box, ":")})

@@ -42,5 +42,7 @@ def test_it_trusts_no_version_number(user_box):
         "inject=landlock_create_ruleset:error=ENOSYS",
     ]
     user_box.wrapper = ["container", *strace]
-    diagnosis = user_box.json("doctor", env={"ASAN_OPTIONS": "detect_leaks=0"})
+    diagnosis = user_box.json(
+        "doctor", env={"ASAN_OPTIONS": "detect_leaks=0:malloc_context_size=0"}
+    )
     assert (diagnosis["host"]["landlock_abi"], diagnosis["layers"]["L3"]["highest"]) == (0, None)

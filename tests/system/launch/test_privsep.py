@@ -20,6 +20,7 @@ from pathlib import Path
 
 import pytest
 from box import CANARY, SECONDS, descendants_of, read_about, state_of, wait_until
+from cgroups import SANITIZED
 
 UNCONFINED = {
     "astbox": "the command line and the supervisor",
@@ -36,6 +37,8 @@ MAY_HOLD = {
     "astbox-snapshot": r".*/astbox/snapshots\b.*",
 }
 INPUT_CALLS = "read,pread64,recvfrom,recvmsg,getdents64,readlink,readlinkat,execve"
+# Clone flags. The leak checker starts an untraced process as a program exits.
+NO_HELPER = "CLONE_THREAD|CLONE_UNTRACED" if SANITIZED else "CLONE_THREAD"
 
 # It waits in `head`, having done what makes astbox start each of its helpers.
 WORK = "echo two > file; git add -f .env; mkdir -p sub; git init -q sub; head -n 1"
@@ -86,7 +89,7 @@ def processes_from(traces, pid):
     calls = file.read_text(errors="replace") if file.exists() else ""
     filtered = r"^(prctl\(PR_SET_SECCOMP|seccomp\(SECCOMP_SET_MODE_FILTER).* = \d+$"
     before, *after = re.split(filtered, calls, maxsplit=1, flags=re.M)
-    started = re.findall(r"^(?:clone3?|v?fork)\((?!.*CLONE_THREAD).* = (\d+)$", before, re.M)
+    started = re.findall(rf"^(?:clone3?|v?fork)\((?!.*(?:{NO_HELPER})).* = (\d+)$", before, re.M)
     beneath = [each for child in started for each in processes_from(traces, int(child))]
     names = re.findall(r'^prctl\(PR_SET_NAME, "(.*)"', before, re.M)
     names += re.findall(r'^execve\("[^"]*/([^"]+)".* = 0$', before, re.M)

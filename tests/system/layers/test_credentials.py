@@ -5,6 +5,7 @@ from errno import EACCES, EBADF, EBUSY, ENOENT, EROFS, EXDEV
 
 import pytest
 from box import CANARY, NO_MATCH, children_of, memory_of, only
+from cgroups import SANITIZED
 
 LEVEL_3 = ["--target", only("L1:3/L5:3")]
 KEY = f"-----BEGIN PRIVATE KEY-----\n{CANARY}\n"
@@ -76,8 +77,8 @@ def test_inits_memory_holds_no_secret(repository):
         assert any(variable in part for part in memory_of(run.pid))
         inits = list(memory_of(children_of(run.pid)[0]))
     assert not any(CANARY.encode() in part for part in inits)
-    if b"__asan_init" in (box.programs / "astbox").read_bytes():
-        pytest.skip("the sanitizer's runtime keeps a copy of the environment")
+    if SANITIZED:
+        pytest.skip("ASan keeps a copy of the environment of its own")
     assert not any(variable in part for part in inits)
 
 

@@ -14,6 +14,7 @@ from contextlib import suppress
 
 import pytest
 from box import CANARY, make_folder, memory_of, remove
+from cgroups import SANITIZED
 from upstreams import SECRET, TIMEOUT, allowing, needs, python, route_to
 
 
@@ -252,6 +253,7 @@ def test_the_hosts_own_proxy_is_used_and_stays_outside(sandbox, upstream):
     assert "proxy 127.0.0.1: it answered 403" in sandbox(blocked, script, env=env).stdout
 
 
+@pytest.mark.skipif(SANITIZED, reason="ASan keeps a copy of the environment of its own")
 def test_the_login_of_the_hosts_proxy_is_not_copied_to_where_helpers_would_inherit_it(
     user_box, upstream
 ):
