@@ -35,16 +35,20 @@ static const struct rules {
     bool uses_tcp;
     bool can_copy_for_links; /* so it needs no REFER, on a kernel that lacks it */
 } confinements[CONFINEMENT_COUNT] = {
-    [CONFINE_DESCRIPTORS] = {&filter_descriptor_helper, false, 0},
-    [CONFINE_INSPECT] = {&filter_inspecting_helper, true, READING},
-    [CONFINE_READ] = {&filter_reading_helper, true, READING},
-    [CONFINE_WRITE] = {&filter_writing_helper, true, WRITING},
-    [CONFINE_STORE] = {&filter_storing_helper, true, WRITING | MAKE_DIR | REMOVE_DIR | REFER,
+    [CONFINE_DESCRIPTORS] = {&filter_descriptor_helper, .opens_files = false},
+    [CONFINE_INSPECT] = {&filter_inspecting_helper, true, .writable_rights = READING},
+    [CONFINE_READ] = {&filter_reading_helper, true, .writable_rights = READING},
+    [CONFINE_WRITE] = {&filter_writing_helper, true, .writable_rights = WRITING},
+    [CONFINE_STORE] = {&filter_storing_helper, true,
+                       .writable_rights = WRITING | MAKE_DIR | REMOVE_DIR | REFER,
                        .can_copy_for_links = true},
-    [CONFINE_DIAL] = {&filter_dialing_helper, true, 0, .uses_tcp = true},
-    [CONFINE_DIAL_UNIX] = {&filter_unix_dialing_helper, true, RESOLVE_UNIX, .uses_tcp = true},
-    [CONFINE_COPY] = {&filter_copying_helper, true, WRITING | MAKE_DIR | MAKE_SYMLINK | REFER},
-    [CONFINE_BUILD] = {&filter_building_helper, true, WRITING | MAKE_DIR | REMOVE_DIR},
+    [CONFINE_DIAL] = {&filter_dialing_helper, true, .uses_tcp = true},
+    [CONFINE_DIAL_UNIX] = {&filter_unix_dialing_helper, true, .writable_rights = RESOLVE_UNIX,
+                           .uses_tcp = true},
+    [CONFINE_COPY] = {&filter_copying_helper, true,
+                      .writable_rights = WRITING | MAKE_DIR | MAKE_SYMLINK | REFER},
+    [CONFINE_BUILD] = {&filter_building_helper, true,
+                       .writable_rights = WRITING | MAKE_DIR | REMOVE_DIR},
 };
 
 /* A path that cannot be reached needs no rule. */

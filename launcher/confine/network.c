@@ -48,7 +48,9 @@ static int disable_nagle(int fd)
 
 static int open_listener(const struct listener *listener)
 {
-    const union address at = {.v4 = {AF_INET, htons(listener->port), {htonl(listener->address)}}};
+    const union address at = {.v4 = {.sin_family = AF_INET,
+                                     .sin_port = htons(listener->port),
+                                     .sin_addr = {htonl(listener->address)}}};
     int type = listener->is_udp ? SOCK_DGRAM : SOCK_STREAM;
     SCOPED_FD fd = socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || (listener->address >> 24 != IN_LOOPBACKNET && add_to_loopback(fd, &at) < 0) ||

@@ -19,7 +19,7 @@ struct score_card {
 
 json_t *json_score_card(const struct score_card *card);
 json_t *report_of_fingerprint(const struct fingerprint *fingerprint);
-json_t *json_exits(exits list);
+json_t *json_exits(exits ways);
 json_t *json_level(int level);
 json_t *json_threats(const struct fingerprint *fingerprint);
 json_t *json_host(const struct host *host);

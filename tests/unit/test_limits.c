@@ -247,7 +247,8 @@ static void the_cap_on_cpus_goes_only_after_the_grace_period(void **state)
     struct limits limits = *(const struct limits *)limits_module.initial;
     limits.context = &context;
     limits.groups = (struct groups){.parents.version = 2, .count = 1, .dirs[CONTROLLER_CPU] = dir};
-    SCOPED_FD deadline = limits.deadline = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    SCOPED_FD deadline = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    limits.deadline = deadline;
     limits.values[LIMIT_TIME] = 1;
     enforcer_start(&limits, &context);
     while (!context.outcome.is_out_of_time)
