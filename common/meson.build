@@ -29,6 +29,7 @@ common = static_library(
     'fd.c',
     'helper.c',
     'ini.c',
+    'inotify.c',
     'job_control.c',
     'landlock.c',
     'loop.c',

@@ -69,6 +69,7 @@ foreach name : [
   'levels',
   'limits',
   'loop',
+  'inotify',
   'messages',
   'plan',
   'process',

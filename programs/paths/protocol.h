@@ -10,7 +10,7 @@ struct paths_request {
     int root;       /* what paths start from, as for fd_open_beneath */
     strings tops;   /* the directories to search */
     strings passed; /* paths to leave alone, with all that is beneath them */
-    int inotify;    /* the watcher's; paths_watcher_setup opens it */
+    int inotify;    /* the watcher's instance */
 };
 
 enum path_record_kind {
@@ -31,7 +31,6 @@ struct path_record {
 /* These take a struct paths_request. */
 
 int paths_scanner_main(void *request, int channel);
-int paths_watcher_setup(void *request, int channel);
 /* After PATH_DONE, it reports the protected paths that are made. Once the supervisor has shut down
  * its own side of the channel, it reports what is still queued, and exits. */
 int paths_watcher_main(void *request, int channel);

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "common/inotify.h"
 #include "common/loop.h"
 #include "common/path.h"
 #include "common/protected.h"
@@ -25,8 +24,7 @@ struct watcher {
      * other inode numbers. */
     strings stamps;
     bool has_started;
-    char **dirs; /* by watch descriptor */
-    int last_watch;
+    char **dirs;           /* by watch descriptor */
     const char *unwatched; /* the first directory that got no watch */
     bool has_sent_unwatched;
 };
@@ -50,7 +48,6 @@ static void add_watch(void *data, int dir, const char *path)
     if (number >= 0 && number < MAX_WATCHED_DIRS) {
         free(watcher->dirs[number]);
         watcher->dirs[number] = strdup(path);
-        watcher->last_watch = number > watcher->last_watch ? number : watcher->last_watch;
     } else if (number >= 0 || errno == ENOSPC || errno == ENOMEM) {
         (void)inotify_rm_watch(watcher->inotify, number);
         if (!watcher->unwatched)
@@ -106,22 +103,6 @@ static void read_events(struct watcher *watcher)
     watcher->has_sent_unwatched = watcher->unwatched;
 }
 
-static void remove_watches(const struct watcher *watcher)
-{
-    for (int number = 0; number <= watcher->last_watch; number++) {
-        if (watcher->dirs[number])
-            (void)inotify_rm_watch(watcher->inotify, number);
-        free(watcher->dirs[number]);
-    }
-    inotify_pause_before_close();
-}
-
-int paths_watcher_setup(void *request, int channel)
-{
-    (void)channel;
-    return ((struct paths_request *)request)->inotify = inotify_init1(IN_NONBLOCK);
-}
-
 int paths_watcher_main(void *request, int channel)
 {
     struct watcher watcher = {.search = {request, channel, add_watch, is_new, &watcher},
@@ -138,8 +119,6 @@ int paths_watcher_main(void *request, int channel)
         read_events(&watcher);
     while (TEMP_FAILURE_RETRY(fd_wait_any(fds, COUNT(fds), -1, NULL)) > 0 && fds[0].revents &&
            !(fds[1].revents & POLLHUP));
-    close(channel); /* the supervisor need not wait for the rest */
-    remove_watches(&watcher);
     free(watcher.dirs);
     return 0;
 }

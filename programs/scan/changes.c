@@ -9,7 +9,6 @@
 
 #include "common/clock.h"
 #include "common/fd.h"
-#include "common/inotify.h"
 #include "common/path.h"
 #include "programs/scan/classify.h"
 #include "programs/scan/exclusions.h"
@@ -343,16 +342,4 @@ void changes_open(struct changes *changes, const struct scan_request *request,
     *changes = (struct changes){request, .claims.ring = ring, .complete_ns = request->started_ns};
     replay(changes, journal->data, journal->length, false);
     replay(changes, journal->data, journal->length, true);
-}
-
-static void remove_watch(const void *node, VISIT visit, void *inotify)
-{
-    if (visit == postorder || visit == leaf)
-        (void)inotify_rm_watch(*(const int *)inotify, (*(struct directory *const *)node)->watch);
-}
-
-void changes_stop_watching(const struct changes *changes)
-{
-    twalk_r(changes->watches, remove_watch, (void *)&changes->request->inotify);
-    inotify_pause_before_close();
 }

@@ -63,6 +63,3 @@ bool changes_have_lost_root(const struct changes *changes, const struct scan_roo
 
 /* Frees the changes that need no more attention. */
 void changes_prune(struct changes *changes);
-
-/* Just before the monitor exits, to make that quick. */
-void changes_stop_watching(const struct changes *changes);

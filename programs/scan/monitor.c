@@ -223,6 +223,5 @@ int monitor_main(void *monitor_request, int channel)
         (void)fd_wait_any(sources, COUNT(sources), wait_ms, NULL);
     }
     finding_send(channel, &(struct finding){.kind = FINDING_SUMMARY, "/"});
-    changes_stop_watching(&monitor.changes);
     return 0;
 }

@@ -1,17 +1,18 @@
 #include "launcher/modules/rules/path_watcher.h"
 
+#include <sys/inotify.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 
 #include "common/fd.h"
+#include "common/inotify.h"
 #include "common/path.h"
 #include "launcher/modules/rules/planted.h"
 
 #define UNSEEN ", so a protected path may go unseen until the run ends"
 
 enum {
-    DRAIN_SECONDS = 60,
-    EXIT_WAIT_MS = 1000,
+    DRAIN_SECONDS = 60
 };
 
 void path_watcher_emit(struct path_watcher *watcher, struct context *context, const char *path,
@@ -31,8 +32,15 @@ int path_watcher_start(struct path_watcher *watcher, struct context *context, in
                        struct error *err)
 {
     const struct prerun_state *prerun = &context->view.prerun;
+    int inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (inotify < 0) {
+        error_set(err, ERROR_FAILED, errno, "L6: cannot watch for protected paths");
+        if (err->code == EMFILE)
+            error_append(err, "raise the sysctl fs.inotify.max_user_instances");
+        return -1;
+    }
     watcher->helper.request =
-        (struct paths_request){root, prerun->protected_roots, .passed = prerun->protected_passed};
+        (struct paths_request){root, prerun->protected_roots, prerun->protected_passed, inotify};
     watcher->context = context;
     watcher->started_ns = event_clock();
     return paths_helper_start(&watcher->helper, true, err);
@@ -51,8 +59,6 @@ int path_watcher_await(struct path_watcher *watcher, struct error *err)
         if (paths_helper_receive(&watcher->helper, deadline_ms, &record, &(const char *){0}, err) <
             0) {
             (void)paths_helper_fail(&watcher->helper, err);
-            if (err->code == EMFILE)
-                error_append(err, "raise the sysctl fs.inotify.max_user_instances");
             return fail_within(err, "L6: cannot watch for protected paths");
         }
         if (record.kind == PATH_DONE)
@@ -114,6 +120,6 @@ void path_watcher_stop(struct path_watcher *watcher)
     if (!watcher->context)
         return;
     loop_close_fd(watcher->context->loop, &watcher->watch, &watcher->helper.process.channel);
-    (void)helper_ends_within(&watcher->helper.process, EXIT_WAIT_MS);
     (void)helper_kill(&watcher->helper.process);
+    inotify_close(&watcher->helper.request.inotify);
 }

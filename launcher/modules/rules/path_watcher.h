@@ -28,5 +28,4 @@ int path_watcher_await(struct path_watcher *watcher, struct error *err);
 void path_watcher_join_loop(struct path_watcher *watcher);
 /* Emits what is still queued, and has the helper exit. */
 void path_watcher_drain(struct path_watcher *watcher);
-/* The kernel can take milliseconds to remove the watches, and this waits for that. */
 void path_watcher_stop(struct path_watcher *watcher);

@@ -18,14 +18,14 @@ int paths_helper_start(struct paths_helper *helper, bool is_watcher, struct erro
 {
     SCOPED(pool_free) struct pool pool = {0};
     int root = helper->request.root;
+    const int keep[] = {root == AT_FDCWD ? -1 : root, is_watcher ? helper->request.inotify : -1};
     struct helper_request request = {
         .name = is_watcher ? "astbox-watch" : "astbox-paths",
         .confinement = CONFINE_INSPECT,
-        .setup = is_watcher ? paths_watcher_setup : NULL,
         .main = is_watcher ? paths_watcher_main : paths_scanner_main,
         .data = &helper->request,
-        .keep = &root,
-        .keep_count = root != AT_FDCWD,
+        .keep = keep,
+        .keep_count = COUNT(keep),
     };
     list_each(top, helper->request.tops)
         list_add(&pool, request.access.listable,

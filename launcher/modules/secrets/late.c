@@ -13,7 +13,6 @@
 enum {
     MAX_WARNINGS = 20,
     MAX_FOLLOWED_FILES = 64,
-    MONITOR_EXIT_MS = 100,
     MONITOR_WAIT_MS = 120 * 1000, /* for it to start, and to catch up at the end */
     FINDING_WAIT_MS = 10 * 1000,  /* for the rest of a finding; the loop stands still meanwhile */
 };
@@ -47,7 +46,6 @@ int late_start_monitor(struct secrets *secrets, struct error *err)
     struct helper_request how = {"astbox-monitor", .main = monitor_main, .data = &request};
     if (scan_start_helper(how, &secrets->request, &late->monitor, err) < 0)
         return -1;
-    fd_close(&secrets->request.inotify);
     buf_free(&secrets->result.journal);
     return 0;
 }
@@ -276,9 +274,6 @@ void late_stop(struct secrets *secrets)
 void late_release(struct secrets *secrets)
 {
     struct late_masks *late = &secrets->late;
-    /* A monitor that has been told to stop is removing its watches, and a kill would be slower. */
-    if (secrets->context && secrets->context->phase == PHASE_STOPPED)
-        (void)helper_ends_within(&late->monitor, MONITOR_EXIT_MS);
     (void)helper_kill(&late->monitor);
     claim_ring_free(&late->claims);
     list_each(file, late->files)

@@ -1,6 +1,7 @@
 #include <malloc.h>
 
 #include "common/fd.h"
+#include "common/inotify.h"
 #include "launcher/modules/secrets/state.h"
 #include "probe/checks/checks.h"
 
@@ -161,10 +162,10 @@ static void stop(void *self, struct context *context)
 static void release(void *self, struct context *context)
 {
     struct secrets *secrets = self;
-    fd_close(&secrets->request.inotify);
     buf_free(&secrets->result.journal);
     loop_watch(context->loop, &secrets->late.watch, -1, 0);
     late_release(secrets);
+    inotify_close(&secrets->request.inotify); /* last, or the monitor's exit would be slow */
 }
 
 static void report(const void *self, const struct context *context, const struct report *report)

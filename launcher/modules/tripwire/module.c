@@ -1,4 +1,5 @@
 #include "common/fd.h"
+#include "common/inotify.h"
 #include "launcher/modules/egress/egress.h"
 #include "launcher/modules/tripwire/decoy.h"
 #include "launcher/modules/tripwire/report.h"
@@ -180,7 +181,8 @@ static void tripwire_stop(void *self, struct context *context)
 static void tripwire_release(void *self, struct context *context)
 {
     struct tripwires *tripwires = self;
-    loop_close_fd(context->loop, &tripwires->decoy_watch, &tripwires->decoy);
+    loop_watch(context->loop, &tripwires->decoy_watch, -1, 0);
+    inotify_close(&tripwires->decoy);
     responder_finish(&tripwires->responder);
 }
 
