@@ -125,3 +125,9 @@ def delegated(box, or_from_systemd=False):
             pytest.skip(why_not)
     finally:
         delegation.remove()
+
+
+def need_steady_doctor(box):
+    """Without a cgroup, doctor tries L2:2, which a sanitizer build meets only by chance."""
+    if SANITIZED and box.uid != 0:
+        pytest.skip("the address sanitizer needs more address space than L2:2 allows")

@@ -2,7 +2,7 @@
 
 import pytest
 from box import CANARY
-from cgroups import delegated
+from cgroups import delegated, need_steady_doctor
 from records import gist_of
 
 PRESETS = {
@@ -40,6 +40,7 @@ def test_an_agent_commits_and_what_it_plants_is_taken_and_recorded(repository):
 
 
 def test_untrusted_is_the_best_that_the_host_has(box):
+    need_steady_doctor(box)
     report = box.json("verify", "--profile", "untrusted", "--exact")
     assert (report["met"], report["exits"]) == (True, []), report["failures"]
     assert report["fingerprint"] == box.json("doctor")["best"]

@@ -1,10 +1,12 @@
 """astbox doctor says what can be built, and is right."""
 
 import pytest
+from cgroups import need_steady_doctor
 
 
 @pytest.mark.parametrize("wrapper", [[], ["container"]], ids=["as it is", "in a container"])
 def test_what_it_offers_is_met_and_what_it_misses_is_refused(box, wrapper):
+    need_steady_doctor(box)
     box.wrapper = wrapper
     diagnosis = box.json("doctor")
     assert box.json("verify", "--target", diagnosis["best"])["met"]

@@ -6,6 +6,7 @@ from errno import ECONNREFUSED, ENOENT
 
 import pytest
 from box import CANARY, DEFAULT_TARGET, NO_MATCH, warnings_in
+from cgroups import need_steady_doctor
 
 SECRET = {"MY_TOKEN": CANARY}
 OWN_DEFAULT = ".config/astbox/profiles/default.yaml"
@@ -132,6 +133,7 @@ def test_a_copy_of_the_default_gives_way_as_the_default_does(user_box):
 
 @pytest.mark.parametrize("flags", [[], ["-t", "L7:1"], ["-t", "L3:4"], ["-t", "L4:0"]])
 def test_a_lesser_host_refuses_the_default_and_its_advice_works(box, flags):
+    need_steady_doctor(box)
     box.refuse_namespaces()
     said = box.assert_refused(*flags, says="cannot be built here").stderr
     for best in (said.split()[-1], box.json("doctor")["best"]):
