@@ -73,6 +73,7 @@ subdir('programs/snapshot/protocol')
 subdir('programs/tools')
 subdir('programs/terminal')
 subdir('programs/stage')
+subdir('programs/writes')
 subdir('launcher')
 subdir('programs')
 

@@ -46,6 +46,7 @@ launcher = declare_dependency(
     tools_sources,
     terminal_sources,
     stage_sources,
+    writes_sources,
     builtin_profiles,
     include_directories: top,
     dependencies: launcher_dependencies,

@@ -21,6 +21,7 @@ static const struct {
 } collections[COLLECTION_COUNT] = {
     [COLLECTION_LIVE] = {"runs", "running sandbox"},
     [COLLECTION_STAGED] = {"staged", "run with staged changes"},
+    [COLLECTION_JOURNALS] = {"journals", "run with changes"},
     [COLLECTION_RECORDS] = {"records", "run with a record"},
     [COLLECTION_INCIDENTS] = {"incidents", "run with an incident"},
 };

@@ -2,8 +2,9 @@
  *
  * What belongs to a run is kept in STATE/COLLECTION/ID/:
  *
- *     runs/       while it lives: canaries, the journal, the operator's socket
+ *     runs/       while it lives: canaries, and the operator's socket
  *     staged/     its change set, until that is applied or discarded
+ *     journals/   what it changed on the host, until that is pruned
  *     records/    its record, until that is pruned
  *     incidents/  what was gathered after a tripwire fired
  *
@@ -26,6 +27,7 @@ enum {
 enum collection {
     COLLECTION_LIVE,
     COLLECTION_STAGED,
+    COLLECTION_JOURNALS,
     COLLECTION_RECORDS,
     COLLECTION_INCIDENTS,
     COLLECTION_COUNT,

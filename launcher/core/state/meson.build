@@ -1,4 +1,5 @@
 launcher_sources += files(
+  'journals.c',
   'lookup.c',
   'quarantine.c',
   'runs.c',
