@@ -12,6 +12,7 @@ git_sources = files(
   'index_check.c',
   'inspect.c',
   'masks.c',
+  'merge.c',
   'outbox.c',
   'postrun.c',
   'prerun.c',
