@@ -40,6 +40,7 @@ launcher = declare_dependency(
     calls_sources,
     dialer_sources,
     git_sources,
+    patch_sources,
     paths_sources,
     scan_sources,
     score_sources,

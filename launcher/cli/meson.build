@@ -1,5 +1,7 @@
 launcher_sources += files(
   'audit.c',
+  'change_output.c',
+  'changes.c',
   'compare.c',
   'daemon.c',
   'doctor.c',

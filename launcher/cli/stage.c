@@ -1,11 +1,10 @@
 /* astbox diff, apply and discard: what becomes of a staged workspace. */
 #include <unistd.h>
 
-#include "launcher/cli/cli.h"
+#include "launcher/cli/changes.h"
 #include "launcher/modules/staging/apply.h"
 #include "launcher/modules/staging/helpers.h"
 #include "launcher/modules/staging/report.h"
-#include "launcher/report/staged.h"
 
 #define SCOPED_STAGE SCOPED(stage_close) struct stage
 
@@ -18,13 +17,9 @@ static const char *plural(size_t count)
     return count == 1 ? "" : "s";
 }
 
-static int open_named(struct invocation *invocation, struct stage *stage)
+static int open_named(struct invocation *invocation, const char *run, struct stage *stage)
 {
-    if (invocation->operands.count != 1)
-        return fail_input(&invocation->error, "name one run, by its id, its name or as 'last'; "
-                                              "'astbox diff --list' shows those that are staged");
-    return stage_open(invocation->pool, invocation->host.state, invocation->operands.items[0],
-                      stage, &invocation->error);
+    return stage_open(invocation->pool, invocation->host.state, run, stage, &invocation->error);
 }
 
 static int load(struct invocation *invocation, const struct stage *stage, change_list *changes)
@@ -33,22 +28,18 @@ static int load(struct invocation *invocation, const struct stage *stage, change
                         &invocation->error);
 }
 
-static int perform_diff(struct invocation *invocation)
+int staged_diff(struct invocation *invocation, const char *run)
 {
-    if (option_given(invocation, OPTION_LIST) && invocation->operands.count > 0)
-        return fail_input(&invocation->error, "--list shows every staged run, so name none");
-    if (option_given(invocation, OPTION_LIST))
-        return output_report(invocation, report_of_stages(invocation->pool, invocation->host.state),
-                             render_stages);
-
     SCOPED_STAGE stage = STAGE_UNSET;
-    change_list changes;
-    if (open_named(invocation, &stage) < 0 || load(invocation, &stage, &changes) < 0 ||
-        output_report(invocation, report_of_changes(&stage, &changes), render_changes) < 0)
+    struct staged_changes staged = {.stage = &stage};
+    if (open_named(invocation, run, &stage) < 0 || load(invocation, &stage, &staged.changes) < 0)
         return -1;
-    if (option_given(invocation, OPTION_SUMMARY) || output_is_json(invocation))
+    struct change_report report = report_of_changes(&staged);
+    if (output_changes(invocation, &report) < 0)
+        return -1;
+    if (!output_wants_patch(invocation))
         return EXIT_YES;
-    return stage_write_patch(&stage, &changes, STDOUT_FILENO, say, &invocation->error);
+    return stage_write_patch(&stage, &staged.changes, STDOUT_FILENO, say, &invocation->error);
 }
 
 static int refuse_conflicts(struct invocation *invocation, const struct stage *stage,
@@ -96,11 +87,13 @@ static void announce(const struct stage *stage, const change_list *changes)
         say("what was held back stays staged until 'astbox discard %s'", id);
 }
 
-static int perform_apply(struct invocation *invocation)
+int staged_apply(struct invocation *invocation, const char *run, strings paths)
 {
     struct error *err = &invocation->error;
+    if (paths.count > 0)
+        return fail_input(err, "a staged run is applied whole, so name no path");
     SCOPED_STAGE stage = STAGE_UNSET;
-    if (open_named(invocation, &stage) < 0)
+    if (open_named(invocation, run, &stage) < 0)
         return -1;
     if (stage.is_ruled && option_given(invocation, OPTION_PROTECTED))
         return fail(err, "run %s was bound by L6, so no protected path of it can be applied",
@@ -114,11 +107,11 @@ static int perform_apply(struct invocation *invocation)
     return EXIT_YES;
 }
 
-static int perform_discard(struct invocation *invocation)
+int staged_discard(struct invocation *invocation, const char *run)
 {
     SCOPED_STAGE stage = STAGE_UNSET;
     /* One that cannot be read can still be dropped. */
-    if (open_named(invocation, &stage) < 0 && stage.fd < 0)
+    if (open_named(invocation, run, &stage) < 0 && stage.fd < 0)
         return -1;
     change_list changes;
     if (changes_are_half_applied(&stage)) {
@@ -133,49 +126,3 @@ static int perform_discard(struct invocation *invocation)
     say("discarded the changes of run %s", stage.id);
     return EXIT_YES;
 }
-
-const struct command command_diff = {
-    .name = "diff",
-    .perform = perform_diff,
-    .groups = GROUP_DIFF | GROUP_FORMAT,
-    .operands = "RUN",
-    .summary = "show what a run at L3:4 staged: a summary, then a patch",
-    .details = "RUN is an id, a name or 'last'.\n"
-               "\n"
-               "Examples:\n"
-               "  astbox run --target L3:4 -- make\n"
-               "  astbox diff last\n"
-               "  astbox diff last | git -C ../other-checkout apply\n"
-               "\n"
-               "Exit status: 0 shown; 1 it could not be, or not whole; 2 no such run.\n",
-};
-
-const struct command command_apply = {
-    .name = "apply",
-    .perform = perform_apply,
-    .groups = GROUP_APPLY,
-    .operands = "RUN",
-    .summary = "land a run's staged changes in its workspace",
-    .details =
-        "RUN is an id, a name or 'last'. If an apply is cut short, run it again.\n"
-        "\n"
-        "Examples:\n"
-        "  astbox apply last\n"
-        "  astbox apply --protected nightly\n"
-        "\n"
-        "Exit status: 0 all has landed but what is held back; 1 a conflict, and nothing has\n"
-        "landed, or a failure; 2 no such run.\n",
-};
-
-const struct command command_discard = {
-    .name = "discard",
-    .perform = perform_discard,
-    .operands = "RUN",
-    .summary = "drop a run's staged changes",
-    .details = "RUN is an id, a name or 'last'.\n"
-               "\n"
-               "Examples:\n"
-               "  astbox discard last\n"
-               "\n"
-               "Exit status: 0 dropped; 1 the run has not ended; 2 no such run.\n",
-};

@@ -33,16 +33,20 @@ static bool is_bookkeeping(const json_t *change)
 }
 
 /* No line can pass for part of a patch: each starts with a space, and has no newline inside. */
-static bool render_change(struct buf *out, const json_t *change)
+void render_change(struct changes_renderer *renderer, const json_t *change)
 {
+    struct buf *out = renderer->out;
     const json_t *before = json_object_get(change, "before");
     const json_t *after = json_object_get(change, "after");
     SCOPED(buf_free) struct buf notes = {0};
     note_sides(&notes, before, after);
     add_note(&notes, "CONFLICT: ", json_text_at(change, "conflict"));
     add_note(&notes, "held back: ", json_text_at(change, "why"));
-    if (notes.length == 0 && is_bookkeeping(change))
-        return false;
+    if (notes.length == 0 && is_bookkeeping(change)) {
+        renderer->unlisted++;
+        renderer->unlisted_deletions += json_is_null(after);
+        return;
+    }
     if (json_is_true(json_object_get(change, "landed")))
         add_note(&notes, "", "already on the host");
 
@@ -56,38 +60,33 @@ static bool render_change(struct buf *out, const json_t *change)
         buf_add(out, ")");
     }
     buf_add(out, "\n");
-    return true;
 }
 
-void render_changes(struct buf *out, const json_t *report)
+void render_changes_head(struct changes_renderer *renderer, const json_t *head)
 {
-    const json_t *run = json_object_get(report, "run");
-    const json_t *counts = json_object_get(report, "counts");
-    const json_t *changes = json_object_get(report, "changes");
+    struct buf *out = renderer->out;
+    const json_t *run = json_object_get(head, "run");
+    const json_t *counts = json_object_get(head, "counts");
+    json_int_t added = json_integer_value(json_object_get(counts, "added"));
+    json_int_t modified = json_integer_value(json_object_get(counts, "modified"));
+    json_int_t deleted = json_integer_value(json_object_get(counts, "deleted"));
     buf_format(out, "Run %s in ", json_text_at(run, "id"));
     text_escape(out, json_text_at(run, "workspace"));
-    if (json_array_size(changes) == 0) {
+    if (added + modified + deleted == 0)
         buf_add(out, ": no changes\n");
+    else
+        buf_format(out, ": %lld added, %lld modified, %lld deleted\n", added, modified, deleted);
+}
+
+void render_changes_end(const struct changes_renderer *renderer)
+{
+    struct buf *out = renderer->out;
+    if (renderer->unlisted == 0)
         return;
-    }
-    buf_format(out, ": %lld added, %lld modified, %lld deleted\n",
-               json_integer_value(json_object_get(counts, "added")),
-               json_integer_value(json_object_get(counts, "modified")),
-               json_integer_value(json_object_get(counts, "deleted")));
-    size_t unlisted = 0;
-    size_t deleted = 0;
-    const json_t *change = NULL;
-    json_each(change, changes) {
-        if (render_change(out, change))
-            continue;
-        unlisted++;
-        deleted += json_is_null(json_object_get(change, "after"));
-    }
-    if (unlisted == 0)
-        return;
-    buf_format(out, "  and %zu in git's own files, such as commits and the index", unlisted);
-    if (deleted > 0)
-        buf_format(out, "; %zu of them deleted", deleted);
+    buf_format(out, "  and %zu in git's own files, such as commits and the index",
+               renderer->unlisted);
+    if (renderer->unlisted_deletions > 0)
+        buf_format(out, "; %zu of them deleted", renderer->unlisted_deletions);
     buf_add(out, "\n");
 }
 

@@ -1,7 +1,6 @@
 # These run in confined helpers that astbox forks, so they are linked into it.
 stage_sources = files(
   'hazards.c',
-  'patch.c',
   'protocol/changes.c',
   'protocol/files.c',
   'protocol/holds.c',

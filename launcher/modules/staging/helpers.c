@@ -1,14 +1,11 @@
 #include "launcher/modules/staging/helpers.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <unistd.h>
 
-#include "common/fd.h"
 #include "common/helper.h"
 #include "common/path.h"
-#include "common/tree.h"
-#include "launcher/modules/staging/find_git.h"
+#include "launcher/core/patch.h"
 
 static int override_modes(void *data, int channel)
 {
@@ -134,65 +131,47 @@ int stage_review(const struct stage *stage, bool lands_protected, change_list *c
                : fail(err, "%s let through a change that must be held back", request.name);
 }
 
-/* The helper is not given OUT, which may be a terminal that it could read. */
-static int relay_patch(struct helper *helper, int out,
-                       void (*print)(const char *format, ...) PRINTF(1, 2), struct error *err)
+struct reviewed {
+    const struct stage *stage;
+    const change_list *changes;
+};
+
+static const char *name_in_patch(const void *data, size_t index)
 {
-    for (bool is_whole = true;;) {
-        SCOPED(pool_free) struct pool pool = {0};
-        struct stage_reply reply;
-        if (receive(&pool, helper, 2 * (size_t)STAGE_MAX_OUTPUT_BYTES, 0, &reply, err) < 0)
-            return -1;
-        if (reply.kind == STAGE_LEFT_OUT) {
-            print("%s", reply.text);
-            is_whole = false;
-        } else if (reply.kind != STAGE_OUTPUT ||
-                   fd_write_all(out, reply.text, strlen(reply.text)) < 0) {
-            if (reply.kind == STAGE_OUTPUT && errno != EPIPE)
-                return fail_errno(err, "the patch could not be written");
-            return is_whole
-                       ? 0
-                       : fail(err, "the patch is not whole; 'astbox apply' has no such limits");
-        }
-    }
+    const struct reviewed *reviewed = data;
+    const struct change *change = &reviewed->changes->items[index];
+    if (change->hold >= HOLD_BARRED || change->progress == PROGRESS_LANDED)
+        return NULL;
+    return patch_name(reviewed->stage->workspace, change->path, change->after);
 }
 
-static void remove_repository(const struct stage *stage)
+static const char *read_for_patch(const void *data, size_t index, struct patch_file *file)
 {
-    SCOPED_FD repository = fd_open_beneath(stage->fd, STAGE_PATCH_DIR, O_RDONLY | O_DIRECTORY);
-    if (repository < 0)
-        return;
-    tree_empty(repository);
-    (void)unlinkat(stage->fd, STAGE_PATCH_DIR, AT_REMOVEDIR);
+    const struct reviewed *reviewed = data;
+    const struct change *change = &reviewed->changes->items[index];
+    SCOPED_PLACE host = PLACE_UNSET;
+    SCOPED_PLACE staged = PLACE_UNSET;
+    struct stat now;
+    if (place_open(AT_FDCWD, change->path, &host) < 0 || place_stat(host, &now) < 0 ||
+        change_open_staged(reviewed->stage, change, &staged) < 0)
+        return strerror(errno);
+    file->before.mode = S_ISREG(now.st_mode) || S_ISLNK(now.st_mode) ? now.st_mode : 0;
+    file->after.mode = change_has_content(change) ? change->after : 0;
+    file->needs_review = change->hold == HOLD_PROTECTED;
+    if ((file->before.mode && place_read(host, PATCH_MAX_FILE_BYTES, &file->before.content) < 0) ||
+        (file->after.mode && place_read(staged, PATCH_MAX_FILE_BYTES, &file->after.content) < 0))
+        return strerror(errno);
+    return NULL;
 }
 
 int stage_write_patch(const struct stage *stage, const change_list *changes, int out,
                       void (*print)(const char *format, ...) PRINTF(1, 2), struct error *err)
 {
-    struct pool *pool = stage->pool;
-    bool is_needed = false;
-    list_each(change, *changes)
-        is_needed |= change_belongs_in_patch(stage, change);
-    if (!is_needed)
-        return 0;
-    (void)signal(SIGCHLD, SIG_DFL);
-    struct stage_request job = {stage, -1, .changes = changes, .git = stage_find_git(stage, err),
-                                .on_terminal = isatty(out)};
-    if (!job.git)
-        return -1;
-    remove_repository(stage); /* a diff that was killed leaves one */
-    if (mkdirat(stage->fd, STAGE_PATCH_DIR, 0700) < 0)
-        return fail_errno(err, "cannot write in %s", stage->dir);
-
-    struct helper_request request = {"astbox-patch", CONFINE_BUILD, .access.program = job.git,
-                                     .main = stage_patch_main, .data = &job};
-    list_add(pool, request.access.writable, path_join(pool, stage->dir, STAGE_PATCH_DIR));
-    list_add(pool, request.access.readable, "/dev/urandom"); /* for git's temporary names */
-    (void)signal(SIGPIPE, SIG_IGN);
-    (void)fd_write_all(out, "\n", 1);
-    struct helper helper;
-    int result = start(request, &helper, err) < 0 ? -1 : relay_patch(&helper, out, print, err);
-    (void)helper_kill(&helper);
-    remove_repository(stage);
-    return result;
+    struct reviewed reviewed = {stage, changes};
+    struct patch_job job = {{changes->count, name_in_patch, read_for_patch, &reviewed},
+                            stage->dir,
+                            stage->fd,
+                            stage->trees,
+                            override_modes};
+    return patch_write(&job, out, print, err);
 }

@@ -13,8 +13,6 @@ int stage_seal(const struct stage *stage, int memory, int64_t deadline_ms, chang
 int stage_review(const struct stage *stage, bool lands_protected, change_list *changes,
                  struct error *err);
 
-/* Writes the patch for reviewed CHANGES to OUT. On a terminal, control characters are escaped.
- * Elsewhere the patch is exact, and a file that has any is encoded as a binary one. PRINT is told
- * of each file that is left out. */
+/* Writes the patch for reviewed CHANGES, as patch_write does. */
 int stage_write_patch(const struct stage *stage, const change_list *changes, int out,
                       void (*print)(const char *format, ...) PRINTF(1, 2), struct error *err);

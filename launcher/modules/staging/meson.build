@@ -1,7 +1,6 @@
 launcher_sources += files(
   'apply.c',
   'check.c',
-  'find_git.c',
   'helpers.c',
   'module.c',
   'report.c',

@@ -1,8 +1,7 @@
 /* Staged changes as JSON. */
 #pragma once
 
-#include <jansson.h>
-
+#include "launcher/core/change_report.h"
 #include "launcher/modules/staging/stage.h"
 
 struct change_counts {
@@ -16,8 +15,13 @@ struct change_counts changes_count(const change_list *changes);
 /* For a run's report. COUNTS is NULL if the stage could not be sealed. */
 json_t *report_of_stage(const struct stage *stage, const struct change_counts *counts);
 
-/* CHANGES have been reviewed. */
-json_t *report_of_changes(const struct stage *stage, const change_list *changes);
+struct staged_changes {
+    const struct stage *stage;
+    change_list changes; /* reviewed */
+};
 
-/* Every run that has something staged. */
-json_t *report_of_stages(struct pool *pool, const char *state);
+/* The result points to STAGED. */
+struct change_report report_of_changes(const struct staged_changes *staged);
+
+/* Whether the stage at DIR has something staged, or may yet have. */
+bool stage_has_changes(const char *dir);

@@ -63,19 +63,6 @@ bool changes_are_half_applied(const struct stage *stage)
     return faccessat(stage->fd, STAGE_APPLYING_FILE, F_OK, 0) == 0;
 }
 
-/* `git apply` takes no path outside the directory that it is run in, and none in a repository. */
-bool change_belongs_in_patch(const struct stage *stage, const struct change *change)
-{
-    const char *workspace = stage->workspace;
-    if (change->hold >= HOLD_BARRED || change->progress == PROGRESS_LANDED ||
-        !path_within(change->path, workspace) || streq(change->path, workspace))
-        return false;
-    const char *relative = path_beneath(change->path, workspace) - 1;
-    const char *name = path_name(relative);
-    return !strcasestr(relative, "/.git/") && strcasecmp(name, ".git") != 0 &&
-           !(S_ISLNK(change->after) && strcasecmp(name, ".gitmodules") == 0);
-}
-
 const char *layer_path(struct pool *pool, const struct stage *stage, size_t tree, const char *path)
 {
     const char *relative = path_beneath(path, stage->trees.items[tree]);

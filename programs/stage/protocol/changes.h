@@ -62,7 +62,6 @@ bool change_needs_removal(const struct change *change);
 /* Whether the staged side is a regular file or a link. */
 bool change_has_content(const struct change *change);
 bool change_is_too_deep(const struct change *change);
-bool change_belongs_in_patch(const struct stage *stage, const struct change *change);
 
 /* Whether an `apply` was interrupted. */
 bool changes_are_half_applied(const struct stage *stage);

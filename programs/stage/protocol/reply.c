@@ -17,7 +17,7 @@ static void transfer_change(struct codec *codec, struct change *change)
 
 void stage_transfer_reply(struct codec *codec, struct stage_reply *reply)
 {
-    codec_number(codec, reply->kind, STAGE_END);
+    codec_number(codec, reply->kind, STAGE_CHANGES);
     codec_text(codec, &reply->text);
     uint64_t count = codec_u64(codec, reply->changes.count, UINT64_MAX);
     for (uint64_t i = 0; i < count && !codec->has_failed; i++) {

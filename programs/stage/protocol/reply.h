@@ -1,15 +1,12 @@
-/* What the helpers send. The last reply is STAGE_CHANGES, STAGE_END or STAGE_FAILURE. */
+/* What the helpers send. */
 #pragma once
 
 #include "common/codec.h"
 #include "programs/stage/protocol/changes.h"
 
 enum stage_reply_kind {
-    STAGE_FAILURE,  /* `text` says why */
-    STAGE_OUTPUT,   /* `text` is the next part of the patch */
-    STAGE_LEFT_OUT, /* `text` says which file is not in the patch, and why */
+    STAGE_FAILURE, /* `text` says why */
     STAGE_CHANGES,
-    STAGE_END,
 };
 
 struct stage_reply {
@@ -20,7 +17,6 @@ struct stage_reply {
 
 enum {
     STAGE_MAX_REPLY_BYTES = 3 * CHANGES_MAX_BYTES,
-    STAGE_MAX_OUTPUT_BYTES = 64 * 1024,
 };
 
 void stage_transfer_reply(struct codec *codec, struct stage_reply *reply);

@@ -1,5 +1,6 @@
-/* astbox-patch can run one program only, and the git on PATH may be a wrapper that runs others. */
-#include "launcher/modules/staging/find_git.h"
+/* A confined helper can run one program only, and the git on PATH may be a wrapper that runs
+ * others. */
+#include "launcher/core/find_git.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -19,14 +20,14 @@ enum {
 static const char *const no_environment[] = {NULL};
 
 /* A workload may have left a program of that name in a directory that it could write. */
-static const char *git_in(const struct stage *stage, const char *dir)
+static const char *git_in(struct pool *pool, const strings *trees, const char *dir)
 {
     struct resolved git;
-    if (*dir != '/' || !resolve_existing(stage->pool, path_join(stage->pool, dir, "git"), &git))
+    if (*dir != '/' || !resolve_existing(pool, path_join(pool, dir, "git"), &git))
         return NULL;
-    bool is_planted = path_within_any(git.path, &stage->trees);
+    bool is_planted = path_within_any(git.path, trees);
     list_each(link, git.links)
-        is_planted |= path_within_any(link->path, &stage->trees);
+        is_planted |= path_within_any(link->path, trees);
     return !is_planted && S_ISREG(git.status.st_mode) && access(git.path, X_OK) == 0 ? git.path
                                                                                      : NULL;
 }
@@ -55,7 +56,7 @@ static bool starts_confined(const char *git)
 }
 
 /* The wrapper is the caller's own program. It runs unconfined, and gets nothing of a workload's. */
-static const char *git_behind(const struct stage *stage, const char *wrapper)
+static const char *git_behind(struct pool *pool, const strings *trees, const char *wrapper)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
@@ -71,21 +72,21 @@ static const char *git_behind(const struct stage *stage, const char *wrapper)
         read(ours, dir, sizeof dir - 1) < 0)
         return NULL;
     dir[strcspn(dir, "\n")] = '\0';
-    return git_in(stage, dir);
+    return git_in(pool, trees, dir);
 }
 
-const char *stage_find_git(const struct stage *stage, struct error *err)
+const char *find_git(struct pool *pool, const strings *trees, struct error *err)
 {
     const char *search_path = getenv("PATH");
-    strings dirs = text_split(stage->pool, search_path ? search_path : "/usr/bin:/bin", ":");
+    strings dirs = text_split(pool, search_path ? search_path : "/usr/bin:/bin", ":");
     const char *unusable = NULL;
     list_each(dir, dirs) {
-        const char *git = git_in(stage, *dir);
+        const char *git = git_in(pool, trees, *dir);
         if (!git)
             continue;
         if (starts_confined(git))
             return git;
-        const char *real = git_behind(stage, git);
+        const char *real = git_behind(pool, trees, git);
         if (real && starts_confined(real))
             return real;
         unusable = unusable ? unusable : git;

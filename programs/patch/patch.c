@@ -4,29 +4,30 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/fd.h"
 #include "common/helper.h"
-#include "common/path.h"
 #include "common/text.h"
-#include "programs/stage/protocol.h"
+#include "programs/patch/protocol.h"
 
 #define COMMIT "commit refs/heads/%s\ncommitter astbox <> 0 +0000\ndata 0\n"
 
-enum {
-    PATCH_MAX_FILE_BYTES = 128 * 1024 * 1024
-};
-
 struct patcher {
-    const struct stage *stage;
-    const char *git;
+    const struct patch_request *request;
     int channel;
     int repository;
-    bool on_terminal;
-    bool adds_protected_file;
+    bool adds_file_to_review;
     struct buf attributes;
 };
+
+static int send_reply(int channel, enum patch_reply_kind kind, const char *text)
+{
+    struct codec encoder = {0};
+    patch_transfer_reply(&encoder, &(struct patch_reply){kind, text});
+    return codec_send(&encoder, channel, -1);
+}
 
 static int make_repository(struct patcher *patcher)
 {
@@ -50,14 +51,12 @@ static int start_git(const struct patcher *patcher, const char *const *words, in
 {
     static const char *const environment[] = {"GIT_DIR=.", "GIT_CONFIG_NOSYSTEM=1",
                                               "GIT_ATTR_NOSYSTEM=1", "LC_ALL=C", NULL};
-    const struct stage *stage = patcher->stage;
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
     SCOPED_FD theirs = ends[stream];
     SCOPED_FD ours = ends[1 - stream];
-    struct program_request request = {words, environment,
-                                      path_join(stage->pool, stage->dir, STAGE_PATCH_DIR),
+    struct program_request request = {words, environment, patcher->request->repository,
                                       .streams = {-1, -1, -1}};
     request.streams[stream] = theirs;
     return helper_run_program(&request, git) < 0 ? -1 : fd_take(&ours);
@@ -106,30 +105,10 @@ static void add_quoted(struct buf *out, const char *path, bool is_pattern)
     buf_add(out, "\"");
 }
 
-struct side {
-    mode_t mode; /* 0 unless it is a file or a link */
-    struct buf content;
-};
-
-static void side_free(struct side *side)
+static void file_free(struct patch_file *file)
 {
-    buf_free(&side->content);
-}
-
-static int read_sides(const struct stage *stage, const struct change *change, struct side *before,
-                      struct side *after)
-{
-    SCOPED_PLACE host = PLACE_UNSET;
-    SCOPED_PLACE staged = PLACE_UNSET;
-    struct stat now;
-    if (place_open(AT_FDCWD, change->path, &host) < 0 || place_stat(host, &now) < 0 ||
-        change_open_staged(stage, change, &staged) < 0)
-        return -1;
-    before->mode = S_ISREG(now.st_mode) || S_ISLNK(now.st_mode) ? now.st_mode : 0;
-    after->mode = change_has_content(change) ? change->after : 0;
-    if (before->mode && place_read(host, PATCH_MAX_FILE_BYTES, &before->content) < 0)
-        return -1;
-    return after->mode ? place_read(staged, PATCH_MAX_FILE_BYTES, &after->content) : 0;
+    buf_free(&file->before.content);
+    buf_free(&file->after.content);
 }
 
 struct import {
@@ -146,7 +125,7 @@ static void import_free(struct import *import)
 }
 
 static int import_side(struct import *import, struct buf *commit, const char *path,
-                       const struct side *side)
+                       const struct patch_side *side)
 {
     if (!side->mode)
         return 0;
@@ -162,40 +141,40 @@ static int import_side(struct import *import, struct buf *commit, const char *pa
 
 /* A patch that is piped may still reach a terminal, so a file with control bytes is marked as
  * binary, which git encodes. Returns false for a link, which git never encodes. */
-static bool mark_if_unsafe(struct patcher *patcher, const char *path, const struct side *side)
+static bool mark_if_unsafe(struct patcher *patcher, const char *path, const struct patch_side *side)
 {
-    if (patcher->on_terminal || !has_control_bytes(&side->content))
+    if (patcher->request->on_terminal || !has_control_bytes(&side->content))
         return true;
     add_quoted(&patcher->attributes, path, true);
     buf_add(&patcher->attributes, " -diff\n");
     return !S_ISLNK(side->mode);
 }
 
-static int import_change(struct patcher *patcher, struct import *import,
-                         const struct change *change)
+static int import_change(struct patcher *patcher, struct import *import, size_t index)
 {
-    const char *path = stage_show(patcher->stage, change->path);
-    SCOPED(side_free) struct side before = {0};
-    SCOPED(side_free) struct side after = {0};
-    const char *problem =
-        read_sides(patcher->stage, change, &before, &after) < 0 ? strerror(errno) : NULL;
-    if (!problem &&
-        !(mark_if_unsafe(patcher, path, &before) && mark_if_unsafe(patcher, path, &after)))
+    const struct patch_source *source = &patcher->request->source;
+    const char *path = source->name(source->data, index);
+    if (!path)
+        return 0;
+    SCOPED(file_free) struct patch_file file = {0};
+    const char *problem = source->read(source->data, index, &file);
+    if (!problem && !(mark_if_unsafe(patcher, path, &file.before) &&
+                      mark_if_unsafe(patcher, path, &file.after)))
         problem = "it is a link, and has bytes that could steer a terminal";
     if (problem) {
-        const char *text =
-            pool_format(patcher->stage->pool, "%s is left out of the patch: %s", path, problem);
-        return stage_send(patcher->channel, (struct stage_reply){STAGE_LEFT_OUT, .text = text});
+        SCOPED(buf_free) struct buf text = {0};
+        buf_format(&text, "%s is left out of the patch: %s", path, problem);
+        return send_reply(patcher->channel, PATCH_LEFT_OUT, text.data);
     }
-    patcher->adds_protected_file |= change->hold == HOLD_PROTECTED && after.mode && !before.mode;
-    if (import_side(import, &import->commits[0], path, &before) < 0)
+    patcher->adds_file_to_review |= file.needs_review && file.after.mode && !file.before.mode;
+    if (import_side(import, &import->commits[0], path, &file.before) < 0)
         return -1;
-    return import_side(import, &import->commits[1], path, &after);
+    return import_side(import, &import->commits[1], path, &file.after);
 }
 
-static int import_all(struct patcher *patcher, const change_list *changes)
+static int import_all(struct patcher *patcher)
 {
-    const char *const words[] = {patcher->git, "fast-import", "--quiet", NULL};
+    const char *const words[] = {patcher->request->git, "fast-import", "--quiet", NULL};
     struct helper git = HELPER_UNSET;
     SCOPED(import_free)
     struct import import = {.pipe = start_git(patcher, words, STDIN_FILENO, &git)};
@@ -204,10 +183,8 @@ static int import_all(struct patcher *patcher, const change_list *changes)
     buf_format(&import.commits[0], COMMIT, "before");
     buf_format(&import.commits[1], COMMIT, "after");
     bool sent = true;
-    list_each(change, *changes) {
-        if (sent && change_belongs_in_patch(patcher->stage, change))
-            sent = import_change(patcher, &import, change) == 0;
-    }
+    for (size_t i = 0; sent && i < patcher->request->source.count; i++)
+        sent = import_change(patcher, &import, i) == 0;
     array_each(commit, import.commits)
         sent = sent && fd_write_all(import.pipe, commit->data, commit->length) == 0;
     fd_close(&import.pipe);
@@ -220,11 +197,11 @@ static int import_all(struct patcher *patcher, const change_list *changes)
 /* Sends TEXT, and empties it. */
 static int send_output(int channel, struct buf *text)
 {
-    for (size_t at = 0; at < text->length; at += STAGE_MAX_OUTPUT_BYTES) {
+    for (size_t at = 0; at < text->length; at += PATCH_MAX_OUTPUT_BYTES) {
         SCOPED(pool_free) struct pool pool = {0};
         const char *part =
-            pool_copy_n(&pool, text->data + at, MIN(text->length - at, STAGE_MAX_OUTPUT_BYTES));
-        if (stage_send(channel, (struct stage_reply){STAGE_OUTPUT, .text = part}) < 0)
+            pool_copy_n(&pool, text->data + at, MIN(text->length - at, PATCH_MAX_OUTPUT_BYTES));
+        if (send_reply(channel, PATCH_OUTPUT, part) < 0)
             return -1;
     }
     buf_resize(text, 0);
@@ -241,20 +218,20 @@ static int relay_lines(FILE *from, int channel)
     for (ssize_t length = 1; result == 0 && length > 0;) {
         length = getline(&line, &capacity, from);
         escape_content(&text, line, length > 0 ? (size_t)length : 0);
-        if (text.length > 0 && (length <= 0 || text.length >= STAGE_MAX_OUTPUT_BYTES))
+        if (text.length > 0 && (length <= 0 || text.length >= PATCH_MAX_OUTPUT_BYTES))
             result = send_output(channel, &text);
     }
     free(line);
     return result;
 }
 
-/* A rename shows no content, so none is detected if there is a new protected file to read. */
+/* A rename shows no content, so none is detected if there is a new file to review. */
 static int send_difference(const struct patcher *patcher)
 {
-    const char *const words[] = {patcher->git,
+    const char *const words[] = {patcher->request->git,
                                  "diff-tree",
-                                 patcher->adds_protected_file ? "--no-renames" : "--find-renames",
-                                 patcher->on_terminal ? "--patch" : "--binary",
+                                 patcher->adds_file_to_review ? "--no-renames" : "--find-renames",
+                                 patcher->request->on_terminal ? "--patch" : "--binary",
                                  "before",
                                  "after",
                                  "--",
@@ -271,19 +248,18 @@ static int send_difference(const struct patcher *patcher)
     return helper_wait(&git) == 0 && relayed == 0 ? 0 : -1;
 }
 
-int stage_patch_main(void *data, int channel)
+int patch_main(void *data, int channel)
 {
-    const struct stage_request *request = data;
-    const struct stage *stage = request->stage;
-    struct patcher patcher = {stage, request->git, channel,
-                              fd_open_beneath(stage->fd, STAGE_PATCH_DIR, O_PATH | O_DIRECTORY),
-                              .on_terminal = request->on_terminal};
+    const struct patch_request *request = data;
+    struct patcher patcher = {request, channel,
+                              .repository =
+                                  open(request->repository, O_PATH | O_DIRECTORY | O_CLOEXEC)};
     struct error err;
     if (patcher.repository < 0 || make_repository(&patcher) < 0)
-        error_set(&err, ERROR_FAILED, errno, "cannot write in %s", stage->dir);
-    else if (import_all(&patcher, request->changes) < 0 || send_difference(&patcher) < 0)
+        error_set(&err, ERROR_FAILED, errno, "cannot write in %s", request->repository);
+    else if (import_all(&patcher) < 0 || send_difference(&patcher) < 0)
         error_set(&err, ERROR_FAILED, 0, "%s could not make the patch", request->git);
     else
-        return stage_send(channel, (struct stage_reply){.kind = STAGE_END}) < 0;
-    return stage_send(channel, (struct stage_reply){STAGE_FAILURE, .text = err.text}) < 0;
+        return send_reply(channel, PATCH_END, NULL) < 0;
+    return send_reply(channel, PATCH_FAILURE, err.text) < 0;
 }

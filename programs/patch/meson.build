@@ -1,0 +1,2 @@
+# This runs in a confined helper that astbox forks, so it is linked into it.
+patch_sources = files('patch.c')
