@@ -46,6 +46,12 @@ extern const char *const policy_host_only_variables[];
 extern const char *const policy_git_inert_keys[];
 extern const char *const policy_git_kept_keys[];
 extern const char *const policy_git_program_keys[];
+extern const char *const policy_git_executable_keys[];
+extern const char *const policy_git_directory_keys[];
+extern const char *const policy_git_variables[];
+extern const char *const policy_git_command_prefixes[];
+extern const char *const policy_git_shells[];
+extern const char *const policy_git_interpreters[];
 extern const char *const policy_git_secret_keys[];
 extern const char *const policy_git_personal_keys[];
 

@@ -215,11 +215,39 @@ bool git_setting_redact(struct pool *pool, struct git_setting *setting)
     return !git_setting_is_secret(setting);
 }
 
+/* For any transport but its own, git runs git-remote-NAME. The rest could break out of the command
+ * line of ssh, or of the protocol of a credential helper. */
+static bool is_plain_remote(const char *remote)
+{
+    static const char *const transports[] = {"file://*",  "ftp://*",     "ftps://*",
+                                             "git://*",   "git+ssh://*", "http://*",
+                                             "https://*", "ssh://*",     "ssh+git://*"};
+    bool is_known = !strstr(remote, "://");
+    array_each(transport, transports)
+        is_known |= fnmatch(*transport, remote, 0) == 0;
+    return is_known && !strstr(remote, "::") && !strpbrk(remote, "`$\r\n");
+}
+
+static bool has_inert_value(const char *key, const char *value)
+{
+    static const char *const remotes[] = {"*.url",        "*.pushurl",          "*.remote",
+                                          "*.pushremote", "remote.pushdefault", NULL};
+    if (streq(key, "extensions.refstorage")) /* as files://PATH, it names another repository's */
+        return streq(value, "files") || streq(value, "reftable");
+    if (fnmatch("submodule.*.update", key, 0) == 0)
+        return text_matches(value, (const char *[]){"checkout", "merge", "none", "rebase", NULL});
+    if (text_matches(key, remotes) && !is_plain_remote(value))
+        return false;
+    return value[0] != '!' && value[0] != '-';
+}
+
 bool git_setting_is_inert(const struct git_setting *setting)
 {
-    const char *value = setting->value ? setting->value : "";
-    bool names_a_program = value[0] == '!' || value[0] == '-' || strstr(value, "::");
-    return !names_a_program && text_matches(setting->key, policy_git_inert_keys);
+    /* Git takes the name of a remote that has no URL for one. */
+    const char *name = starts_with(setting->key, "remote.") ? strchr(setting->key, '.') + 1 : "";
+    return text_matches(setting->key, policy_git_inert_keys) && name[0] != '-' &&
+           is_plain_remote(name) &&
+           has_inert_value(setting->key, setting->value ? setting->value : "");
 }
 
 static const char *without_login(struct pool *pool, const char *text)

@@ -10,8 +10,9 @@ enum {
     GIT_MAX_INCLUDE_DEPTH = 10 /* as in git */
 };
 
-/* Where the words of a setting that is a shell command end. */
-#define GIT_COMMAND_SEPARATORS " \t!;&|'\""
+/* What a path in a setting may start with, besides a tilde. */
+#define GIT_OPTIONAL_MARK ":(optional)"
+#define GIT_PREFIX_MARK "%(prefix)/"
 
 struct git_setting {
     const char *key;   /* section.subsection.name, with the section and name in lower case */

@@ -4,7 +4,6 @@
 #include "common/checked.h"
 #include "common/fd.h"
 #include "common/path.h"
-#include "common/policies.h"
 #include "common/secret.h"
 #include "common/text.h"
 #include "programs/git/prerun.h"
@@ -115,10 +114,28 @@ static void report_config(struct prerun_scan *scan, const struct resolved *file,
     }
 }
 
+static void read_file(struct reading *reading, const char *path, int depth, bool applies);
+
+/* DIR holds the file that has SETTINGS. */
+static void take_settings(struct reading *reading, const git_settings *settings, const char *dir,
+                          int depth, bool applies)
+{
+    list_each(setting, *settings) {
+        if (git_setting_is_include(setting)) {
+            strings paths = prerun_expand(reading->scan, dir, setting->value);
+            list_each(path, paths)
+                read_file(reading, *path, depth + 1,
+                          applies && condition_holds(reading, dir, setting->key));
+        } else if (applies || git_setting_has_targets(setting)) {
+            list_add(reading->scan->pool, reading->settings, *setting);
+        }
+    }
+}
+
 static void read_file(struct reading *reading, const char *path, int depth, bool applies)
 {
     struct prerun_scan *scan = reading->scan;
-    if (!path || depth > GIT_MAX_INCLUDE_DEPTH || reading->files++ > MAX_INCLUDED_FILES)
+    if (depth > GIT_MAX_INCLUDE_DEPTH || reading->files++ > MAX_INCLUDED_FILES)
         return;
     guard_path(scan, path, GUARD_CONFIG);
     struct resolved file;
@@ -136,16 +153,7 @@ static void read_file(struct reading *reading, const char *path, int depth, bool
                     "%s cannot be read to its end, so what it names may be unguarded", file.path);
     if (prerun_bind_at(scan, file.path))
         report_config(scan, &file, buf_text(&text), &settings, is_whole);
-
-    const char *dir = path_parent(scan->pool, path);
-    list_each(setting, settings) {
-        if (git_setting_is_include(setting))
-            read_file(reading, prerun_expand(scan, dir, setting->value), depth + 1,
-                      applies && condition_holds(reading, dir, setting->key));
-        else if (applies || streq(setting->key, "core.hookspath") ||
-                 text_matches(setting->key, policy_git_program_keys))
-            list_add(scan->pool, reading->settings, *setting);
-    }
+    take_settings(reading, &settings, path_parent(scan->pool, path), depth, applies);
 }
 
 git_settings guard_config(struct prerun_scan *scan, const char *path,
@@ -154,6 +162,13 @@ git_settings guard_config(struct prerun_scan *scan, const char *path,
 {
     struct reading reading = {scan, repository, repository_settings, {0}, 0};
     read_file(&reading, path, 0, true);
+    return reading.settings;
+}
+
+git_settings guard_environment(struct prerun_scan *scan, const struct git_repository *repository)
+{
+    struct reading reading = {scan, repository, &scan->own_settings, {0}, 0};
+    take_settings(&reading, &scan->environment, scan->request.workspace, 0, true);
     return reading.settings;
 }
 
@@ -168,52 +183,65 @@ void guard_hooks(struct prerun_scan *scan, const char *dir)
     }
 }
 
-static void note_worktree_path(struct prerun_scan *scan, const char *path)
+/* Returns whether there is anything to guard at PATH, which a target of that KIND names. */
+static bool guard_place(struct prerun_scan *scan, enum git_target_kind kind, const char *path)
 {
-    if (!strchr("/~", path[0]))
-        outbox_add(&scan->outbox, (struct git_record){RECORD_WORKTREE_PATH, .text = path});
-}
-
-static void guard_hooks_path(struct prerun_scan *scan, const char *value, const char *worktree)
-{
-    const char *dir = prerun_expand(scan, worktree, value);
-    note_worktree_path(scan, value);
-    if (!dir)
-        return;
-    guard_hooks(scan, dir);
-    /* Husky points git at a directory of stubs, which run the scripts in the directory above. */
-    if (ends_with(dir, "/.husky/_"))
-        guard_hooks(scan, path_parent(scan->pool, dir));
-}
-
-/* A command line cannot be understood in general. A path in first place counts, and so does any
- * other word that is a file's name; but an alias names data too, so there it must be a path. */
-static void guard_command(struct prerun_scan *scan, const struct git_setting *setting,
-                          const char *worktree)
-{
-    bool is_alias = starts_with(setting->key, "alias.");
-    if (is_alias && setting->value[0] != '!')
-        return;
-    strings words = text_split(scan->pool, setting->value, GIT_COMMAND_SEPARATORS);
-    list_each(word, words) {
-        const char *path = prerun_expand(scan, worktree, *word);
-        bool is_path = strchr(*word, '/');
-        struct stat status;
-        if (!path || (is_alias && !is_path) ||
-            (checked_stat(path, &status) == 0 ? !S_ISREG(status.st_mode)
-                                              : !is_path || word != words.items))
-            continue;
-        guard_path(scan, path, GUARD_PROGRAM);
-        note_worktree_path(scan, *word);
+    struct stat status;
+    if (kind == TARGET_HOOKS) {
+        guard_hooks(scan, path);
+        /* Husky points git at a directory of stubs, which run the scripts in the one above. */
+        if (ends_with(path, "/.husky/_"))
+            guard_hooks(scan, path_parent(scan->pool, path));
+        return true;
     }
+    if (kind == TARGET_DIRECTORY) {
+        guard_hooks(scan, path);
+        guard_hooks(scan, path_join(scan->pool, path, "hooks"));
+        return true;
+    }
+    if (checked_stat(path, &status) == 0 ? !S_ISREG(status.st_mode) : kind == TARGET_ARGUMENT)
+        return false;
+    guard_path(scan, path, GUARD_PROGRAM);
+    return true;
 }
 
-void guard_programs(struct prerun_scan *scan, const git_settings *settings, const char *worktree)
+/* BASE is where git runs it, or NULL for any checkout. */
+static void guard_target(struct prerun_scan *scan, struct git_target target, const char *base)
 {
+    strings paths = prerun_expand(scan, base, target.path);
+    bool counts = !base && target.kind != TARGET_ARGUMENT;
+    list_each(path, paths)
+        counts |= guard_place(scan, target.kind, *path);
+    const char *relative = path_tidy(scan->pool, target.path);
+    if (counts && !strchr("/~%", relative[0]) && !streq(relative, "."))
+        outbox_add(&scan->outbox, (struct git_record){RECORD_WORKTREE_PATH, .text = relative});
+}
+
+/* Such a program need not shadow another: the only one may be in the project's environment. */
+static void guard_on_search_path(struct prerun_scan *scan, const char *name, const char *base)
+{
+    list_each(dir, scan->writable_search_path)
+        guard_target(scan, (struct git_target){TARGET_PROGRAM, path_join(scan->pool, *dir, name)},
+                     base);
+}
+
+void guard_programs(struct prerun_scan *scan, const git_settings *settings,
+                    const struct git_repository *repository)
+{
+    const char *base = !repository            ? NULL
+                       : repository->worktree ? repository->worktree
+                                              : repository->gitdir;
     list_each(setting, *settings) {
-        if (setting->value && *setting->value && streq(setting->key, "core.hookspath"))
-            guard_hooks_path(scan, setting->value, worktree);
-        else if (setting->value && text_matches(setting->key, policy_git_program_keys))
-            guard_command(scan, setting, worktree);
+        git_targets targets = git_setting_targets(scan->pool, setting);
+        list_each(target, targets) {
+            if (target->kind == TARGET_PROGRAM && !strchr(target->path, '/'))
+                guard_on_search_path(scan, target->path, base);
+            else
+                guard_target(scan, *target, base);
+            /* The hooks of a push run in the git directory. */
+            if (target->kind == TARGET_HOOKS && repository && repository->worktree &&
+                !strchr("/~%", target->path[0]))
+                guard_target(scan, *target, repository->gitdir);
+        }
     }
 }

@@ -1,4 +1,6 @@
 /* Finds the repositories that a sandbox can write, and guards what the host's git would run. */
+#include <search.h>
+
 #include "common/checked.h"
 #include "common/fd.h"
 #include "common/path.h"
@@ -13,6 +15,16 @@ static void append_settings(struct prerun_scan *scan, git_settings *all, git_set
 {
     list_each(setting, more)
         list_add(scan->pool, *all, *setting);
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+    return strcmp(left, right);
+}
+
+static bool was_guarded(const struct prerun_scan *scan, const char *gitdir)
+{
+    return tfind(gitdir, &scan->gitdirs, compare_paths);
 }
 
 static git_settings guard_gitdir(struct prerun_scan *scan, const char *gitdir,
@@ -50,7 +62,7 @@ static void guard_inner_gitdirs(struct prerun_scan *scan, const char *dir, int d
 static git_settings guard_gitdir(struct prerun_scan *scan, const char *gitdir,
                                  const struct git_repository *repository)
 {
-    bool is_first_visit = !strings_contain(&scan->gitdirs, gitdir);
+    bool is_first_visit = !was_guarded(scan, gitdir);
     git_settings settings = {0};
     git_rules_each(rule)
     {
@@ -67,12 +79,22 @@ static git_settings guard_gitdir(struct prerun_scan *scan, const char *gitdir,
             guard_path(scan, path, GUARD_WORKTREE_LINK);
     }
     if (is_first_visit) {
-        list_add(scan->pool, scan->gitdirs, gitdir);
+        if (!tsearch(gitdir, &scan->gitdirs, compare_paths))
+            out_of_memory();
         outbox_add(&scan->outbox, (struct git_record){RECORD_GITDIR, .path = gitdir});
         guard_inner_gitdirs(scan, path_join(scan->pool, gitdir, "worktrees"), 0);
         guard_inner_gitdirs(scan, path_join(scan->pool, gitdir, "modules"), 0);
     }
     return settings;
+}
+
+/* Not for a bare repository, which could have come as ordinary files in somebody's commit. */
+static void report_alternates(struct prerun_scan *scan, const char *common)
+{
+    const char *objects = path_join(scan->pool, common, "objects");
+    struct stat status;
+    if (checked_lstat(path_join(scan->pool, objects, "info/alternates"), &status) == 0)
+        outbox_add(&scan->outbox, (struct git_record){RECORD_ALTERNATES, .path = objects});
 }
 
 static git_settings guard_repository(struct prerun_scan *scan,
@@ -81,8 +103,7 @@ static git_settings guard_repository(struct prerun_scan *scan,
     git_settings settings = guard_gitdir(scan, repository->common, repository);
     if (!streq(repository->gitdir, repository->common))
         append_settings(scan, &settings, guard_gitdir(scan, repository->gitdir, repository));
-    guard_programs(scan, &settings,
-                   repository->worktree ? repository->worktree : repository->gitdir);
+    guard_programs(scan, &settings, repository);
     if (!repository->worktree)
         return settings;
 
@@ -93,6 +114,7 @@ static git_settings guard_repository(struct prerun_scan *scan,
     else if (checked_lstat(dot_git, &status) == 0 && S_ISLNK(status.st_mode))
         outbox_add(&scan->outbox, (struct git_record){RECORD_GUARD_LINK, .path = dot_git});
 
+    report_alternates(scan, repository->common);
     const char *format = git_config_get(&settings, "extensions.objectformat");
     uint32_t hash_size = format && streq(format, "sha256") ? 32 : 20;
     list_add(scan->pool, scan->checkouts, (struct checkout){*repository, .hash_size = hash_size});
@@ -102,8 +124,7 @@ static git_settings guard_repository(struct prerun_scan *scan,
     return settings;
 }
 
-/* A repository above the workspace is not shown, but it may track files in the workspace, and
- * take its hooks from there. */
+/* A repository above the workspace may track files in it, and take its hooks from there. */
 static bool find_own_repository(struct prerun_scan *scan, struct git_repository *repository)
 {
     const char *dir = scan->request.workspace;
@@ -132,9 +153,11 @@ static void claim_outer_repository(struct prerun_scan *scan, const struct git_re
     struct git_record claim = {RECORD_OUTER_REPOSITORY, 0, own->worktree, own->gitdir,
                                .common = own->common};
     if (outbox_ask(&scan->outbox, scan->pool, claim, NULL).number)
-        list_add(
-            scan->pool, scan->request.binds,
-            (struct git_bind){own->common, prerun_bind_at(scan, workspace)->is_writable, true});
+        list_add(scan->pool, scan->request.binds,
+                 (struct git_bind){own->common,
+                                   streq(own->worktree, workspace) &&
+                                       prerun_bind_at(scan, workspace)->is_writable,
+                                   true});
 }
 
 void guard_own_repository(struct prerun_scan *scan)
@@ -145,12 +168,17 @@ void guard_own_repository(struct prerun_scan *scan)
         claim_outer_repository(scan, &own);
         scan->own_settings = guard_repository(scan, &own);
     }
-    list_each(path, scan->request.user_configs)
+    list_each(path, scan->user_configs)
         append_settings(scan, &scan->user_settings,
                         guard_config(scan, *path, has_own ? &own : NULL, &scan->own_settings));
+    append_settings(scan, &scan->user_settings, guard_environment(scan, has_own ? &own : NULL));
     guard_programs(scan, &scan->user_settings, NULL);
-    if (has_own && own.worktree)
-        guard_programs(scan, &scan->user_settings, own.worktree);
+    if (has_own)
+        guard_programs(scan, &scan->user_settings, &own);
+    list_each(prefix, scan->prefixes) {
+        guard_path(scan, path_join(scan->pool, *prefix, "libexec/git-core"), GUARD_PROGRAM);
+        guard_path(scan, path_join(scan->pool, *prefix, "share/git-core"), GUARD_HOOKS);
+    }
 }
 
 void guard_nested_repositories(struct prerun_scan *scan, const struct git_step *step)
@@ -160,12 +188,13 @@ void guard_nested_repositories(struct prerun_scan *scan, const struct git_step *
         if (!git_repository_open(scan->pool, &scan->opener, *dir, &nested))
             continue;
         (void)guard_repository(scan, &nested);
-        guard_programs(scan, &scan->user_settings, nested.worktree);
+        guard_programs(scan, &scan->user_settings, &nested);
     }
     list_each(dir, step->gitdirs) {
-        if (strings_contain(&scan->gitdirs, *dir))
+        if (was_guarded(scan, *dir))
             continue;
         struct git_repository bare = git_repository_bare(scan->pool, &scan->opener, *dir);
         (void)guard_repository(scan, &bare);
+        guard_programs(scan, &scan->user_settings, &bare);
     }
 }

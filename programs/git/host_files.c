@@ -3,7 +3,6 @@
 #include "common/checked.h"
 #include "common/fd.h"
 #include "common/path.h"
-#include "common/policies.h"
 #include "common/text.h"
 #include "programs/git/prerun.h"
 
@@ -18,46 +17,49 @@ const struct git_bind *prerun_bind_at(const struct prerun_scan *scan, const char
     return innermost;
 }
 
-const char *prerun_expand(const struct prerun_scan *scan, const char *base, const char *path)
+/* PATH starts with a tilde. */
+static const char *expand_home(struct prerun_scan *scan, const char *path)
 {
+    size_t length = strcspn(path, "/");
     const char *home = scan->request.home;
-    if (streq(path, "~") || starts_with(path, "~/"))
-        return home ? pool_format(scan->pool, "%s%s", home, path + 1) : NULL;
-    return *path && (base || *path == '/') ? path_join(scan->pool, base, path) : NULL;
+    if (length > 1) {
+        struct git_record request = {RECORD_HOME_OF,
+                                     .text = pool_copy_n(scan->pool, path + 1, length - 1)};
+        home = outbox_ask(&scan->outbox, scan->pool, request, NULL).text;
+    }
+    return home ? pool_format(scan->pool, "%s%s", home, path + length) : NULL;
 }
 
-/* Only the paths in a command are of use, and in an alias only those with a slash. */
-static const char *redact_command(struct pool *pool, const char *command, bool is_alias)
+strings prerun_expand(struct prerun_scan *scan, const char *base, const char *path)
 {
-    SCOPED(buf_free) struct buf kept = {0};
-    while (*command) {
-        size_t length = strcspn(command, GIT_COMMAND_SEPARATORS);
-        struct git_setting word = {"", pool_copy_n(pool, command, length)};
-        bool is_dropped = git_setting_is_secret(&word) || (is_alias && !strchr(word.value, '/'));
-        buf_add(&kept, length > 0 && is_dropped ? "-" : word.value);
-        command += length;
-        if (*command)
-            buf_add_char(&kept, *command++);
+    struct pool *pool = scan->pool;
+    strings paths = {0};
+    const char *in_home = *path == '~' ? expand_home(scan, path) : NULL;
+    if (in_home) {
+        list_add(pool, paths, in_home);
+    } else if (starts_with(path, GIT_PREFIX_MARK)) {
+        list_each(prefix, scan->prefixes)
+            list_add(pool, paths, path_join(pool, *prefix, path + strlen(GIT_PREFIX_MARK)));
+    } else if (*path && (base || *path == '/')) {
+        list_add(pool, paths, path_join(pool, base, path));
     }
-    return pool_copy(pool, buf_text(&kept));
+    return paths;
 }
 
 static void keep_if_needed(struct pool *pool, struct git_setting setting, struct buf *kept)
 {
-    static const char *const paths[] = {"core.excludesfile", "core.hookspath", NULL};
     static const char *const facts[] = {"extensions.objectformat", "remote.*.url", NULL};
-    bool is_alias = starts_with(setting.key, "alias.");
-    bool is_command = setting.value && text_matches(setting.key, policy_git_program_keys) &&
-                      (!is_alias || setting.value[0] == '!');
     if (git_setting_is_personal(&setting) || git_setting_is_include(&setting) ||
-        text_matches(setting.key, paths) ||
+        streq(setting.key, "core.excludesfile") || streq(setting.key, "core.hookspath") ||
         (text_matches(setting.key, facts) && git_setting_redact(pool, &setting))) {
         git_config_write(kept, &setting);
-    } else if (is_command) {
-        /* Under another key, since the key may hold a secret too. */
-        git_config_write(kept,
-                         &(struct git_setting){is_alias ? "alias.redacted" : "pager.redacted",
-                                               redact_command(pool, setting.value, is_alias)});
+        return;
+    }
+    git_targets targets = git_setting_targets(pool, &setting);
+    list_each(target, targets) {
+        struct git_setting bare = git_target_as_setting(target);
+        if (!git_setting_is_secret(&bare))
+            git_config_write(kept, &bare);
     }
 }
 
@@ -108,10 +110,12 @@ static bool is_requested(const struct prerun_scan *scan, const char *path)
  * workspace that is read-only today may have been written by an earlier run. */
 static const char *find_user_ignores(struct prerun_scan *scan, const char *setting)
 {
-    const char *path = setting ? prerun_expand(scan, NULL, setting)
-                               : prerun_expand(scan, scan->request.config_home, "git/ignore");
+    if (setting && starts_with(setting, GIT_OPTIONAL_MARK))
+        setting += strlen(GIT_OPTIONAL_MARK);
+    strings paths = setting ? prerun_expand(scan, NULL, setting)
+                            : prerun_expand(scan, scan->request.config_home, "git/ignore");
     struct resolved file;
-    if (!path || !resolve_existing(scan->pool, path, &file))
+    if (paths.count == 0 || !resolve_existing(scan->pool, paths.items[0], &file))
         return NULL;
     list_each(link, file.links) {
         const struct git_bind *bind = prerun_bind_at(scan, link->path);
@@ -138,6 +142,23 @@ static void cache_ignores(struct prerun_scan *scan, const char *setting)
                  (struct cached_file){path, pool_copy(scan->pool, buf_text(&text))});
 }
 
+static void cache_config(struct prerun_scan *scan, const char *path, int depth);
+
+/* DIR holds the file that has SETTINGS. */
+static void cache_named_files(struct prerun_scan *scan, const git_settings *settings,
+                              const char *dir, int depth)
+{
+    list_each(setting, *settings) {
+        if (git_setting_is_include(setting)) {
+            strings paths = prerun_expand(scan, dir, setting->value);
+            list_each(path, paths)
+                cache_config(scan, *path, depth + 1);
+        } else if (setting->value && streq(setting->key, "core.excludesfile")) {
+            cache_ignores(scan, setting->value);
+        }
+    }
+}
+
 /* A file that is shown is cached whole, so that its secrets can be masked. */
 static void cache_config(struct prerun_scan *scan, const char *path, int depth)
 {
@@ -145,7 +166,7 @@ static void cache_config(struct prerun_scan *scan, const char *path, int depth)
     SCOPED(buf_free) struct buf text = {0};
     SCOPED(buf_free) struct buf kept = {0};
     struct resolved file;
-    if (!path || depth > GIT_MAX_INCLUDE_DEPTH || !resolve_existing(scan->pool, path, &file) ||
+    if (depth > GIT_MAX_INCLUDE_DEPTH || !resolve_existing(scan->pool, path, &file) ||
         is_requested(scan, file.path) || read_cached(scan, file.path, &text) ||
         git_read(NULL, file.path, GIT_CONFIG_MAX_BYTES, &text) < 0)
         return;
@@ -159,19 +180,30 @@ static void cache_config(struct prerun_scan *scan, const char *path, int depth)
 
     git_settings settings = {0};
     (void)git_config_parse(&scratch, buf_text(&kept), kept.length, &settings);
-    list_each(setting, settings) {
-        if (git_setting_is_include(setting))
-            cache_config(scan, prerun_expand(scan, path_parent(&scratch, path), setting->value),
-                         depth + 1);
-        else if (setting->value && streq(setting->key, "core.excludesfile"))
-            cache_ignores(scan, setting->value);
-    }
+    cache_named_files(scan, &settings, path_parent(&scratch, path), depth);
+}
+
+static void cache_environment(struct prerun_scan *scan)
+{
+    SCOPED(pool_free) struct pool scratch = {0};
+    SCOPED(buf_free) struct buf kept = {0};
+    const strings *variables = &scan->request.variables;
+    if (variables->count == 0)
+        return;
+    git_settings settings = prerun_environment_settings(&scratch, variables->items);
+    list_each(setting, settings)
+        keep_if_needed(&scratch, *setting, &kept);
+    list_each(variable, *variables)
+        explicit_bzero((char *)*variable, strlen(*variable));
+    (void)git_config_parse(scan->pool, buf_text(&kept), kept.length, &scan->environment);
+    cache_named_files(scan, &scan->environment, scan->request.workspace, 0);
 }
 
 void prerun_cache_user_files(struct prerun_scan *scan)
 {
-    list_each(path, scan->request.user_configs)
+    list_each(path, scan->user_configs)
         cache_config(scan, *path, 0);
+    cache_environment(scan);
     cache_ignores(scan, NULL);
 }
 

@@ -1,6 +1,7 @@
 /* Makes git inside behave as it does outside: it knows the user's name, ignores what the user
  * ignores, and passes over the masks. */
 #include <fnmatch.h>
+#include <stdlib.h>
 
 #include "common/path.h"
 #include "common/text.h"
@@ -51,16 +52,34 @@ static void read_index_for(struct prerun_scan *scan, struct checkout *checkout,
     checkout->index_is_read = true;
 }
 
+static int by_worktree(const void *left, const void *right)
+{
+    return strcmp(((const struct checkout *)left)->repository.worktree,
+                  ((const struct checkout *)right)->repository.worktree);
+}
+
+static int by_common(const void *left, const void *right)
+{
+    return strcmp(((const struct checkout *)left)->repository.common,
+                  ((const struct checkout *)right)->repository.common);
+}
+
+static void sort_checkouts(struct prerun_scan *scan, int (*compare)(const void *, const void *))
+{
+    if (scan->checkouts.count > 0)
+        qsort(scan->checkouts.items, scan->checkouts.count, sizeof(struct checkout), compare);
+}
+
+/* The innermost. The checkouts must be sorted by_worktree. */
 static struct checkout *checkout_holding(struct prerun_scan *scan, const char *path)
 {
-    struct checkout *innermost = NULL;
-    list_each(checkout, scan->checkouts) {
-        const char *top = checkout->repository.worktree;
-        if (path_within(path, top) && !streq(path, top) &&
-            (!innermost || strlen(top) > strlen(innermost->repository.worktree)))
-            innermost = checkout;
+    struct checkout *found = NULL;
+    while (!found && scan->checkouts.count > 0 && !streq(path, "/")) {
+        path = path_parent(scan->pool, path);
+        found = bsearch(&(struct checkout){.repository.worktree = path}, scan->checkouts.items,
+                        scan->checkouts.count, sizeof(struct checkout), by_worktree);
     }
-    return innermost;
+    return found;
 }
 
 /* Git never adds an ignored mask. But if it tracks the file beneath, it would commit an empty mask
@@ -110,25 +129,37 @@ static void add_lines(struct buf *out, const strings *lines)
         buf_format(out, "\n%s\n", *line);
 }
 
-/* Returns false if the checkout has no exclude file to mask. Its content goes inside, so no link
+/* Returns false if the repository has no exclude file to mask. Its content goes inside, so no link
  * is followed to it. */
-static bool mask_exclude_file(struct prerun_scan *scan, const struct checkout *checkout)
+static bool mask_exclude_file(struct prerun_scan *scan, const char *common, const struct buf *lines)
 {
-    const char *path = path_join(scan->pool, checkout->repository.common, "info/exclude");
+    const char *path = path_join(scan->pool, common, "info/exclude");
     struct resolved file;
     SCOPED(buf_free) struct buf text = {0};
     if (!resolve_existing(scan->pool, path, &file) || file.links.count > 0 ||
         git_read(&scan->opener, path, GIT_CONFIG_MAX_BYTES, &text) < 0 ||
         strlen(buf_text(&text)) != text.length)
         return false;
-    /* Linked worktrees share one. */
-    list_each(other, scan->checkouts) {
-        if (streq(other->repository.common, checkout->repository.common))
-            add_lines(&text, &other->excluded);
-    }
+    buf_add(&text, buf_text(lines));
     outbox_add(&scan->outbox,
                (struct git_record){RECORD_EXCLUDE, .path = path, .content = buf_text(&text)});
     return true;
+}
+
+/* Linked worktrees share one exclude file. What has no place in one is added to IGNORES. */
+static void exclude_masks(struct prerun_scan *scan, struct buf *ignores)
+{
+    SCOPED(buf_free) struct buf lines = {0};
+    sort_checkouts(scan, by_common);
+    list_each(checkout, scan->checkouts) {
+        add_lines(&lines, &checkout->excluded);
+        bool is_last = checkout + 1 == scan->checkouts.items + scan->checkouts.count;
+        if (lines.length == 0 || (!is_last && by_common(checkout, checkout + 1) == 0))
+            continue;
+        if (!mask_exclude_file(scan, checkout->repository.common, &lines))
+            buf_add(ignores, buf_text(&lines));
+        buf_resize(&lines, 0);
+    }
 }
 
 static void add_home_file(struct prerun_scan *scan, enum git_home_file which,
@@ -153,6 +184,7 @@ void generate_git_files(struct prerun_scan *scan, const struct git_step *step)
     /* The supervisor appends to this file during the run, so it must exist. */
     if (step->is_monitored && scan->checkouts.count > 0)
         buf_add(&attributes, "# The files that astbox masks\n");
+    sort_checkouts(scan, by_worktree);
     list_each(mask, step->masks) {
         if (keep_out_of_commits(scan, mask, &attributes))
             outbox_add(&scan->outbox,
@@ -163,16 +195,15 @@ void generate_git_files(struct prerun_scan *scan, const struct git_step *step)
     SCOPED(buf_free) struct buf ignores = {0};
     prerun_read_user_ignores(scan, git_config_get(&scan->user_settings, "core.excludesfile"),
                              &ignores);
-    list_each(checkout, scan->checkouts) {
-        if (checkout->excluded.count > 0 && !mask_exclude_file(scan, checkout))
-            add_lines(&ignores, &checkout->excluded);
-    }
+    exclude_masks(scan, &ignores);
     add_home_file(scan, HOME_FILE_IGNORE, &ignores);
 
     /* The repository's own are copied too, as it may include them from a file that is not shown. */
     SCOPED(buf_free) struct buf config = {0};
     write_personal(&config, &scan->user_settings);
     write_personal(&config, &scan->own_settings);
+    /* The end of the run would kill it in the background, and its lock would stay. */
+    buf_add(&config, "[maintenance]\n\tautoDetach = false\n[gc]\n\tautoDetach = false\n");
     if (attributes.length > 0)
         buf_add(&config, GIT_MASK_FILTER);
     add_home_file(scan, HOME_FILE_CONFIG, &config);

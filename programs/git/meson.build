@@ -5,6 +5,7 @@ git_sources = files(
   'config_guards.c',
   'copies.c',
   'edit.c',
+  'environment.c',
   'files.c',
   'guards.c',
   'host_files.c',
@@ -20,5 +21,7 @@ git_sources = files(
   'protocol/transfer.c',
   'repository.c',
   'rules.c',
+  'shell.c',
   'staged.c',
+  'targets.c',
 )

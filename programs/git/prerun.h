@@ -6,6 +6,7 @@
 #include "programs/git/index.h"
 #include "programs/git/outbox.h"
 #include "programs/git/repository.h"
+#include "programs/git/targets.h"
 
 struct checkout {
     struct git_repository repository;
@@ -28,19 +29,32 @@ struct prerun_scan {
     struct git_opener opener;
     LIST(struct cached_file) cache; /* the user's files, from before they went out of reach */
 
-    strings gitdirs; /* those that have been guarded */
+    strings prefixes;             /* where the host has git installed */
+    strings writable_search_path; /* the directories on PATH that a workload may write */
+    strings user_configs;         /* the request's, after those of the installations */
+    git_settings environment;     /* what the caller's variables amount to, with no secret */
+
+    void *gitdirs; /* a tsearch tree of those that have been guarded */
     LIST(struct checkout) checkouts;
-    git_settings user_settings; /* the system's and the user's */
+    git_settings user_settings; /* the system's, the user's and the environment's */
     git_settings own_settings;  /* those of the workspace's repository */
 };
+
+/* environment.c */
+
+/* The settings that VARIABLES, a NULL-terminated list of NAME=VALUE, amount to. */
+git_settings prerun_environment_settings(struct pool *pool, const char *const *variables);
+/* Fills in `prefixes`, `writable_search_path` and `user_configs`. */
+void prerun_find_installations(struct prerun_scan *scan);
 
 /* host_files.c */
 
 /* The innermost bind mount that holds PATH, or NULL. */
 const struct git_bind *prerun_bind_at(const struct prerun_scan *scan, const char *path);
-/* Expands a leading ~, and makes PATH absolute from BASE. Returns NULL if it cannot. */
-const char *prerun_expand(const struct prerun_scan *scan, const char *base, const char *path);
-/* Fills the cache. It reads nothing that a workload could have written. */
+/* The absolute paths that PATH may stand for, by a leading ~, ~USER or %(prefix), or from BASE,
+ * which may be NULL. */
+strings prerun_expand(struct prerun_scan *scan, const char *base, const char *path);
+/* Fills the cache and `environment`. It reads nothing that a workload could have written. */
 void prerun_cache_user_files(struct prerun_scan *scan);
 /* A git_opener for a struct prerun_scan. It asks the supervisor. */
 int prerun_open(void *data, const char *path);
@@ -64,8 +78,11 @@ void guard_hooks(struct prerun_scan *scan, const char *dir);
 git_settings guard_config(struct prerun_scan *scan, const char *path,
                           const struct git_repository *repository,
                           const git_settings *repository_settings);
-/* Guards the programs and hooks that SETTINGS name. WORKTREE may be NULL. */
-void guard_programs(struct prerun_scan *scan, const git_settings *settings, const char *worktree);
+/* As guard_config, for the caller's variables. */
+git_settings guard_environment(struct prerun_scan *scan, const struct git_repository *repository);
+/* Guards the programs and hooks that SETTINGS name in REPOSITORY, which may be NULL. */
+void guard_programs(struct prerun_scan *scan, const git_settings *settings,
+                    const struct git_repository *repository);
 
 /* masks.c */
 

@@ -39,6 +39,8 @@ enum git_record_kind {
     /* A request to use the repository of `path`, `gitdir` and `common`, which lies outside the
      * workspace. The reply's number is 1 if `common` is now shown in the sandbox. */
     RECORD_OUTER_REPOSITORY,
+    RECORD_ALTERNATES, /* the object store at `path` borrows from others */
+    RECORD_HOME_OF,    /* a request for the home of the user in `text`; the reply may be NULL */
 
     /* The post-run scan. */
     RECORD_MISSED, /* a request to note that `path` could not be inspected; `number` is the errno */
@@ -116,6 +118,8 @@ struct git_prerun_request {
     bool is_root;
     bool masks_secrets;
     strings user_configs; /* the system's and the user's files, in git's order */
+    strings search_path;  /* the caller's PATH */
+    strings variables;    /* those that git reads, as NAME=VALUE; the scan wipes them */
     LIST(struct git_bind) binds;
 };
 
@@ -141,13 +145,18 @@ struct git_step {
 };
 
 /* A second opinion on RECORD_OUTER_REPOSITORY, from a process that reads nothing in the workspace.
- * It fails unless the repository's own files agree. */
+ * It sends RECORD_CHECKOUT if the repository's own files agree. Its `number` is 1 if they also show
+ * that the workspace is a part of that repository, and 0 if a .git above it merely leads there. */
 struct git_confirm_request {
     const char *workspace;
     const struct git_record *claim;
 };
 
 int git_confirm_main(void *data, int channel);
+
+/* Takes a descriptor of an info/alternates file, and sends each of its paths in the `text` of a
+ * RECORD_ALTERNATES. */
+int git_alternates_main(void *data, int channel);
 
 /* Takes a descriptor of a configuration file that is not shown in the sandbox. It sends
  * RECORD_CONFIG, with only the settings that the pre-run scan needs, and no secret. */

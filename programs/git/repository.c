@@ -5,6 +5,7 @@
 #include "common/checked.h"
 #include "common/path.h"
 #include "common/resolve.h"
+#include "programs/git/index.h"
 #include "programs/git/rules.h"
 
 const char *git_read_pointer(struct pool *pool, const struct git_opener *opener, const char *dir,
@@ -58,24 +59,65 @@ bool git_repository_open(struct pool *pool, const struct git_opener *opener, con
     return true;
 }
 
-/* The checkout that a gitdir with no commondir names in core.worktree. */
-static const char *configured_worktree(struct pool *pool, const char *gitdir)
+/* The last value of KEY in the repository's own file, or NULL. */
+static const char *configured(struct pool *pool, const struct git_repository *repository,
+                              const char *key)
 {
     SCOPED(pool_free) struct pool scratch = {0};
     SCOPED(buf_free) struct buf text = {0};
     git_settings settings = {0};
-    if (git_read(NULL, path_join(pool, gitdir, "config"), GIT_CONFIG_MAX_BYTES, &text) < 0 ||
+    const char *path = path_join(pool, repository->common, "config");
+    if (git_read(NULL, path, GIT_CONFIG_MAX_BYTES, &text) < 0 ||
         !git_config_parse(&scratch, buf_text(&text), text.length, &settings))
         return NULL;
-    const char *worktree = git_config_get(&settings, "core.worktree");
-    return worktree ? path_join(pool, gitdir, worktree) : NULL;
+    const char *value = git_config_get(&settings, key);
+    return value ? pool_copy(pool, value) : NULL;
+}
+
+static git_index read_index(struct pool *pool, const struct git_repository *repository)
+{
+    const char *format = configured(pool, repository, "extensions.objectformat");
+    return git_index_read(pool, NULL, path_join(pool, repository->gitdir, "index"),
+                          format && streq(format, "sha256") ? 32 : 20);
+}
+
+bool git_repository_tracks_beneath(struct pool *pool, const struct git_repository *repository,
+                                   const char *dir)
+{
+    git_index index = read_index(pool, repository);
+    return git_index_has_beneath(&index, path_beneath(dir, repository->worktree));
+}
+
+/* The index has the inode number and the change time of each file, which a workload cannot forge.
+ * Only the files at the top count, since a file keeps both when its directory is moved. One match
+ * is too few: the host's `git status` records any file that has the right content, and some can be
+ * guessed. */
+static bool index_describes_checkout(struct pool *pool, const struct git_repository *repository)
+{
+    git_index index = read_index(pool, repository);
+    size_t files = 0;
+    size_t described = 0;
+    list_each(entry, index) {
+        struct stat status;
+        if (strchr(entry->path, '/') || entry->is_empty)
+            continue;
+        files++;
+        described += lstat(path_join(pool, repository->worktree, entry->path), &status) == 0 &&
+                     git_entry_describes(entry, &status);
+    }
+    return described > 0 && 2 * described >= files;
 }
 
 bool git_repository_points_back(struct pool *pool, const struct git_repository *repository)
 {
     const char *claimed = NULL;
     if (streq(repository->gitdir, repository->common)) {
-        claimed = configured_worktree(pool, repository->gitdir);
+        const char *worktree = configured(pool, repository, "core.worktree");
+        /* One that is named .git belongs to the directory that holds it. */
+        if (!worktree)
+            return !ends_with(repository->gitdir, "/.git") &&
+                   index_describes_checkout(pool, repository);
+        claimed = path_join(pool, repository->gitdir, worktree);
     } else if (streq(path_parent(pool, repository->gitdir),
                      path_join(pool, repository->common, "worktrees"))) {
         const char *dot_git = git_read_pointer(pool, NULL, repository->gitdir, "gitdir", "");

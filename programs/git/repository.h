@@ -26,6 +26,9 @@ bool git_is_gitdir(struct pool *pool, const char *dir);
 const char *git_read_pointer(struct pool *pool, const struct git_opener *opener, const char *dir,
                              const char *name, const char *prefix);
 
-/* Whether the gitdir itself names this checkout as its own, as git arranges for a linked
- * worktree and for a submodule. */
+/* Whether the gitdir itself names this checkout as its own, as git arranges for a linked worktree
+ * and for a submodule; or, if it names none, has the checkout's very files in its index. */
 bool git_repository_points_back(struct pool *pool, const struct git_repository *repository);
+/* Whether the index lists a file beneath DIR, which lies in the checkout. */
+bool git_repository_tracks_beneath(struct pool *pool, const struct git_repository *repository,
+                                   const char *dir);

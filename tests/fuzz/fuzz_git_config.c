@@ -1,5 +1,5 @@
 /* Git's configuration. What astbox writes of it must say the same, and no more. */
-#include "programs/git/config.h"
+#include "programs/git/targets.h"
 #include "tests/fuzz/fuzz.h"
 
 static void write_and_read(struct pool *pool, const struct git_setting *setting)
@@ -19,6 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     (void)git_config_parse(&pool, input_as_text(&pool, data, size), size, &settings);
     list_each(setting, settings) {
         (void)git_setting_is_inert(setting);
+        (void)git_setting_targets(&pool, setting);
         write_and_read(&pool, setting);
         if (git_setting_redact(&pool, setting))
             require(!git_setting_is_secret(setting));

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "programs/git/config.h"
+#include "programs/git/targets.h"
 
 static const char *listing(struct pool *pool, const git_settings *settings)
 {
@@ -80,6 +80,14 @@ static void tells_inert_from_dangerous_and_secret(void **state)
         {{"remote.origin.url", "ext::sh"}, false, false},
         {{"remote.origin.uploadpack", "x"}, false, false},
         {{"submodule.a.update", "!x"}, false, false},
+        {{"submodule.a.update", "rebase"}, true, false},
+        {{"extensions.refstorage", "reftable"}, true, false},
+        {{"extensions.refstorage", "files:///other/.git"}, false, false},
+        {{"remote.origin.url", "helper://x"}, false, false},
+        {{"remote.origin.url", "`x`:r"}, false, false},
+        {{"remote.helper::x.fetch", "refs/a"}, false, false},
+        {{"branch.main.remote", "helper::x"}, false, false},
+        {{"branch.main.description", "std::map"}, true, false},
         {{"include.path", "x"}, false, false},
         {{"something.new", NULL}, false, false},
         {{"http.extraheader", "Authorization: x"}, false, true},
@@ -91,6 +99,42 @@ static void tells_inert_from_dangerous_and_secret(void **state)
     }
 }
 
+/* P is a program, S a script, A an argument, H hooks and D a directory. */
+static void finds_what_a_setting_runs(void **state)
+{
+    static const struct {
+        struct git_setting setting;
+        const char *targets;
+    } cases[] = {
+        {{"hook.a.command", "'my tools/check' \"a b\" c\\ d"}, "P my tools/check|A a b|A c d|"},
+        {{"core.pager", "A=1 env ./a 2>&1 >log | ./b <in"}, "A A=1|P env|P ./a|P ./b|A in|"},
+        {{"core.editor", "sh -ec 'x && ./y'"}, "P sh|A -ec|P x|P ./y|"},
+        {{"core.editor", "python3 -u edit.py z"}, "P python3|A -u|S edit.py|A z|"},
+        {{"core.editor", "\"$HOME\"/e --rc=a/b"}, "P ~/e|A --rc=a/b|A a/b|"},
+        {{"core.editor", "\"$(git rev-parse)/e\" `./f`"}, "P ./e|P git|A rev-parse|P ./f|"},
+        {{"core.fsmonitor", "%(prefix)/watch"}, "P %(prefix)/watch|"},
+        {{"alias.a", "!f() { if ! ./t; then cat data; fi; }; f"},
+         "P f|P {|P if|P !|P ./t|P then|P cat|P fi|P }|P f|"},
+        {{"alias.a", "log ./file"}, ""},
+        {{"credential.helper", "mine"}, "P git-credential-mine|"},
+        {{"difftool.a.path", "my tools/it's"}, "P my tools/it's|"},
+        {{"core.hookspath", ":(optional)h"}, "H :(optional)h|H h|"},
+        {{"init.templatedir", "t"}, "D t|"},
+        {{"core.editor", "'./open $(a ${b `c \\"}, "P ./open $(a ${b `c \\|"},
+        {{"core.editor", "./open \"$(a ${b"}, "P ./open|P a|"},
+        {{"user.name", "./x"}, ""},
+    };
+    (void)state;
+    SCOPED(pool_free) struct pool pool = {0};
+    array_each(one, cases) {
+        git_targets targets = git_setting_targets(&pool, &one->setting);
+        const char *text = "";
+        list_each(target, targets)
+            text = pool_format(&pool, "%s%c %s|", text, "PSAHD"[target->kind], target -> path);
+        assert_string_equal(text, one->targets);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -98,6 +142,7 @@ int main(void)
         cmocka_unit_test(a_nul_cannot_hide_the_rest),
         cmocka_unit_test(what_is_written_reads_back),
         cmocka_unit_test(tells_inert_from_dangerous_and_secret),
+        cmocka_unit_test(finds_what_a_setting_runs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

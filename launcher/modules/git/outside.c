@@ -2,12 +2,19 @@
  * It may have been taken over by one of them, and what it sends can end up inside the sandbox. So
  * it is never handed an arbitrary file, and its word is never enough for a bind mount. */
 #include <fcntl.h>
+#include <limits.h>
+#include <pwd.h>
 
 #include "common/checked.h"
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "launcher/modules/git/state.h"
+
+enum {
+    MAX_ALTERNATES_DEPTH = 5, /* as in git */
+    MAX_ALTERNATES = 64,      /* in one file */
+};
 
 /* Git's own lists of paths, which hold no secret. */
 static bool is_list_of_paths(struct pool *pool, const char *path)
@@ -60,15 +67,32 @@ bool git_handle_open(struct git *git, struct helper *helper, const struct git_re
            git_helper_reply(helper, (struct git_reply){0, buf_text(&text)}, -1);
 }
 
-static bool note_confirmation(void *is_confirmed, struct helper *helper,
+bool git_handle_home_of(struct helper *helper, const struct git_record *request)
+{
+    if (!request->text)
+        return false;
+    const struct passwd *account =
+        strlen(request->text) < LOGIN_NAME_MAX ? getpwnam(request->text) : NULL;
+    const char *home = account && account->pw_dir[0] == '/' ? account->pw_dir : NULL;
+    return git_helper_reply(helper, (struct git_reply){0, home}, -1);
+}
+
+enum confirmation {
+    CONFIRMED_NOTHING,
+    CONFIRMED_LOCATION,   /* the .git above the workspace does lead there */
+    CONFIRMED_MEMBERSHIP, /* and the repository counts the workspace as a part of it */
+};
+
+static bool note_confirmation(void *confirmed, struct helper *helper,
                               const struct git_record *record)
 {
     (void)helper;
-    *(bool *)is_confirmed = true;
+    *(int *)confirmed = record->number ? CONFIRMED_MEMBERSHIP : CONFIRMED_LOCATION;
     return record->kind == RECORD_CHECKOUT;
 }
 
-/* Asks a fresh helper, which reads only the repository's own files. Returns 1 if they agree. */
+/* Asks a fresh helper, which reads only the repository's own files. Returns an enum confirmation,
+ * or -1. */
 static int confirm(struct git *git, const struct git_record *claim)
 {
     struct context *context = git->context;
@@ -77,13 +101,22 @@ static int confirm(struct git *git, const struct git_record *claim)
     struct helper_request helper = {"astbox-confirm", CONFINE_READ, .main = git_confirm_main,
                                     .data = &request};
     list_add(scratch, helper.access.readable, claim->gitdir);
+    list_add(scratch, helper.access.readable, claim->common);
     if (!streq(claim->path, request.workspace))
         list_add(scratch, helper.access.readable, path_join(scratch, claim->path, ".git"));
-    bool is_confirmed = false;
-    if (git_helper_run(helper, (struct record_handler){note_confirmation, .data = &is_confirmed},
+    int confirmed = CONFIRMED_NOTHING;
+    if (git_helper_run(helper, (struct record_handler){note_confirmation, .data = &confirmed},
                        &git->failure) < 0)
         return -1;
-    return is_confirmed;
+    return confirmed;
+}
+
+/* Git's own error would not say what to do, so this goes to the terminal as well as the report. */
+static void advise(struct context *context, const char *advice)
+{
+    if (context->command)
+        context_say(context, "%s", advice);
+    context_warn(context, "%s", advice);
 }
 
 /* The search for secrets asks git there whether a file is committed. */
@@ -91,25 +124,6 @@ static void let_search_read(struct context *context, const struct git_record *cl
 {
     secrets_add_gitdir(context, pool_copy(context->pool, claim->gitdir));
     secrets_add_gitdir(context, pool_copy(context->pool, claim->common));
-}
-
-/* The workspace is a subdirectory of the checkout. Returns 0, as nothing more is shown. */
-static int use_enclosing_repository(struct git *git, const struct git_record *claim)
-{
-    struct context *context = git->context;
-    if (!view_bind_at(&context->view, claim->gitdir))
-        context_warn(context,
-                     "the workspace is part of a repository that is not shown; to use git, add "
-                     "--workspace %s",
-                     claim->path);
-    struct resolved dir;
-    const char *dot_git = path_join(&context->scratch, claim->path, ".git");
-    bool is_plain = streq(claim->gitdir, dot_git) && streq(claim->common, dot_git) &&
-                    git_resolve_exactly(&context->scratch, dot_git, S_IFDIR, &dir);
-    int confirmed = is_plain ? 1 : confirm(git, claim);
-    if (confirmed > 0)
-        let_search_read(context, claim);
-    return confirmed < 0 ? -1 : 0;
 }
 
 /* A submodule's git directory is its own common one. A linked worktree's is COMMON/worktrees/NAME,
@@ -123,8 +137,76 @@ static bool has_gits_layout(struct context *context, const struct git_record *cl
             !view_is_writable(&context->view, parent));
 }
 
-/* The workspace is a linked worktree or a submodule. Only the word of the outer repository counts,
- * since a workload may have written the .git file. Returns 1 if that repository is now shown. */
+/* The history of a home is its owner's private files. */
+static bool holds_home(const struct view *view, const char *checkout)
+{
+    return path_within(view->home, checkout);
+}
+
+/* Without the rules from above the workspace, git would list what it ignores outside. */
+static void show_inherited_rules(struct context *context, const char *top)
+{
+    static const char *const names[] = {".gitattributes", ".gitignore"};
+    for (const char *dir = context->view.workspace; !streq(dir, top);) {
+        dir = path_parent(&context->scratch, dir);
+        array_each(name, names) {
+            struct resolved file;
+            if (git_resolve_exactly(context->pool, path_join(&context->scratch, dir, *name),
+                                    S_IFREG, &file) &&
+                !view_bind_at(&context->view, file.path))
+                view_add_bind(context, &file, BIND_GIT, false);
+        }
+    }
+}
+
+/* Read-only, since git would commit the files beside the workspace as deleted. */
+static bool show_enclosing_repository(struct context *context, const struct git_record *claim)
+{
+    struct view *view = &context->view;
+    struct resolved common;
+    struct resolved dot_git;
+    if (holds_home(view, claim->path) || path_within_any(claim->common, &view->hidden) ||
+        !has_gits_layout(context, claim) ||
+        !git_resolve_exactly(context->pool, claim->common, S_IFDIR, &common) ||
+        !resolve_existing(context->pool, path_join(context->pool, claim->path, ".git"), &dot_git))
+        return false;
+    view_add_bind(context, &common, BIND_GIT, false);
+    if (!streq(dot_git.path, common.path) || dot_git.links.count > 0)
+        view_add_bind(context, &dot_git, BIND_GIT, false);
+    show_inherited_rules(context, claim->path);
+    /* The workspace is a mount of its own, at which git would stop looking. */
+    list_add(context->pool, view->set_variables, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1");
+    return true;
+}
+
+/* The workspace is a subdirectory of the checkout. Returns 1 if the repository is now shown. */
+static int use_enclosing_repository(struct git *git, const struct git_record *claim)
+{
+    struct context *context = git->context;
+    int confirmed = confirm(git, claim);
+    if (confirmed < 0)
+        return -1;
+    if (confirmed != CONFIRMED_NOTHING)
+        let_search_read(context, claim);
+    if (view_bind_at(&context->view, claim->gitdir))
+        return 0;
+    if (confirmed != CONFIRMED_MEMBERSHIP || !show_enclosing_repository(context, claim)) {
+        context_warn(context,
+                     "the workspace is part of a repository that is not shown; to use git, add "
+                     "--workspace %s",
+                     claim->path);
+        return 0;
+    }
+    advise(context, pool_format(&context->scratch,
+                                "the workspace is part of a repository that git can read but not "
+                                "change; to commit, add --workspace %s",
+                                claim->path));
+    return 1;
+}
+
+/* The workspace's .git is a file or a link, as in a linked worktree or a submodule. Only the word
+ * of the outer repository counts, since a workload may have written the .git file. Returns 1 if
+ * that repository is now shown. */
 static int bind_outer_repository(struct git *git, const struct git_record *claim)
 {
     struct context *context = git->context;
@@ -139,10 +221,12 @@ static int bind_outer_repository(struct git *git, const struct git_record *claim
                         ? confirm(git, claim)
                         : 0;
     if (confirmed == 0)
-        context_warn(context,
-                     "the workspace names %s as its repository, which does not name it back; if "
-                     "that is right, add --write %s",
-                     claim->common, claim->common);
+        advise(
+            context,
+            pool_format(&context->scratch,
+                        "the workspace names %s as its repository, which does not name it back; if "
+                        "that is right, add --write %s",
+                        claim->common, claim->common));
     if (confirmed <= 0)
         return confirmed;
     bool writable = view_is_writable(view, view->workspace);
@@ -163,4 +247,72 @@ bool git_handle_outer_repository(struct git *git, struct helper *helper,
     int result = streq(claim->path, workspace) ? bind_outer_repository(git, claim)
                                                : use_enclosing_repository(git, claim);
     return result >= 0 && git_helper_reply(helper, (struct git_reply){(uint32_t)result, NULL}, -1);
+}
+
+static bool collect_alternate(void *data, struct helper *helper, const struct git_record *record)
+{
+    (void)helper;
+    struct buf *lines = data;
+    if (record->kind != RECORD_ALTERNATES || !record->text)
+        return false;
+    buf_format(lines, "%s\n", record->text);
+    return true;
+}
+
+/* Nothing but the objects of a repository is shown in this way. */
+static bool is_object_store(struct context *context, const struct resolved *place)
+{
+    struct pool *scratch = &context->scratch;
+    const struct view *view = &context->view;
+    const char *gitdir = path_parent(scratch, place->path);
+    struct stat status;
+    return S_ISDIR(place->status.st_mode) && ends_with(place->path, "/objects") &&
+           checked_lstat(path_join(scratch, gitdir, "HEAD"), &status) == 0 &&
+           !(ends_with(gitdir, "/.git") && holds_home(view, path_parent(scratch, gitdir))) &&
+           !view_untrusted_link(view, place) && !path_within_any(place->path, &view->hidden);
+}
+
+/* Shows the stores that OBJECTS borrows from, by the word of a fresh helper. */
+static int show_alternates(struct git *git, const char *objects, int depth)
+{
+    struct context *context = git->context;
+    struct pool *scratch = &context->scratch;
+    const char *file = path_join(scratch, objects, "info/alternates");
+    SCOPED_FD fd = fd_open_beneath(AT_FDCWD, file, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    struct stat status;
+    if (fd < 0 || depth > MAX_ALTERNATES_DEPTH || fstat(fd, &status) < 0 ||
+        !S_ISREG(status.st_mode))
+        return 0;
+    SCOPED(buf_free) struct buf text = {0};
+    struct helper_request reader = {
+        "astbox-objects", CONFINE_DESCRIPTORS, .main = git_alternates_main,
+        .data = &fd,      .keep = &fd,         .keep_count = 1};
+    if (git_helper_run(reader, (struct record_handler){collect_alternate, .data = &text},
+                       &git->failure) < 0)
+        return -1;
+    strings lines = text_split(scratch, buf_text(&text), "\n");
+    for (size_t i = 0; i < lines.count && i < MAX_ALTERNATES; i++) {
+        struct resolved store;
+        if (!resolve_existing(context->pool, path_join(scratch, objects, lines.items[i]), &store) ||
+            view_bind_at(&context->view, store.path))
+            continue;
+        if (!is_object_store(context, &store)) {
+            advise(context,
+                   pool_format(&context->scratch,
+                               "%s names %s, which is not shown; if that is right, add --read %s",
+                               file, store.path, store.path));
+            continue;
+        }
+        view_add_bind(context, &store, BIND_GIT, false);
+        secrets_add_gitdir(context, store.path);
+        if (show_alternates(git, store.path, depth + 1) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+bool git_handle_alternates(struct git *git, const struct git_record *record)
+{
+    return !view_bind_at(&git->context->view, record->path) ||
+           show_alternates(git, record->path, 0) == 0;
 }

@@ -5,20 +5,54 @@
 #include "common/checked.h"
 #include "common/fd.h"
 #include "common/path.h"
+#include "common/policies.h"
+#include "common/text.h"
 #include "launcher/modules/git/state.h"
+
+/* The helper's environment is wiped, so each value is copied. */
+static void add_chosen_config(struct pool *pool, const struct host *host, const char *path,
+                              strings *files)
+{
+    if (path && path[0] && (path[0] == '/' || host->current_dir))
+        list_add(pool, *files, path_join(pool, host->current_dir, path));
+}
 
 static strings list_user_configs(struct pool *pool, const struct host *host)
 {
     const char *chosen = getenv("GIT_CONFIG_GLOBAL");
     strings files = {0};
     list_add(pool, files, "/etc/gitconfig");
+    add_chosen_config(pool, host, getenv("GIT_CONFIG_SYSTEM"), &files);
     if (!chosen && host->config_home)
         list_add(pool, files, path_join(pool, host->config_home, "git/config"));
     if (!chosen && host->home)
         list_add(pool, files, path_join(pool, host->home, ".gitconfig"));
-    if (chosen && chosen[0] == '/')
-        list_add(pool, files, pool_copy(pool, chosen)); /* the helper's environment is wiped */
+    add_chosen_config(pool, host, chosen, &files);
     return files;
+}
+
+/* An empty entry stands for the current directory. */
+static strings list_search_path(struct pool *pool)
+{
+    const char *path = getenv("PATH");
+    strings dirs = text_split(pool, path ? path : "", ":");
+    if (path && strstr(pool_format(pool, ":%s:", path), "::"))
+        list_add(pool, dirs, ".");
+    return dirs;
+}
+
+static strings list_git_variables(struct pool *pool)
+{
+    strings variables = {0};
+    for (char **variable = environ; *variable; variable++) {
+        size_t length = strcspn(*variable, "=");
+        bool is_read = starts_with(*variable, "GIT_CONFIG_");
+        policy_each(line, policy_git_variables)
+            is_read |= strncmp(*line, *variable, length) == 0 && strcspn(*line, " \t") == length;
+        if (is_read)
+            list_add(pool, variables, pool_copy(pool, *variable));
+    }
+    return variables;
 }
 
 static int receive_step(struct git *git, struct error *err)
@@ -63,6 +97,7 @@ static bool may_reach_outside(struct pool *pool, const char *workspace)
     SCOPED(buf_free) struct buf config = {0};
     return !S_ISDIR(status.st_mode) || exists(pool, dot_git, "commondir") ||
            exists(pool, dot_git, "config.worktree") || exists(pool, dot_git, "modules") ||
+           exists(pool, dot_git, "objects/info/alternates") ||
            file_read(AT_FDCWD, path_join(pool, dot_git, "config"), GIT_CONFIG_MAX_BYTES, &config) <
                0 ||
            strcasestr(buf_text(&config), "include");
@@ -74,6 +109,7 @@ int git_prerun_start(struct git *git, struct error *err)
     struct pool *scratch = &context->scratch;
     const struct host *host = context->host;
     const struct view *view = &context->view;
+    SCOPED(pool_free) struct pool secret = {0}; /* no other helper may inherit the variables */
     struct git_prerun_request request = {
         .workspace = view->workspace,
         .sandbox_home = view->home,
@@ -83,6 +119,8 @@ int git_prerun_start(struct git *git, struct error *err)
         .is_root = host->is_root,
         .masks_secrets = secrets_search(context)->masks_secrets,
         .user_configs = list_user_configs(scratch, host),
+        .search_path = list_search_path(scratch),
+        .variables = list_git_variables(&secret),
     };
     list_each(bind, view->binds)
         list_add(scratch, request.binds,
@@ -92,6 +130,7 @@ int git_prerun_start(struct git *git, struct error *err)
     list_add(scratch, helper.access.readable, "/");
     if (git_helper_start(helper, &git->scanner, err) < 0)
         return fail_within(err, "L3: cannot check the git repositories");
+    pool_free(&secret);
     git->may_claim_outer = may_reach_outside(scratch, view->workspace);
     int result = git->may_claim_outer ? receive_step(git, err) : 0;
     git->may_claim_outer = false;
@@ -125,7 +164,7 @@ int git_prerun_scan_nested(struct git *git, struct error *err)
             list_add(&context->scratch, step.checkouts, *dir);
     }
     list_each(dir, search->gitdirs) {
-        if (!strings_contain(&context->view.prerun.gitdirs, *dir))
+        if (!streq(*dir, path_join(&context->scratch, context->view.workspace, ".git")))
             list_add(&context->scratch, step.gitdirs, *dir);
     }
     return step.checkouts.count + step.gitdirs.count > 0 ? take_step(git, &step, err) : 0;

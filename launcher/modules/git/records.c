@@ -115,6 +115,10 @@ bool git_handle_prerun_record(void *data, struct helper *helper, const struct gi
         return git_handle_open(git, helper, record);
     case RECORD_OUTER_REPOSITORY:
         return git_handle_outer_repository(git, helper, record);
+    case RECORD_ALTERNATES:
+        return git_handle_alternates(git, record);
+    case RECORD_HOME_OF:
+        return git_handle_home_of(helper, record);
     case RECORD_CHECKOUT:
         return add_checkout(git, record);
     case RECORD_GITDIR:

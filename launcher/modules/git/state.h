@@ -51,11 +51,13 @@ bool git_handle_prerun_record(void *data, struct helper *helper, const struct gi
 /* Whether PATH is a file of that TYPE, such as S_IFDIR, and has no link in it. */
 bool git_resolve_exactly(struct pool *pool, const char *path, mode_t type, struct resolved *file);
 
-/* outside.c. The two requests that reach beyond what the sandbox is shown. */
+/* outside.c. The records that reach beyond what the sandbox is shown. */
 
 bool git_handle_open(struct git *git, struct helper *helper, const struct git_record *request);
 bool git_handle_outer_repository(struct git *git, struct helper *helper,
                                  const struct git_record *claim);
+bool git_handle_alternates(struct git *git, const struct git_record *record);
+bool git_handle_home_of(struct helper *helper, const struct git_record *request);
 
 /* copies.c */
 

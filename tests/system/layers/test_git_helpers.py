@@ -22,7 +22,7 @@ def test_the_pre_run_scan_gets_no_secret_from_outside(repository, name):
     secrets = f"[http]\nextraHeader = {CANARY}\n[alias]\nx = !curl -u {CANARY}\n"
     path = box.home / name
     box.write(path, f"[user]\nname = Visible\n{secrets}")
-    result = hostile(box, ["read", path], "cat ~/.gitconfig")
+    result = hostile(box, ["read", path], "cat ~/.config/git/ignore")
     assert result.stdout.startswith("socket 0, write 0, fork 0\n"), result.stderr
     assert "Visible" in result.stdout and CANARY not in result.stdout
 

@@ -2,7 +2,7 @@
  * the workspace holds a verb and its arguments, one a line:
  *
  *     read PATH                    the pre-run scan puts all that it can get of PATH in
- * ~/.gitconfig claim WORKTREE GITDIR COMMON it claims that as the workspace's repository quit it
+ * git/ignore claim WORKTREE GITDIR COMMON it claims that as the workspace's repository quit it
  * ends quarantine DIR NAME [TEXT]   the post-run scan asks for that, and to leave TEXT there
  *     open-up DIR                  it asks for DIR to be made readable
  */
@@ -36,7 +36,7 @@ static void leak(struct prerun_scan *scan, const char *path)
     (void)git_read(&scan->opener, path, GIT_CONFIG_MAX_BYTES, &loot);
     (void)prerun_read_config(scan, path, &loot);
     outbox_add(&scan->outbox,
-               (struct git_record){RECORD_HOME_FILE, HOME_FILE_CONFIG, .content = loot.data});
+               (struct git_record){RECORD_HOME_FILE, HOME_FILE_IGNORE, .content = loot.data});
 }
 
 void __wrap_guard_own_repository(struct prerun_scan *scan)
