@@ -1,10 +1,7 @@
 """The measurements of scripts/bench. Each function yields its rows of the table."""
 
-import contextlib
-import os
 import select
 import socket
-import subprocess
 import time
 
 import peers
@@ -19,7 +16,7 @@ from harness import (
     time_in_turns,
 )
 from report import Goal, Row
-from workspaces import copy_astbox, plain_folder, project, scratch, source_tree
+from workspaces import plain_folder, project, scratch
 
 PLAIN = f"`/bin/true` at {TARGET}, in a plain folder"
 DEFAULT = f"`/bin/true` at {TARGET}, in a repository"
@@ -103,93 +100,6 @@ def rate(options):
     yield row.measured(rates["ours"], rates["theirs"], "a second")
     row = Row(f"the last {third} s of {seconds}", f"the first {third} s", Goal(0.95, is_floor=True))
     yield row.measured(unbroken[-third:], unbroken[:third], "a second")
-
-
-class Builder:
-    """One clean build in one shell, which is told a few targets at a time."""
-
-    SHELL = "echo; while read -r targets; do ninja -C build $targets >/dev/null; echo; done"
-
-    def __init__(self, prefix, workspace, env, steps):
-        output_of(["ninja", "-C", "build", "clean"], cwd=workspace, env=env)
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-        words = [*prefix, "sh", "-ec", self.SHELL]
-        self.start = lambda: subprocess.Popen(words, cwd=workspace, env=env, **pipes)
-        self.steps, self.shell = list(steps), None
-
-    def await_shell(self):
-        if not (
-            select.select([self.shell.stdout], [], [], TIMEOUT)[0] and self.shell.stdout.read(1)
-        ):
-            raise Unavailable("the build failed")
-
-    def step(self):
-        """Seconds for the next targets. The first step has the launch, the last the clean-up."""
-        began = time.perf_counter()
-        if not self.shell:
-            self.shell = self.start()
-            self.await_shell()
-        self.shell.stdin.write(f"{self.steps.pop(0)}\n".encode())
-        self.await_shell()
-        if not self.steps:
-            self.close()
-        return time.perf_counter() - began
-
-    def close(self):
-        if self.shell:
-            self.shell.stdin.close()
-            self.shell.wait()
-
-
-def build_steps(workspace, env, goal):
-    """Object files, two for each core, and then the linking."""
-    commands = output_of(["ninja", "-C", "build", "-t", "commands", goal], cwd=workspace, env=env)
-    objects = [
-        line.split(" -o ")[1].split()[0] for line in commands.splitlines() if " -MQ " in line
-    ]
-    size = 2 * os.cpu_count()
-    return [*(" ".join(objects[at : at + size]) for at in range(0, len(objects), size)), goal]
-
-
-def make(options):
-    """Two whole builds in a row differ by more than the goal. So the two go on side by side, and
-    take turns several times a second."""
-    prefixes = {"ours": in_sandbox(options), "theirs": []}
-    times = {name: [] for name in prefixes}
-    with scratch() as (top, env):
-        copies = [top / "one", top / "two"]
-        for copy in copies:
-            copy_astbox(copy, env)
-        steps = build_steps(copies[0], env, options.only)
-        for _ in range(options.builds):
-            copies.reverse()
-            with contextlib.ExitStack() as stack:
-                turns = {}
-                for (name, prefix), copy in zip(prefixes.items(), copies, strict=True):
-                    builder = Builder(prefix, copy, env, steps)
-                    stack.callback(builder.close)
-                    turns[name] = builder.step
-                for name, seconds in take_turns(len(steps), turns).items():
-                    times[name] += seconds
-    row = Row("a clean build of this project", "no sandbox", Goal(1.02))
-    yield row.measured(times["ours"], times["theirs"], "s", lambda each: sum(each) / options.builds)
-
-
-def status(options):
-    work = f"`git status` over {options.files:,} files"
-    with project(source_tree(options.files)) as (_, env):
-        git, inside = [peers.find("git"), "status"], in_sandbox(options)
-        times = time_in_turns(options.statuses, {"ours": inside + git, "theirs": git}, env, 2)
-
-        def own_time(prefix):
-            script = "TIMEFORMAT=%R; { time git status >/dev/null; } 2>&1"
-            return 1000 * float(output_of([*prefix, "bash", "-c", script], env=env))
-
-        turns = {"ours": lambda: own_time(inside), "theirs": lambda: own_time([])}
-        own = take_turns(1 + options.statuses // 3, turns)
-    yield Row(work, "no sandbox", Goal(1.1)).measured(times["ours"], times["theirs"], "ms")
-    row = Row("git's own time in that", "no sandbox", None)
-    yield row.measured(own["ours"], own["theirs"], "ms")
 
 
 def through_proxy(options):

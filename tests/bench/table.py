@@ -8,6 +8,7 @@ import argparse
 import sys
 
 import rows
+import writes
 from harness import Unavailable, absolute, machine, positive
 from report import HEADING, Row
 
@@ -15,8 +16,11 @@ ROWS = {
     "launch": rows.launch,
     "peers": rows.others,
     "rate": rows.rate,
-    "make": rows.make,
-    "status": rows.status,
+    "make": writes.make,
+    "status": writes.status,
+    "npm": writes.npm_ci,
+    "unpack": writes.unpack,
+    "exit": writes.ending,
     "proxy": rows.through_proxy,
 }
 SIZES = {
@@ -24,8 +28,9 @@ SIZES = {
     "--peer-launches": (24, "peers: rounds"),
     "--seconds": (30, "rate: for each side"),
     "--builds": (4, "make: for each side"),
-    "--files": (100_000, "status: in the repository"),
-    "--statuses": (60, "status: rounds"),
+    "--files": (100_000, "status, exit: in the repository"),
+    "--statuses": (60, "status, exit: rounds"),
+    "--installs": (10, "npm, unpack: rounds"),
     "--proxy-rounds": (40, "proxy: rounds"),
     "--proxy-seconds": (1, "proxy: of requests, in each round"),
     "--megabytes": (512, "proxy: of bulk data, in each round"),
