@@ -50,7 +50,7 @@ def run_suite(programs, suite, uid, is_inside):
     box = Box(make_folder(), uid, programs)
     try:
         # The tests make their files in the workspace, as a project's own would.
-        command += ["--tempdir", box.workspace]
+        command = ["env", f"TMPDIR={box.mkdir('tmp')}", *command, "--tempdir", box.workspace]
         sandbox = [programs / "astbox", "run", "-q", "--"] if is_inside else []
         result = subprocess.run(
             [*APART, "sh", "-ec", SETTLE, str(uid), *sandbox, *command],
