@@ -205,11 +205,21 @@ static bool guard_place(struct prerun_scan *scan, enum git_target_kind kind, con
     return true;
 }
 
+/* A guard covers all beneath it, so `node app` must not make one of a directory of sources. */
+static bool counts_in_any_checkout(struct prerun_scan *scan, struct git_target target)
+{
+    struct stat status;
+    if (target.kind != TARGET_PROGRAM && target.kind != TARGET_SCRIPT)
+        return target.kind != TARGET_ARGUMENT;
+    return checked_stat(path_join(scan->pool, scan->request.workspace, target.path), &status) < 0 ||
+           !S_ISDIR(status.st_mode);
+}
+
 /* BASE is where git runs it, or NULL for any checkout. */
 static void guard_target(struct prerun_scan *scan, struct git_target target, const char *base)
 {
     strings paths = prerun_expand(scan, base, target.path);
-    bool counts = !base && target.kind != TARGET_ARGUMENT;
+    bool counts = !base && counts_in_any_checkout(scan, target);
     list_each(path, paths)
         counts |= guard_place(scan, target.kind, *path);
     const char *relative = path_tidy(scan->pool, target.path);
