@@ -28,6 +28,7 @@ subdir('modules/staging')
 subdir('modules/tools')
 subdir('modules/tripwire')
 subdir('modules/tty')
+subdir('modules/undo')
 subdir('report')
 
 launcher_dependencies = [proxy_protocol, snapshot_protocol, dependency('threads')]
@@ -47,6 +48,7 @@ launcher = declare_dependency(
     tools_sources,
     terminal_sources,
     stage_sources,
+    undo_sources,
     writes_sources,
     builtin_profiles,
     include_directories: top,

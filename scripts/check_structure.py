@@ -38,6 +38,7 @@ MODULE_EDGES = {
 PROGRAM_EDGES = {
     "scan": ["git"],
     "stage": ["git"],
+    "undo": ["git"],
 }
 
 MAX_FILES_READING_BUILDS = 15

@@ -33,6 +33,7 @@ enum option_id {
     OPTION_LIST,
     OPTION_PROTECTED,
     OPTION_OVERWRITE,
+    OPTION_SKIP_CONFLICTS,
     OPTION_FORMAT,
     OPTION_BASELINE,
     OPTION_PRODUCTS,
@@ -60,6 +61,7 @@ enum option_group {
     GROUP_APPLY = 1 << 16,
     GROUP_START = 1 << 17,
     GROUP_EXEC = 1 << 18,
+    GROUP_UNDO = 1 << 19,
 };
 
 struct flag {
@@ -119,6 +121,7 @@ extern const struct command command_audit;
 extern const struct command command_prune;
 extern const struct command command_compare;
 extern const struct command command_diff;
+extern const struct command command_undo;
 extern const struct command command_apply;
 extern const struct command command_discard;
 

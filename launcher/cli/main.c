@@ -34,6 +34,7 @@ static const struct command *const commands[] = {
     &command_revoke,
     &command_allow,
     &command_diff,
+    &command_undo,
     &command_apply,
     &command_discard,
 };

@@ -28,4 +28,5 @@ launcher_sources += files(
   'session.c',
   'snapshot.c',
   'stage.c',
+  'undo.c',
 )

@@ -1,4 +1,4 @@
-/* astbox prune: removes records that are no longer wanted. */
+/* astbox prune: removes records and journals that are no longer wanted. */
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -11,12 +11,14 @@
 #include "launcher/modules/audit/lines.h"
 #include "launcher/modules/audit/record.h"
 #include "launcher/modules/audit/store.h"
+#include "launcher/modules/undo/retention.h"
 #include "launcher/report/print.h"
 
 struct pruning {
     struct invocation *invocation;
     json_t *removed;
     json_t *kept;
+    strings journals;
 };
 
 static const char *record_of(const struct pruning *pruning, const struct found_run *run)
@@ -49,7 +51,7 @@ static int64_t ended_ms(const struct pruning *pruning, const struct found_run *r
                                                        : run->label.started_ns / NS_PER_MS;
 }
 
-static int prune_old(const struct pruning *pruning, const char *age)
+static int prune_old(struct pruning *pruning, const char *age)
 {
     struct invocation *invocation = pruning->invocation;
     const char *state = invocation->host.state;
@@ -57,6 +59,8 @@ static int prune_old(const struct pruning *pruning, const char *age)
     if (quantity_parse(QUANTITY_DURATION, age, &age_ms, &invocation->error) < 0)
         return fail_within(&invocation->error, "--older-than");
     int64_t now_ms = clock_ms(CLOCK_REALTIME);
+    int64_t before_ms = age_ms < (uint64_t)now_ms ? now_ms - (int64_t)age_ms + 1 : 0;
+    pruning->journals = journals_prune_older(invocation->pool, state, before_ms * NS_PER_MS);
     found_runs all = lookup_all(invocation->pool, state, COLLECTION_RECORDS);
     list_each(run, all) {
         int64_t since_ms = now_ms - ended_ms(pruning, run);
@@ -98,6 +102,9 @@ static void render(struct buf *out, const json_t *report)
 {
     size_t removed = json_array_size(json_object_get(report, "removed"));
     buf_format(out, "removed %zu record%s\n", removed, removed == 1 ? "" : "s");
+    size_t journals = json_array_size(json_object_get(report, "journals"));
+    if (journals > 0)
+        buf_format(out, "pruned %zu journal%s\n", journals, journals == 1 ? "" : "s");
     const json_t *kept = NULL;
     json_each(kept, json_object_get(report, "kept"))
         print_line(out, "kept %s: %s", json_text_at(kept, "run"), json_text_at(kept, "why"));
@@ -112,12 +119,12 @@ static int perform_prune(struct invocation *invocation)
             "prune needs either an age or runs, as in 'astbox prune --older-than 30d'");
     SCOPED_JSON removed = json_array();
     SCOPED_JSON kept = json_array();
-    struct pruning pruning = {invocation, removed, kept};
+    struct pruning pruning = {invocation, removed, .kept = kept};
     if ((age ? prune_old(&pruning, age) : prune_named(&pruning)) < 0 ||
-        output_report(
-            invocation,
-            json_pack("{si sO sO}", "schema", REPORT_SCHEMA, "removed", removed, "kept", kept),
-            render) < 0)
+        output_report(invocation,
+                      json_pack("{si sO sO so}", "schema", REPORT_SCHEMA, "removed", removed,
+                                "kept", kept, "journals", json_texts(&pruning.journals)),
+                      render) < 0)
         return -1;
     return !age && json_array_size(kept) > 0 ? EXIT_NO : EXIT_YES;
 }
@@ -127,9 +134,10 @@ const struct command command_prune = {
     .perform = perform_prune,
     .groups = GROUP_FORMAT | GROUP_PRUNE,
     .operands = "[RUN...]",
-    .summary = "remove old records",
+    .summary = "remove old records and journals",
     .details = "The record of a run that is still going is kept. So is that of a run in which a\n"
-               "tripwire fired, unless it is named.\n"
+               "tripwire fired, unless it is named. Journals go only by age, and the files that a\n"
+               "run held stay until 'astbox discard'.\n"
                "\n"
                "Examples:\n"
                "  astbox prune --older-than 30d\n"

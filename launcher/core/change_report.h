@@ -15,6 +15,10 @@ struct change_row {
     const char *conflict;
     const char *held;
     const char *why_held;
+    /* For a run that was not staged. */
+    const char *why_lost; /* so it cannot be undone; may be NULL */
+    bool is_undone;
+    bool is_masked;
 };
 
 struct change_report {
@@ -22,6 +26,8 @@ struct change_report {
     size_t count;
     struct change_row (*row)(const void *data, size_t index);
     const void *data;
+    bool is_direct;     /* it was not staged */
+    bool is_incomplete; /* it changed more than is known */
 };
 
 /* PATH, relative to WORKSPACE if it lies there. */

@@ -65,6 +65,7 @@ struct recovery {
     const struct prerun_state *prerun; /* NULL if it stored none */
     struct quarantine *quarantine;
     void (*print)(const char *format, ...) PRINTF(1, 2);
+    const char *state;
 };
 
 typedef int module_step(void *self, struct context *context, struct error *err);

@@ -18,12 +18,14 @@
 #include "launcher/modules/tools/tools.h"
 #include "launcher/modules/tripwire/tripwire.h"
 #include "launcher/modules/tty/tty.h"
+#include "launcher/modules/undo/undo.h"
 
 /* The order matters where a comment says so. `finish` and `release` go from the bottom up. */
 const struct module *const modules[] = {
     &tripwire_module,    /* first, as containment must not wait for the record to be written */
     &audit_module,       /* its last line needs the usage that `limits` collects on release */
     &limits_module,      /* its cgroups can be removed only once the other helpers have ended */
+    &undo_module,        /* it lists the run's journal once that has been closed */
     &filesystem_module,  /* the rest of the view builds on its bind mounts */
     &environment_module, /* before `home`, which changes HOME */
     &secrets_module,     /* its scan finds the repositories for `git` */

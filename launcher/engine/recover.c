@@ -29,9 +29,9 @@ static void recover(void *data, const struct run_dir *dir)
     struct prerun_state prerun = {0};
     struct quarantine quarantine = {.pool = &pool,
                                     .dir = quarantine_dir(&pool, context->host->state, id)};
-    const struct recovery recovery = {id, dir->fd,
-                                      run_dir_load_prerun(&pool, dir, &prerun) ? &prerun : NULL,
-                                      &quarantine, context->print};
+    const struct recovery recovery = {
+        id,          dir->fd,        run_dir_load_prerun(&pool, dir, &prerun) ? &prerun : NULL,
+        &quarantine, context->print, context->host->state};
     for (size_t i = context->modules.count; i-- > 0;) {
         if (context->modules.items[i].module->recover)
             context->modules.items[i].module->recover(&recovery);

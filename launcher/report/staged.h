@@ -6,6 +6,8 @@
 /* OUT may be emptied between calls. The rest starts as zero. */
 struct changes_renderer {
     struct buf *out;
+    bool is_staged;
+    bool is_complete;
     size_t unlisted;
     size_t unlisted_deletions;
 };

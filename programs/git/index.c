@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "common/fd.h"
@@ -13,8 +14,10 @@ enum {
     HEADER_SIZE = 12,
     STAT_SIZE = 40,
     INODE_OFFSET = 20,
+    MODE_OFFSET = 24,
     SIZE_OFFSET = 36,
-    EXTENDED_FLAG = 0x40, /* in the first byte of the flags */
+    MAX_STATED_LENGTH = 0xfff, /* of the path, in the flags */
+    EXTENDED_FLAG = 0x40,      /* in the first byte of the flags */
     EXTENSION_HEADER_SIZE = 8,
 };
 
@@ -168,6 +171,44 @@ git_index git_index_read(struct pool *pool, const struct git_opener *opener, con
     if (index.count > 0)
         qsort(index.items, index.count, sizeof *index.items, compare_entries);
     return index;
+}
+
+/* Appends all that BYTES says of each entry but its file's status. Returns false if it is not an
+ * index with that size of hash, or is only a part of a split one. */
+static bool list_entries(const struct buf *bytes, size_t hash_size, struct buf *out)
+{
+    struct reader reader = {(const unsigned char *)bytes->data, bytes->length,
+                            .hash_size = hash_size, .path_budget = GIT_INDEX_MAX_BYTES};
+    int64_t left = take_header(&reader);
+    for (struct git_entry entry; left > 0; left--) {
+        const unsigned char *start = reader.next;
+        if (!take_entry(&reader, &entry))
+            break;
+        const unsigned char *flags = start + STAT_SIZE + hash_size;
+        size_t stated_length = ((size_t)flags[0] << 8 | flags[1]) & MAX_STATED_LENGTH;
+        if (stated_length != MIN(reader.path.length, MAX_STATED_LENGTH))
+            break;
+        buf_add_n(out, start + MODE_OFFSET, sizeof(uint32_t));
+        buf_add_n(out, start + STAT_SIZE, hash_size + (flags[0] & EXTENDED_FLAG ? 4 : 2));
+        buf_add_n(out, buf_text(&reader.path), reader.path.length + 1);
+    }
+    SCOPED(pool_free) struct pool pool = {0};
+    const char *shared = left == 0 ? find_shared_file(&pool, &reader) : NULL;
+    buf_free(&reader.path);
+    return left == 0 && !shared;
+}
+
+bool git_indexes_agree(const struct buf *left, const struct buf *right)
+{
+    static const size_t hash_sizes[] = {20, 32};
+    array_each(hash_size, hash_sizes) {
+        SCOPED(buf_free) struct buf first = {0};
+        SCOPED(buf_free) struct buf second = {0};
+        if (list_entries(left, *hash_size, &first) && list_entries(right, *hash_size, &second))
+            return first.length == second.length &&
+                   memcmp(buf_text(&first), buf_text(&second), first.length) == 0;
+    }
+    return false;
 }
 
 static bool may_be_split(const char *gitdir)

@@ -31,6 +31,9 @@ git_index git_index_read(struct pool *pool, const struct git_opener *opener, con
 bool git_index_rules_out(const struct git_opener *opener, const char *file, size_t hash_size,
                          const char *path);
 
+/* Whether two indexes differ at most in what git caches there, such as the files' times. */
+bool git_indexes_agree(const struct buf *left, const struct buf *right);
+
 const struct git_entry *git_index_find(const git_index *index, const char *path);
 bool git_index_has_beneath(const git_index *index, const char *dir);
 

@@ -20,6 +20,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const size_t hash_sizes[] = {20, 32};
     SCOPED(pool_free) struct pool pool = {0};
+    struct buf bytes = {input_as_text(&pool, data, size), .length = size};
+    struct buf half = {bytes.data, .length = size / 2};
+    require(git_indexes_agree(&bytes, &half) == git_indexes_agree(&half, &bytes));
     array_each(hash_size, hash_sizes) {
         int dir = scratch_dir();
         const char *file = pool_format(&pool, "%s/index", path_of_fd(&pool, dir));

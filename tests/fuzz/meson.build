@@ -24,6 +24,7 @@ foreach name : [
   'dns',
   'git_config',
   'git_index',
+  'journal',
   'manifest',
   'mirrors',
   'path',

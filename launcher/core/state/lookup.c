@@ -125,7 +125,7 @@ found_runs lookup_all(struct pool *pool, const char *state, enum collection coll
     SCOPED_DIR listing = opendir(path_join(pool, state, collections[collection].dir));
     for (const struct dirent *entry = NULL; listing && (entry = dir_next(listing));) {
         SCOPED_FD dir = fd_open_beneath(dirfd(listing), entry->d_name, O_RDONLY | O_DIRECTORY);
-        struct found_run run;
+        struct found_run run = {.collection = collection};
         if (dir < 0 || label_read(pool, dir, entry->d_name, &run.label) < 0)
             continue;
         run.dir = collection_dir(pool, state, collection, run.label.id);
@@ -133,6 +133,17 @@ found_runs lookup_all(struct pool *pool, const char *state, enum collection coll
         if (run.is_live || collection != COLLECTION_LIVE)
             list_add(pool, all, run);
     }
+    if (all.count > 1)
+        qsort(all.items, all.count, sizeof *all.items, by_age);
+    return all;
+}
+
+found_runs lookup_all_changes(struct pool *pool, const char *state)
+{
+    found_runs all = lookup_all(pool, state, COLLECTION_STAGED);
+    found_runs journals = lookup_all(pool, state, COLLECTION_JOURNALS);
+    list_each(run, journals)
+        list_add(pool, all, *run);
     if (all.count > 1)
         qsort(all.items, all.count, sizeof *all.items, by_age);
     return all;
@@ -172,12 +183,12 @@ static int fail_ambiguous(const found_runs *matches, const char *word, struct er
                       buf_text(&ids), matches->count > MOST_SHOWN ? ", ..." : "");
 }
 
-/* So that the cost of naming a run by its whole id does not grow with their number. */
-static bool find_by_id(struct pool *pool, const char *state, enum collection collection,
-                       const char *id, struct found_run *found)
+bool lookup_by_id(struct pool *pool, const char *state, enum collection collection, const char *id,
+                  struct found_run *found)
 {
     if (!*id || id[strspn(id, "0123456789abcdef")])
         return false;
+    found->collection = collection;
     found->dir = collection_dir(pool, state, collection, id);
     SCOPED_FD dir = open(found->dir, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (dir < 0 || label_read(pool, dir, id, &found->label) < 0)
@@ -186,12 +197,10 @@ static bool find_by_id(struct pool *pool, const char *state, enum collection col
     return found->is_live || collection != COLLECTION_LIVE;
 }
 
-int lookup_run(struct pool *pool, const char *state, enum collection collection, const char *word,
-               struct found_run *found, struct error *err)
+/* ALL is oldest first. */
+static int choose(struct pool *pool, found_runs all, enum collection collection, const char *word,
+                  struct found_run *found, struct error *err)
 {
-    if (find_by_id(pool, state, collection, word, found))
-        return 0;
-    found_runs all = lookup_all(pool, state, collection);
     for (enum reading reading = 0; reading < READING_COUNT; reading++) {
         found_runs matches = {0};
         list_each(run, all) {
@@ -211,4 +220,21 @@ int lookup_run(struct pool *pool, const char *state, enum collection collection,
         return fail_input(err, "there is no %s", collections[collection].holder);
     return fail_input(err, "no %s has the id or name '%.64s'%s", collections[collection].holder,
                       word, collection == COLLECTION_LIVE ? "; 'astbox ps' lists them" : "");
+}
+
+int lookup_run(struct pool *pool, const char *state, enum collection collection, const char *word,
+               struct found_run *found, struct error *err)
+{
+    if (lookup_by_id(pool, state, collection, word, found))
+        return 0;
+    return choose(pool, lookup_all(pool, state, collection), collection, word, found, err);
+}
+
+int lookup_changes(struct pool *pool, const char *state, const char *word, struct found_run *found,
+                   struct error *err)
+{
+    if (lookup_by_id(pool, state, COLLECTION_STAGED, word, found) ||
+        lookup_by_id(pool, state, COLLECTION_JOURNALS, word, found))
+        return 0;
+    return choose(pool, lookup_all_changes(pool, state), COLLECTION_JOURNALS, word, found, err);
 }

@@ -46,6 +46,7 @@ struct found_run {
     struct run_label label;
     const char *dir;
     bool is_live; /* its supervisor is still there, and may be writing to the directory */
+    enum collection collection;
 };
 
 typedef LIST(struct found_run) found_runs;
@@ -69,9 +70,18 @@ int label_check_name(const char *name, struct error *err);
 
 /* Oldest first. */
 found_runs lookup_all(struct pool *pool, const char *state, enum collection collection);
+/* The staged runs and the journals together. */
+found_runs lookup_all_changes(struct pool *pool, const char *state);
 
 /* WORD is tried as `last`, as an id, as a name, and as the start of an id, among the runs in
  * COLLECTION. A name that was used again means the newest, but two live runs of one name are
  * ambiguous. No match, or more than one, is ERROR_INPUT. */
 int lookup_run(struct pool *pool, const char *state, enum collection collection, const char *word,
                struct found_run *found, struct error *err);
+/* The same, among the staged runs and the journals. */
+int lookup_changes(struct pool *pool, const char *state, const char *word, struct found_run *found,
+                   struct error *err);
+
+/* Its cost does not grow with the number of runs. */
+bool lookup_by_id(struct pool *pool, const char *state, enum collection collection, const char *id,
+                  struct found_run *found);

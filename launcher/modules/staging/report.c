@@ -51,7 +51,7 @@ struct change_report report_of_changes(const struct staged_changes *staged)
     const struct stage *stage = staged->stage;
     struct run_label label = {stage->id, stage->name, stage->started_ns,
                               .workspace = stage->workspace};
-    return (struct change_report){label, staged->changes.count, row_of, staged};
+    return (struct change_report){label, staged->changes.count, row_of, .data = staged};
 }
 
 bool stage_has_changes(const char *dir)

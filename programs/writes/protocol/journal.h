@@ -65,6 +65,8 @@ enum journal_kind {
     /* The same, where the host had no file. The state is that of an empty one, which the sandbox
      * needs as a mount point, and which is removed before JOURNAL_END. */
     JOURNAL_HOLD_NEW = 'N',
+    /* The host's file beneath the held one is masked. */
+    JOURNAL_HOLD_MASKED = 'M',
     /* Nothing is held for the path any more. */
     JOURNAL_RELEASE = 'R',
     /* The log is full, and later changes are not in it. */
