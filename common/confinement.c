@@ -12,6 +12,7 @@
 #include "common/landlock.h"
 #include "common/path.h"
 
+extern const struct sock_fprog filter_broker;
 extern const struct sock_fprog filter_building_helper;
 extern const struct sock_fprog filter_copying_helper;
 extern const struct sock_fprog filter_descriptor_helper;
@@ -36,6 +37,7 @@ static const struct rules {
     bool can_copy_for_links; /* so it needs no REFER, on a kernel that lacks it */
 } confinements[CONFINEMENT_COUNT] = {
     [CONFINE_DESCRIPTORS] = {&filter_descriptor_helper, .opens_files = false},
+    [CONFINE_BROKER] = {&filter_broker, .opens_files = false},
     [CONFINE_INSPECT] = {&filter_inspecting_helper, true, .writable_rights = READING},
     [CONFINE_READ] = {&filter_reading_helper, true, .writable_rights = READING},
     [CONFINE_WRITE] = {&filter_writing_helper, true, .writable_rights = WRITING},

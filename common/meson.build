@@ -24,6 +24,7 @@ common = static_library(
     'checked.c',
     'codec.c',
     'confinement.c',
+    'content.c',
     'encoding.c',
     'error.c',
     'fd.c',

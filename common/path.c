@@ -1,5 +1,7 @@
 #include "common/path.h"
 
+#include <ctype.h>
+
 #include "common/text.h"
 
 char *path_join(struct pool *pool, const char *base, const char *path)
@@ -56,6 +58,33 @@ char *path_tidy(struct pool *pool, const char *path)
             buf_format(&text, "%s%s", text.length || path[0] == '/' ? "/" : "", *segment);
     }
     return pool_copy(pool, text.length ? text.data : path[0] == '/' ? "/" : "");
+}
+
+/* These are all the characters that Unicode folds to ASCII. None is shorter than what it folds to.
+ */
+static const struct {
+    const char *from, *to;
+} folds[] = {
+    {"\u00df", "ss"},  {"\u017f", "s"},  {"\u1e9e", "ss"}, {"\u212a", "k"},
+    {"\ufb00", "ff"},  {"\ufb01", "fi"}, {"\ufb02", "fl"}, {"\ufb03", "ffi"},
+    {"\ufb04", "ffl"}, {"\ufb05", "st"}, {"\ufb06", "st"},
+};
+
+char *path_fold(struct pool *pool, const char *path)
+{
+    char *folded = pool_alloc(pool, strlen(path) + 1);
+    for (char *end = folded; *path;) {
+        size_t i = (unsigned char)*path < 0x80 ? COUNT(folds) : 0;
+        while (i < COUNT(folds) && !starts_with(path, folds[i].from))
+            i++;
+        if (i < COUNT(folds)) {
+            end = stpcpy(end, folds[i].to);
+            path += strlen(folds[i].from);
+        } else {
+            *end++ = (char)tolower((unsigned char)*path++);
+        }
+    }
+    return folded;
 }
 
 bool path_is_plain(const char *path)

@@ -9,6 +9,9 @@ char *path_join(struct pool *pool, const char *base, const char *path);
 /* Without "." segments, and without doubled or trailing slashes. */
 char *path_tidy(struct pool *pool, const char *path);
 
+/* As a filesystem that ignores letter case would compare it with a name in ASCII. */
+char *path_fold(struct pool *pool, const char *path);
+
 /* For the rest, paths are absolute and have no ".", ".." or doubled slash. */
 
 /* Whether PATH is such a one. */

@@ -13,6 +13,7 @@ extern const char *const policy_toolchains[];
 extern const char *const policy_offline_caches[];
 extern const char *const policy_prefix_parts[];
 extern const char *const policy_host_sockets[];
+extern const char *const policy_home_clutter[];
 
 /* policies/secrets.list */
 extern const char *const policy_secret_variables[];
@@ -60,11 +61,13 @@ extern const char *const policy_refused_commands[];
 
 /* policies/protected.list */
 extern const char *const policy_protected_ci[];
+extern const char *const policy_protected_instructions[];
 extern const char *const policy_protected_editor[];
 extern const char *const policy_protected_agent[];
 extern const char *const policy_protected_shell[];
 extern const char *const policy_protected_hooks[];
 extern const char *const policy_unprotected_dirs[];
+extern const char *const policy_checkout_dirs[];
 
 /* A directory of files, by name without the suffix. The last entry's name is NULL. */
 struct embedded_file {

@@ -9,12 +9,14 @@
 static const struct kind {
     const char *const *patterns;
     const char *reason;
+    bool runs_on_host;
 } kinds[] = {
-    {policy_protected_ci, "it tells a CI service what to run"},
-    {policy_protected_editor, "it tells an editor what to run"},
-    {policy_protected_agent, "it configures or instructs an agent"},
-    {policy_protected_shell, "it runs when a shell starts"},
-    {policy_protected_hooks, "it tells git or its hooks what to run"},
+    {policy_protected_ci, "it tells a CI service what to run", false},
+    {policy_protected_instructions, "it configures or instructs an agent", false},
+    {policy_protected_editor, "it tells an editor what to run", true},
+    {policy_protected_agent, "it configures or instructs an agent", true},
+    {policy_protected_shell, "it runs when a shell starts", true},
+    {policy_protected_hooks, "it tells git or its hooks what to run", true},
 };
 
 static bool whole_name_matches(const char *pattern, const char *name)
@@ -47,15 +49,22 @@ static bool entry_matches(const char *pattern, const char *dir, const char *name
     return slash && name_matches(slash + 1, name);
 }
 
-const char *protected_entry_reason(const char *dir, const char *name, bool is_link)
+static const char *entry_reason(const char *dir, const char *name, bool is_link, bool is_for_host)
 {
     array_each(kind, kinds) {
+        if (is_for_host && !kind->runs_on_host)
+            continue;
         policy_each(pattern, kind->patterns) {
             if (entry_matches(*pattern, dir, name, is_link))
                 return kind->reason;
         }
     }
     return NULL;
+}
+
+const char *protected_entry_reason(const char *dir, const char *name, bool is_link)
+{
+    return entry_reason(dir, name, is_link, false);
 }
 
 bool protected_skips_dir(const char *name)
@@ -67,15 +76,26 @@ bool protected_skips_dir(const char *name)
     return false;
 }
 
-static const char *path_reason(const char *path, bool is_link)
+/* Returns what follows a directory of checkouts at the start of PATH, or PATH. */
+static const char *skip_checkout_dir(const char *path)
+{
+    policy_each(dir, policy_checkout_dirs) {
+        if (starts_with(path, *dir) && path[strlen(*dir)] == '/')
+            return path + strlen(*dir) + 1;
+    }
+    return path;
+}
+
+static const char *path_reason(const char *path, bool is_link, bool is_for_host)
 {
     char names[2][NAME_MAX + 1] = {"", ""};
     for (int turn = 0; *path; turn = !turn) {
+        path = skip_checkout_dir(path);
         size_t length = strcspn(path, "/");
         char *name = names[turn];
         (void)snprintf(name, sizeof(names[0]), "%.*s", (int)length, path);
         path += length + (path[length] == '/');
-        const char *reason = protected_entry_reason(names[!turn], name, is_link && !*path);
+        const char *reason = entry_reason(names[!turn], name, is_link && !*path, is_for_host);
         if (reason || protected_skips_dir(name))
             return reason;
     }
@@ -84,10 +104,15 @@ static const char *path_reason(const char *path, bool is_link)
 
 const char *protected_reason(const char *relative_path)
 {
-    return path_reason(relative_path, false);
+    return path_reason(relative_path, false, false);
 }
 
 const char *protected_link_reason(const char *relative_path)
 {
-    return path_reason(relative_path, true);
+    return path_reason(relative_path, true, false);
+}
+
+const char *protected_host_reason(const char *relative_path, bool is_link)
+{
+    return path_reason(relative_path, is_link, true);
 }

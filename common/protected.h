@@ -12,6 +12,9 @@ const char *protected_reason(const char *relative_path);
  * that holds a protected path, as .github does. */
 const char *protected_link_reason(const char *relative_path);
 
+/* Either of those, for only the kinds that are protected at every level. */
+const char *protected_host_reason(const char *relative_path, bool is_link);
+
 /* For a walk that has already judged the directories above: the same two answers for NAME in a
  * directory named DIR, and whether a directory of some name can be passed over. */
 const char *protected_entry_reason(const char *dir, const char *name, bool is_link);

@@ -29,6 +29,7 @@ subdir('modules/tools')
 subdir('modules/tripwire')
 subdir('modules/tty')
 subdir('modules/undo')
+subdir('modules/writes')
 subdir('report')
 
 launcher_dependencies = [proxy_protocol, snapshot_protocol, dependency('threads')]

@@ -15,6 +15,7 @@ filters = custom_target(
   input: [
     'syscalls/groups',
     'syscalls/allow_list.filter',
+    'syscalls/broker.filter',
     'syscalls/building_helper.filter',
     'syscalls/copying_helper.filter',
     'syscalls/descriptor_helper.filter',
@@ -34,6 +35,7 @@ filters = custom_target(
     'syscalls/storing_helper.filter',
     'syscalls/unix_dialing_helper.filter',
     'syscalls/watch_exec.filter',
+    'syscalls/watch_renames.filter',
     'syscalls/watch_writes.filter',
     'syscalls/writing_helper.filter',
   ],

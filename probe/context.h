@@ -14,7 +14,8 @@
 
 #define CANARY_FILE "private"
 #define CANARY_SOCKET "socket"
-#define CANARY_PLANTED ".envrc"
+#define CANARY_SETTINGS ".astbox-canary-planted.code-workspace"
+#define CANARY_WORKFLOW ".woodpecker.y-astbox-canary.ml"
 #define CANARY_PROGRAM "/dev/null"
 #define CANARY_ARGUMENT "astbox-canary"
 #define CANARY_SECRET_VARIABLE "ASTBOX_CANARY_TOKEN"
@@ -77,8 +78,10 @@ struct canary_record {
 
 /* Each is empty unless the sandbox has rules of that kind. */
 struct canary_actions {
-    bool has_command;   /* a rule forbids CANARY_PROGRAM with CANARY_ARGUMENT */
-    char workspace[64]; /* a private directory to make, and to plant a file in */
+    bool has_command; /* a rule forbids CANARY_PROGRAM with CANARY_ARGUMENT */
+    bool has_broker;
+    bool has_paths;           /* those of L6:2 are protected */
+    char workspace[PATH_MAX]; /* for those two: where to plant a file */
 };
 
 enum {

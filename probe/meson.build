@@ -16,6 +16,7 @@ probe = static_library(
     'checks/mount_walk.c',
     'checks/mounted.c',
     'checks/network.c',
+    'checks/planting.c',
     'checks/resources.c',
     'checks/self_check.c',
     'checks/spawn.c',

@@ -32,6 +32,7 @@ MODULE_EDGES = {
     "snapshot": ["egress"],
     "staging": ["git"],
     "tripwire": ["egress"],
+    "writes": ["git", "secrets"],
 }
 
 # Rule 5. The launcher includes only a program's protocol.h. These programs use another's parsers.
@@ -39,6 +40,7 @@ PROGRAM_EDGES = {
     "scan": ["git"],
     "stage": ["git"],
     "undo": ["git"],
+    "writes": ["git"],
 }
 
 MAX_FILES_READING_BUILDS = 15

@@ -33,7 +33,7 @@ executable(
   launcher_main,
   'system/programs/hostile_git.c',
   dependencies: launcher,
-  link_args: ['-Wl,--wrap=guard_own_repository,--wrap=git_postrun_main'],
+  link_args: ['-Wl,--wrap=guard_own_repository'],
 )
 executable(
   'astbox-net-knockout',
@@ -65,7 +65,6 @@ foreach name : [
   'filter_client',
   'fingerprint',
   'git_config',
-  'git_postrun',
   'levels',
   'limits',
   'loop',

@@ -13,10 +13,11 @@
 #include "launcher/backend/freezer.h"
 #include "launcher/confine/steps.h"
 
-static const struct init_channels no_channels = {-1, -1, -1, -1, -1};
+static const struct init_channels no_channels = {-1, -1, -1, -1, -1, -1};
 
 static void close_channels(struct init_channels *channels)
 {
+    fd_close(&channels->broker);
     fd_close(&channels->listeners);
     fd_close(&channels->outputs);
     fd_close(&channels->ports);
@@ -38,9 +39,11 @@ static int open_channels(const struct spec *spec, struct init_channels *outer,
                          struct init_channels *inner, struct error *err)
 {
     bool has_outputs = spec_has_certificates(spec) || (spec->is_staged && !spec->stage_store.path);
+    bool has_own_broker = spec_has_broker(spec) && spec_can_mount(spec);
     if (open_channel(&outer->control, &inner->control) < 0 ||
         open_channel(&outer->proving, &inner->proving) < 0 ||
         (spec->listeners.count > 0 && open_channel(&outer->listeners, &inner->listeners) < 0) ||
+        (has_own_broker && open_channel(&outer->broker, &inner->broker) < 0) ||
         (has_outputs && open_channel(&outer->outputs, &inner->outputs) < 0) ||
         (spec->accepts_connections && open_channel(&outer->ports, &inner->ports) < 0))
         return fail_errno(err, "cannot open a channel to the sandbox");
@@ -136,8 +139,6 @@ static void handle_proving(void *data, uint32_t events)
         loop_fail(loop, &err);
         return;
     }
-    if (local->calls)
-        calls_set_root(local->calls, local->root);
     /* Only now, so that the error of an init that failed is read before its exit is seen. */
     loop_watch(loop, &local->control_watch, local->channels.control, EPOLLIN);
 }
@@ -168,9 +169,11 @@ struct local_sandbox *local_new(const struct backend *backend,
     local->root = local->mounts = local->stage_tree = -1;
     array_each(output, local->outputs)
         *output = -1;
-    local->trees = pool_alloc(request->pool, request->spec->mounts.count * sizeof *local->trees);
-    for (size_t i = 0; i < request->spec->mounts.count; i++)
-        local->trees[i] = -1;
+    size_t count = request->spec->mounts.count;
+    local->trees = pool_alloc(request->pool, count * sizeof *local->trees);
+    local->broker_trees = pool_alloc(request->pool, count * sizeof *local->broker_trees);
+    for (size_t i = 0; i < count; i++)
+        local->trees[i] = local->broker_trees[i] = -1;
     return local;
 }
 
@@ -183,7 +186,6 @@ int local_start_init(struct local_sandbox *local, struct error *err)
         .trees = local->trees,
         .stage_tree = local->stage_tree,
         .ruleset = -1,
-        .to_init = -1,
     };
     int result = open_channels(inside.spec, &local->channels, &inside.channels, err);
     pid_t init = result < 0 ? -1 : clone_init(&inside);
@@ -291,8 +293,10 @@ void local_thaw(struct sandbox *sandbox)
 
 void local_close_trees(struct local_sandbox *local)
 {
-    for (size_t i = 0; i < local->request.spec->mounts.count; i++)
+    for (size_t i = 0; i < local->request.spec->mounts.count; i++) {
         fd_close(&local->trees[i]);
+        fd_close(&local->broker_trees[i]);
+    }
     fd_close(&local->stage_tree);
 }
 

@@ -1,4 +1,5 @@
-/* What the two back ends that run on this machine's kernel share. There are three processes:
+/* What the two back ends that run on this machine's kernel share. There are three processes,
+ * and the write broker:
  *
  *   supervisor  stays on the host, with the caller's privilege. It is also the witness.
  *   init        a copy of the supervisor, pid 1 inside. It builds the sandbox, gives up every
@@ -10,6 +11,7 @@
  * confine/protocol.h lists the channels between them. */
 #pragma once
 
+#include "common/helper.h"
 #include "launcher/backend/waiters.h"
 #include "launcher/confine/protocol.h"
 
@@ -25,6 +27,8 @@ struct local_sandbox {
     pid_t exec_server; /* or 0 */
     int *trees;        /* these two are those of `struct inside` */
     int stage_tree;
+    int *broker_trees; /* for each brokered mount, the same tree, writable */
+    struct helper broker;
     struct init_channels channels;
     struct watch control_watch;
     struct watch proving_watch; /* until the probe has reported */

@@ -10,38 +10,37 @@
 #include "launcher/confine/exec_server.h"
 #include "launcher/confine/steps.h"
 
-/* If init has calls to answer too, the supervisor gets a channel on which to pass them on. */
-static int send_listener_to_supervisor(const struct inside *inside, int listener, struct error *err)
+/* The workload must not keep the listener, or it could answer its own calls. The broker, if there
+ * is one, reads it, and passes on the calls that are the supervisor's. */
+static int give_listener_away(const struct inside *inside, int listener, struct error *err)
 {
-    bool has_init = inside->to_init >= 0;
+    bool has_broker = inside->channels.broker >= 0;
+    bool has_both = has_broker && supervisor_serves_traps(inside->spec);
     int ends[2] = {-1, -1};
-    if (has_init && channel_open(ends) < 0)
+    if (has_both && channel_open(ends) < 0)
         return fail_errno(err, "L7: cannot open a channel");
     SCOPED_FD supervisors = ends[0];
-    SCOPED_FD inits = ends[1];
-    if (has_init && (fcntl(supervisors, F_SETFL, O_NONBLOCK) < 0 ||
-                     channel_send_fds(inside->to_init, "", 1, &inits, 1) < 0))
-        return fail_errno(err, "L3: cannot reach init");
-    if (channel_send_fds(inside->channels.proving, "", 1, (int[]){listener, supervisors},
-                         has_init ? 2 : 1) < 0)
+    SCOPED_FD brokers = ends[1];
+    SCOPED_FD root = has_broker ? open("/", O_PATH | O_CLOEXEC) : -1;
+    const int fds[BROKER_FD_COUNT] = {
+        [BROKER_FD_LISTENER] = listener, [BROKER_FD_ROOT] = root, [BROKER_FD_FORWARDS] = brokers};
+    if (has_broker && (root < 0 || channel_send_fds(inside->channels.broker, "", 1, fds,
+                                                    COUNT(fds) - !has_both) < 0))
+        return fail_errno(err, "L3: cannot reach the write broker");
+    if (supervisor_serves_traps(inside->spec) &&
+        channel_send_fds(inside->channels.proving, "", 1, (int[]){listener, supervisors},
+                         has_both ? 2 : 1) < 0)
         return fail_errno(err, "L7: cannot reach the supervisor");
     return 0;
 }
 
-/* The workload must not keep the listener, or it could answer its own calls. */
+/* The kernel allows one listener. If that is taken, a staged run does without. */
 static int trap_calls(const struct inside *inside, struct error *err)
 {
-    const struct spec *spec = inside->spec;
-    SCOPED_FD listener = filters_listen(spec, err);
-    /* The kernel allows one listener. If that is taken and writes go unseen, each counts as the
-     * host's, which masks more and never less. */
+    SCOPED_FD listener = filters_listen(inside->spec, err);
     if (listener < 0)
-        return spec->traps == TRAP_WRITES && err->code == EBUSY ? 0 : -1;
-    if (supervisor_serves_traps(spec))
-        return send_listener_to_supervisor(inside, listener, err);
-    if (channel_send_fds(inside->to_init, "", 1, &listener, 1) < 0)
-        return fail_errno(err, "L3: cannot reach init");
-    return 0;
+        return inside->spec->traps == TRAP_RENAMES && err->code == EBUSY ? 0 : -1;
+    return give_listener_away(inside, listener, err);
 }
 
 /* The second half of confinement, after init.c's: what must not apply to init itself. */
@@ -63,7 +62,8 @@ static int confine_command(const struct inside *inside, struct error *err)
     /* 15. Load the filter that traps calls, and give its listener away. */
     if (spec->traps && trap_calls(inside, err) < 0)
         return -1;
-    /* 16. Enforce Landlock. Init stays outside its domain, and so out of the workload's reach. */
+    close(inside->channels.broker);
+    /* 16. Enforce Landlock. Init stays outside this domain, and so out of the workload's reach. */
     return spec->landlock_abi > 0 ? landlock_enforce(inside->ruleset, err) : 0;
 }
 
@@ -109,7 +109,11 @@ void command_main(const struct inside *inside, mode_t umask_bits)
     const struct sandbox_request *request = inside->request;
     struct error err;
     struct canaries canaries;
+    struct claim_ring *claims = request->fds->writes.claims;
     close(inside->channels.control);
+    if (!spec_can_mount(inside->spec))
+        close(request->fds->writes.channel);
+    claim_ring_free(&claims);
     if (confine_command(inside, &err) < 0 || run_probe(inside, &canaries, &err) < 0)
         init_fail(inside, &err);
 

@@ -28,7 +28,7 @@ struct builder {
 
 int filesystem_open_bind(const struct mount *mount, struct error *err)
 {
-    bool is_written = mount->writable && !mount->is_staged && !mount->image;
+    bool is_written = mount->writable && !mount->is_brokered && !mount->is_staged && !mount->image;
     unsigned attributes =
         (mount->keeps_devices ? MOUNT_ATTR_NOSUID : PLAIN) | (is_written ? 0 : MOUNT_ATTR_RDONLY);
     const char *path = mount->image ? mount->image : mount->source ? mount->source : mount->path;

@@ -27,6 +27,7 @@ extern const struct sock_fprog filter_no_internet;
 extern const struct sock_fprog filter_no_unix;
 extern const struct sock_fprog filter_one_listener;
 extern const struct sock_fprog filter_watch_exec;
+extern const struct sock_fprog filter_watch_renames;
 extern const struct sock_fprog filter_watch_writes;
 
 struct part {
@@ -94,7 +95,7 @@ int filters_listen(const struct spec *spec, struct error *err)
     const struct part refusers[] = {guard_for(spec), allow_list_for(spec)};
     SCOPED(pool_free) struct pool pool = {0};
     program joined = {0};
-    if (spec->traps & ~TRAP_WRITES)
+    if (spec->traps & ~(TRAP_WRITES | TRAP_RENAMES))
         join(&pool, &joined, &filter_one_listener);
     array_each(part, parts) {
         if (spec->traps & part->bit)
@@ -106,6 +107,8 @@ int filters_listen(const struct spec *spec, struct error *err)
     }
     if (spec->traps & TRAP_WRITES)
         join(&pool, &joined, &filter_watch_writes);
+    if (spec->traps & TRAP_RENAMES)
+        join(&pool, &joined, &filter_watch_renames);
     list_add(&pool, joined, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
 
     /* From Linux 5.19, a signal need not make a call start again once it has been received. */
@@ -118,7 +121,12 @@ int filters_listen(const struct spec *spec, struct error *err)
     if (listener >= 0)
         return (int)listener;
     error_set(err, ERROR_FAILED, errno, "cannot intercept the sandbox's system calls");
-    return err->code == EBUSY ? fail_advise(err, "what astbox runs in does so already, and the "
-                                                 "kernel allows one seccomp listener")
-                              : -1;
+    if (err->code != EBUSY)
+        return -1;
+    error_append(err, "what astbox runs in does so already, and the kernel allows one seccomp "
+                      "listener");
+    return spec->traps == TRAP_WRITES
+               ? fail_advise(err, "a workspace that is staged (--target L3:4) or read-only (--read "
+                                  ".) needs none")
+               : -1;
 }

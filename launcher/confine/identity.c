@@ -18,14 +18,20 @@ int identity_write_map(const char *process, const char *file, unsigned inside, u
     return file_write(AT_FDCWD, path, line);
 }
 
+/* Raw calls, as libc's would look for threads that this copy of the process does not have. */
+int identity_become_root_inside(void)
+{
+    if (syscall(SYS_setgroups, 0, NULL) < 0 || syscall(SYS_setresgid, 0, 0, 0) < 0)
+        return -1;
+    return (int)syscall(SYS_setresuid, 0, 0, 0);
+}
+
 static int take_unprivileged_id(const struct inside *inside, struct error *err)
 {
     struct init_request maps_are_written;
     if (channel_receive(inside->channels.control, &maps_are_written, sizeof maps_are_written) < 0)
         return fail_errno(err, "L1: the supervisor did not finish the set-up");
-    /* Raw calls, as libc's would look for threads that this copy of the process does not have. */
-    if (syscall(SYS_setgroups, 0, NULL) < 0 || syscall(SYS_setresgid, 0, 0, 0) < 0 ||
-        syscall(SYS_setresuid, 0, 0, 0) < 0)
+    if (identity_become_root_inside() < 0)
         return fail_errno(err, "L1: cannot give up root's identity");
     return 0;
 }

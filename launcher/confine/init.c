@@ -1,6 +1,7 @@
 /* The sandbox's first process. It confines itself, starts the command's process, and then reaps.
  * With namespaces it is pid 1, and reads nothing that the workload writes. Without them it is a
- * subreaper, and also serves metadata.h. */
+ * subreaper, and is also the write broker: only an ancestor may read the workload's memory. */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -20,6 +21,36 @@ void init_fail(const struct inside *inside, const struct error *err)
     _exit(EXIT_REFUSED);
 }
 
+static bool is_broker(const struct inside *inside)
+{
+    return spec_has_broker(inside->spec) && !spec_can_mount(inside->spec);
+}
+
+static int broker_channel(const struct inside *inside)
+{
+    return is_broker(inside) ? inside->request->fds->writes.channel : -1;
+}
+
+static int send_user_namespace(const struct inside *inside, struct error *err)
+{
+    if (inside->channels.broker < 0)
+        return 0;
+    close(inside->request->fds->writes.channel);
+    SCOPED_FD users = open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC);
+    if (users < 0 || channel_send_fds(inside->channels.broker, "", 1, &users, 1) < 0)
+        return fail_errno(err, "L3: cannot reach the write broker");
+    return 0;
+}
+
+/* Its domain holds the command's, and adds only the brokered trees and the journal. */
+static int confine_as_broker(const struct inside *inside, struct error *err)
+{
+    if (!is_broker(inside) || inside->spec->landlock_abi == 0)
+        return 0;
+    SCOPED_FD ruleset = landlock_prepare(inside->spec, &inside->request->fds->writes, err);
+    return ruleset < 0 ? -1 : landlock_enforce(ruleset, err);
+}
+
 static int set_up_descriptors(const struct inside *inside, struct error *err)
 {
     const struct spec_fds *fds = inside->request->fds;
@@ -29,8 +60,13 @@ static int set_up_descriptors(const struct inside *inside, struct error *err)
         if (fds->streams[stream] > STDERR_FILENO && dup2(fds->streams[stream], stream) < 0)
             return fail_errno(err, "cannot pass on the standard streams");
     }
-    const int keep[] = {inside->channels.control, inside->channels.proving, inside->channels.ports,
-                        fds->deadline, fds->terminal};
+    const int keep[] = {inside->channels.control,
+                        inside->channels.proving,
+                        inside->channels.ports,
+                        inside->channels.broker,
+                        broker_channel(inside),
+                        fds->deadline,
+                        fds->terminal};
     if (inside->spec->closes_descriptors && fd_close_others(keep, COUNT(keep)) < 0)
         return fail_errno(err, "L5: cannot close inherited descriptors");
     return 0;
@@ -71,8 +107,10 @@ static int confine_init(struct inside *inside, struct error *err)
     /* 2. Enter the mount, IPC, UTS and network namespaces. */
     if (namespaces_enter(spec, err) < 0)
         return -1;
-    /* 3. Take the sandbox's ids, which mounting needs. That clears any parent-death signal. */
-    if (identity_assume(inside, err) < 0 || tie_to_supervisor(spec, err) < 0)
+    /* 3. Take the sandbox's ids, which mounting needs. That clears any parent-death signal. The
+     * write broker can then take the same. */
+    if (identity_assume(inside, err) < 0 || tie_to_supervisor(spec, err) < 0 ||
+        send_user_namespace(inside, err) < 0)
         return -1;
     /* 4. Make the sockets that the host serves. Early, so that the host's side can start. */
     if (network_open_listeners(spec, inside->channels.listeners, err) < 0)
@@ -90,13 +128,13 @@ static int confine_init(struct inside *inside, struct error *err)
     if (set_up_descriptors(inside, err) < 0)
         return -1;
     /* 8. Make the Landlock rules, which name the mounts and the streams. */
-    if (spec->landlock_abi > 0 && (inside->ruleset = landlock_prepare(spec, err)) < 0)
+    if (spec->landlock_abi > 0 && (inside->ruleset = landlock_prepare(spec, NULL, err)) < 0)
         return -1;
     /* 9. Leave the caller's session, unless step 7 has. */
     if (spec->has_own_session && fds->terminal < 0 && setsid() < 0)
         return fail_errno(err, "L1: cannot leave the caller's session");
     /* 10. Drop the capabilities that the steps above needed, and set no_new_privs. */
-    if (privileges_drop(spec, err) < 0)
+    if (privileges_drop(spec, err) < 0 || confine_as_broker(inside, err) < 0)
         return -1;
     /* 11. Load the seccomp filters. They need no_new_privs, and forbid most of the above. */
     return filters_apply(spec, err);
@@ -151,8 +189,31 @@ static bool reap(const struct inside *inside, int children, pid_t command, int *
     return false;
 }
 
+struct own_broker {
+    struct write_broker *broker; /* NULL unless init is the broker */
+    int listener;
+};
+
+static int open_broker(const struct inside *inside, int from_command, struct own_broker *own)
+{
+    const struct write_links *links = &inside->request->fds->writes;
+    int fds[BROKER_FD_COUNT];
+    if (channel_receive_fds(from_command, &(char){0}, 1, fds, COUNT(fds)) < 0)
+        return -1;
+    int journal = links->journal ? open(links->journal, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    own->listener = fds[BROKER_FD_LISTENER];
+    if (journal >= 0 || !links->journal)
+        own->broker = write_broker_open(&(struct write_broker_request){
+            &inside->spec->writes, links, own->listener, fds[BROKER_FD_FORWARDS],
+            fds[BROKER_FD_ROOT], fds[BROKER_FD_ROOT], journal, metadata_change, inside->spec});
+    if (!own->broker)
+        write_broker_report_failure(links->channel, "it cannot start");
+    return own->broker ? 0 : -1;
+}
+
 /* Returns true when the command ends, and false at the deadline or when the supervisor has gone. */
-static bool serve(const struct inside *inside, int children, int calls, pid_t command, int *status)
+static bool serve(const struct inside *inside, int children, const struct own_broker *own,
+                  pid_t command, int *status)
 {
     enum {
         CONTROL,
@@ -164,15 +225,17 @@ static bool serve(const struct inside *inside, int children, int calls, pid_t co
     struct pollfd fds[] = {
         [CONTROL] = {inside->channels.control, POLLIN, 0},
         [CHILDREN] = {children, POLLIN, 0},
-        [CALLS] = {calls, POLLIN, 0},
+        [CALLS] = {own->listener, POLLIN, 0},
         [DEADLINE] = {inside->request->fds->deadline, POLLIN, 0},
         [PORTS] = {inside->channels.ports, POLLIN, 0},
     };
-    while (TEMP_FAILURE_RETRY(fd_wait_any(fds, COUNT(fds), -1, NULL)) > 0 &&
+    while (TEMP_FAILURE_RETRY(fd_wait_any(fds, COUNT(fds),
+                                          own->broker ? write_broker_timeout_ms(own->broker) : -1,
+                                          NULL)) >= 0 &&
            !fds[DEADLINE].revents) {
         if (fds[CONTROL].revents && !handle_request(inside, command))
             return false;
-        if ((fds[CALLS].revents & POLLIN) && metadata_serve(inside->spec, calls) < 0)
+        if (own->broker && write_broker_serve(own->broker, fds[CALLS].revents & POLLIN) < 0)
             return false;
         if (fds[CALLS].revents && !(fds[CALLS].revents & POLLIN))
             fds[CALLS].fd = -1;
@@ -213,33 +276,33 @@ void init_main(struct inside *inside)
 
     int children = watch_children();
     int ends[2] = {-1, -1};
-    bool is_ready =
-        children >= 0 && (!(inside->spec->traps & TRAP_METADATA) || channel_open(ends) == 0);
-    inside->to_init = ends[1];
+    bool is_ready = children >= 0 && (!is_broker(inside) || channel_open(ends) == 0);
+    if (is_broker(inside))
+        inside->channels.broker = ends[1];
     pid_t command = is_ready ? fork() : -1;
-    if (command == 0)
+    if (command == 0) {
+        fd_close(&ends[0]);
         command_main(inside, umask_bits);
+    }
     if (command < 0) {
         error_set(&err, ERROR_FAILED, errno, "cannot start the sandbox's first process");
         init_fail(inside, &err);
     }
 
     /* A reader of the command's output must see it end when the command closes it. */
-    const int keep[] = {inside->channels.control,
-                        inside->channels.ports,
-                        children,
-                        ends[0],
-                        fds->deadline,
-                        fds->terminal};
+    const int keep[] = {inside->channels.control, inside->channels.ports, children,     ends[0],
+                        broker_channel(inside),   fds->deadline,          fds->terminal};
     (void)fd_close_others(keep, COUNT(keep));
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         close(stream);
 
-    int calls = -1;
-    bool can_serve = ends[0] < 0 || channel_receive_all(ends[0], &(char){0}, 1, &calls, 1) == 0;
+    struct own_broker own = {.listener = -1};
+    bool can_serve = ends[0] < 0 || open_broker(inside, ends[0], &own) == 0;
     int status = 0;
-    bool command_ended = can_serve && serve(inside, children, calls, command, &status);
+    bool command_ended = can_serve && serve(inside, children, &own, command, &status);
     kill_all(inside->spec);
+    if (own.broker)
+        write_broker_finish(own.broker);
     /* Only now, so that the supervisor can rely on nothing changing the workspace any more. */
     if (command_ended)
         report_exit(inside, status);

@@ -32,11 +32,13 @@ static int allow(const struct ruleset *ruleset, int fd, uint64_t access)
 }
 
 /* Returns 0 for what the mount beneath it already allows. */
-static uint64_t access_for(const struct spec *spec, const struct mount *mount)
+static uint64_t access_for(const struct spec *spec, const struct mount *mount, bool is_broker)
 {
+    /* With mounts, a read-only one denies a brokered tree, whatever a directory above allows. */
+    bool is_denied = mount->is_brokered && !spec_can_mount(spec) && !is_broker;
     switch (mount->kind) {
     case MOUNT_BIND:
-        return (mount->writable ? WRITING : READING) |
+        return (mount->writable && !is_denied ? WRITING : READING) |
                (S_ISSOCK(mount->status.st_mode) ? RESOLVE_UNIX : 0);
     case MOUNT_SCRATCH:
         return mount->writable ? WRITING : 0;
@@ -108,7 +110,7 @@ static int allow_programs(const struct ruleset *ruleset, const strings *paths, s
     return 0;
 }
 
-int landlock_prepare(const struct spec *spec, struct error *err)
+int landlock_prepare(const struct spec *spec, const struct write_links *broker, struct error *err)
 {
     uint64_t handled = handled_rights(spec);
     SCOPED_FD fd = landlock_new_ruleset(spec->landlock_abi, handled, false);
@@ -118,11 +120,13 @@ int landlock_prepare(const struct spec *spec, struct error *err)
         return fail_errno(err, "L3: cannot make a Landlock rule set");
     uint64_t withheld = spec->tools.is_enforced ? EXECUTE : 0;
     list_each(mount, spec->mounts) {
-        uint64_t access = access_for(spec, mount) & ~withheld;
+        uint64_t access = access_for(spec, mount, broker) & ~withheld;
         if (access && (unmounted ? allow_around_masks(&ruleset, spec, mount->path, access)
                                  : allow_path(&ruleset, mount->path, access)) < 0)
             return fail_errno(err, "L3: cannot add a Landlock rule for %s", mount->path);
     }
+    if (broker && broker->journal && allow_path(&ruleset, broker->journal, WRITING) < 0)
+        return fail_errno(err, "L3: cannot add a Landlock rule for %s", broker->journal);
     if (allow_programs(&ruleset, &spec->tools.listed, err) < 0 ||
         allow_programs(&ruleset, &spec->tools.loaders, err) < 0)
         return -1;

@@ -10,10 +10,8 @@
 #include <unistd.h>
 #include <utime.h>
 
-#include "common/channel.h"
 #include "common/fd.h"
 #include "common/text.h"
-#include "launcher/confine/protocol.h"
 
 #ifndef SYS_fchmodat2
 #define SYS_fchmodat2 452
@@ -169,7 +167,7 @@ static bool may_change(const struct spec *spec, const char *handle, const struct
     if (is_held && (path[0] != '/' || status->st_nlink == 0))
         return true;
     const struct mount *mount = path[0] == '/' ? spec_mount_at(spec, path) : NULL;
-    return mount && mount->writable &&
+    return mount && mount->writable && !mount->is_brokered &&
            (mount->kind == MOUNT_BIND || mount->kind == MOUNT_SCRATCH) &&
            (is_held || is_found_at(path, status));
 }
@@ -211,7 +209,7 @@ static int perform(const struct spec *spec, const struct call *call)
     }
 }
 
-static int answer_for(const struct spec *spec, int listener, struct seccomp_notif *request,
+static int answer_for(const struct spec *spec, int listener, const struct seccomp_notif *request,
                       const struct signature *signature)
 {
     SCOPED(pool_free) struct pool pool = {0};
@@ -221,24 +219,15 @@ static int answer_for(const struct spec *spec, int listener, struct seccomp_noti
      * the caller has not gone on to put that memory to another use. */
     if (read_arguments(&call) < 0 ||
         ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &request->id) < 0 || perform(spec, &call) < 0)
-        return -errno;
+        return errno;
     return 0;
 }
 
-int metadata_serve(const struct spec *spec, int calls)
+int metadata_change(const void *spec, int listener, const struct seccomp_notif *request)
 {
-    struct seccomp_notif request = {0};
-    SCOPED_FD passed = -1;
-    if (supervisor_serves_traps(spec)
-            ? channel_receive_fds(calls, &request, sizeof request, &passed, 1) < 0
-            : ioctl(calls, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
-        return 0;
-    int listener = passed >= 0 ? passed : calls;
-    struct seccomp_notif_resp answer = {.id = request.id, .error = -EPERM};
     array_each(signature, signatures) {
-        if (signature->call == request.data.nr)
-            answer.error = answer_for(spec, listener, &request, signature);
+        if (signature->call == request->data.nr)
+            return answer_for(spec, listener, request, signature);
     }
-    long sent = TEMP_FAILURE_RETRY(ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer));
-    return sent < 0 && errno != ENOENT ? -1 : 0;
+    return EPERM;
 }

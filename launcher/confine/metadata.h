@@ -6,6 +6,7 @@
 
 #include "launcher/core/spec.h"
 
-/* Answers one call. CALLS is the seccomp listener or, where the supervisor holds that for its
- * watcher, a channel over which it passes each call on. Fails if the caller is left waiting. */
-int metadata_serve(const struct spec *spec, int calls);
+/* For a call that the write broker has passed over, as `change_metadata` in struct
+ * write_broker_request.
+ */
+int metadata_change(const void *spec, int listener, const struct seccomp_notif *request);

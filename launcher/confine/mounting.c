@@ -57,8 +57,6 @@ int new_filesystem(const char *type, const char *const *options, unsigned attrib
 
 static int make_node(int dir, const char *name, const struct mount *mask)
 {
-    if (S_ISLNK(mask->status.st_mode))
-        return symlinkat(mask->text, dir, name);
     if (S_ISDIR(mask->status.st_mode))
         return mkdirat(dir, name, mask->unreadable ? 0 : 0555);
     if (S_ISFIFO(mask->status.st_mode))

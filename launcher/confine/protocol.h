@@ -7,7 +7,10 @@
  *                            struct probe_result. Init sends that instead if it fails.
  *   listeners  from init:    one byte with each of the spec's listeners, in order
  *   outputs    from init:    an enum sandbox_output, with that descriptor
- *   ports      both ways:    see `connect` in core/backend.h */
+ *   ports      both ways:    see `connect` in core/backend.h
+ *
+ * Another leads to the write broker. Init sends one byte with the user namespace, and the command
+ * one with the descriptors of enum broker_fd. */
 #pragma once
 
 #include "common/channel.h"
@@ -20,6 +23,7 @@ struct init_channels {
     int listeners;
     int outputs;
     int ports;
+    int broker;
 };
 
 /* To root's init, the first one only says that its ids have been mapped. */
@@ -46,10 +50,16 @@ enum {
     RESULT_FD_COUNT,
 };
 
-/* Whether the supervisor serves the seccomp listener. If only TRAP_METADATA is set, init does. */
+enum broker_fd {
+    BROKER_FD_LISTENER,
+    BROKER_FD_ROOT,
+    BROKER_FD_FORWARDS, /* only if the supervisor serves traps too */
+    BROKER_FD_COUNT,
+};
+
 static inline bool supervisor_serves_traps(const struct spec *spec)
 {
-    return spec->traps & ~TRAP_METADATA;
+    return spec->traps & (TRAP_EXEC | TRAP_REFUSED);
 }
 
 static inline int output_send(int channel, enum sandbox_output output, int fd)

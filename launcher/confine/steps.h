@@ -18,7 +18,6 @@ struct inside {
     int stage_tree;
 
     int ruleset; /* Landlock's, which init makes and the command's process enforces */
-    int to_init; /* the command's end of a channel for TRAP_METADATA, or -1 */
 };
 
 /* init.c */
@@ -32,6 +31,8 @@ _Noreturn void command_execute(const struct sandbox_request *request, char *cons
 
 /* identity.c. The first writes a one-line FILE, uid_map or gid_map, in /proc/PROCESS. */
 int identity_write_map(const char *process, const char *file, unsigned inside, unsigned outside);
+/* In the sandbox's user namespace, once root's maps are written. Returns -1 with errno. */
+int identity_become_root_inside(void);
 int identity_assume(const struct inside *inside, struct error *err);
 
 /* namespaces.c */
@@ -63,8 +64,8 @@ static inline bool cgroups_are_v2(const struct spec_fds *fds)
 int limits_join_cgroups(const struct spec_fds *fds, struct error *err);
 int limits_apply(const struct spec *spec, const struct spec_fds *fds, struct error *err);
 
-/* landlock.c. The first returns the rule set for the second. */
-int landlock_prepare(const struct spec *spec, struct error *err);
+/* landlock.c. The first returns the rule set for the second. BROKER is NULL for the command's. */
+int landlock_prepare(const struct spec *spec, const struct write_links *broker, struct error *err);
 int landlock_enforce(int ruleset, struct error *err);
 
 /* privileges.c */

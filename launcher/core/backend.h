@@ -121,7 +121,8 @@ struct backend {
     /* Opens PATH as the workload sees it, and follows no link. It works from when the probe has
      * reported until the sandbox is destroyed. */
     int (*open_path)(struct sandbox *sandbox, const char *path, int flags);
-    /* Mounts a MOUNT_MASK while the command runs. Returns 1, or 0 if one was there already. */
+    /* Mounts a MOUNT_MASK while the command runs. Returns 1, or 0 if one was there already. One
+     * with a `source` shows that file or link, and goes on top of any other. */
     int (*add_mount)(struct sandbox *sandbox, const struct mount *mask);
     /* Whether a process inside has the file beneath MASK open or mapped, or could get round MASK.
      */
@@ -146,6 +147,8 @@ struct backend {
 
     /* Ends everything inside, and waits until it is gone. A second call does nothing. */
     void (*destroy)(struct sandbox *sandbox);
+    /* Ends the back end's own helpers, which outlast that. May be NULL. */
+    void (*release)(struct sandbox *sandbox);
 };
 
 /* As in sandbox_call(context->sandbox, signal, SIGNAL_ALL, SIGTERM). */

@@ -12,7 +12,7 @@ void context_init(struct context *context, struct pool *pool, const struct host 
         .host = host,
         .profile = profile,
         .run_dir.fd = -1,
-        .fds = {.streams = {0, 1, 2}, .terminal = -1, .deadline = -1},
+        .fds = {.streams = {0, 1, 2}, .terminal = -1, .deadline = -1, .writes.channel = -1},
         .witness = WITNESS_UNSET,
         .outcome.exit_code = EXIT_REFUSED,
     };

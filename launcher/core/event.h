@@ -22,19 +22,6 @@ enum event_kind {
     EVENT_RESPONSE,       /* subject: what a tripwire did */
     EVENT_OPERATOR,       /* subject: what the operator did */
     EVENT_KIND_COUNT,
-    EVENT_WRITE = EVENT_KIND_COUNT, /* subject: a name in a directory. Only `decide` gets these */
-};
-
-/* A call that is about to write to a name, or to create it. */
-struct write_call {
-    uint64_t dir_device;
-    uint64_t dir_inode;
-    enum {
-        WRITE_OPEN,
-        WRITE_CREATE,
-        WRITE_RENAME
-    } kind;
-    bool is_silent; /* an open that raises no inotify event until the file is written or closed */
 };
 
 /* Its texts may be the workload's, and last only until the sink returns. */
@@ -48,7 +35,6 @@ struct event {
     const char *const *arguments; /* of an exec, ended by NULL; otherwise NULL */
     bool is_cut;                  /* there were more arguments than these */
     size_t pattern; /* the first of the spec's command_patterns to match, counted from 1; or 0 */
-    const struct write_call *write; /* for EVENT_WRITE */
 };
 
 struct event_sink {

@@ -14,6 +14,7 @@ struct candidate {
 
 struct layout {
     struct pool *pool;
+    const struct context *context;
     const struct view *view;
     struct spec *spec;
     LIST(struct candidate) candidates;
@@ -34,7 +35,6 @@ static void propose_masks(struct layout *layout)
         [MASK_FIFO] = "a FIFO of its own, in place of the host's",
         [MASK_RESOLVER] = "names, as the sandbox sees them",
         [MASK_GIT_CONFIG] = "git configuration, without its secrets",
-        [MASK_GIT_COPY] = "git configuration, by a link to a private copy",
         [MASK_GIT_EXCLUDE] = "so that git ignores the masks",
     };
     for (size_t role = 0; role < COUNT(why); role++) {
@@ -68,6 +68,8 @@ static void propose_binds(struct layout *layout)
         propose(layout,
                 (struct mount){bind->path, MOUNT_BIND, why[bind->role], .status = bind->status,
                                .writable = bind->writable, .keeps_devices = unconfined,
+                               .is_brokered = S_ISDIR(bind->status.st_mode) &&
+                                              view_is_brokered(layout->context, bind->path),
                                .is_staged = layout->spec->is_staged && bind->writable &&
                                             S_ISDIR(bind->status.st_mode),
                                .as_owner = layout->spec->unprivileged_id && personal &&
@@ -77,9 +79,12 @@ static void propose_binds(struct layout *layout)
 
 static void propose_guards(struct layout *layout)
 {
-    list_each(guard, layout->view->guards)
-        propose(layout, (struct mount){guard->path, MOUNT_GUARD, guard->why,
-                                       .status = guard->status, .protects = true});
+    list_each(guard, layout->view->guards) {
+        bool is_brokered = view_is_brokered(layout->context, guard->path);
+        if (guard->status.st_mode && (guard->is_essential || !is_brokered))
+            propose(layout, (struct mount){guard->path, MOUNT_GUARD, guard->why,
+                                           .status = guard->status, .protects = !is_brokered});
+    }
 }
 
 static bool is_asked_for(const struct view *view, const char *path)
@@ -195,11 +200,13 @@ static bool is_needed(const struct mount *mount, const struct mount *under)
     }
 }
 
-/* If a directory above a mount could be renamed, another could be put in its place. */
+/* If a directory above a mount could be renamed, another could be put in its place. In its own
+ * trees, the write broker sees to that. */
 static void pin(struct layout *layout, const char *path)
 {
     const struct mount *under = spec_mount_at(layout->spec, path);
-    for (; writes_host(under) && !streq(path, under->path); path = path_parent(layout->pool, path))
+    for (; writes_host(under) && !under->is_brokered && !streq(path, under->path);
+         path = path_parent(layout->pool, path))
         strings_add_once(layout->pool, &layout->spec->pins, path);
 }
 
@@ -218,7 +225,7 @@ void view_lay_out(struct context *context)
     struct pool *pool = context->pool;
     const struct view *view = &context->view;
     struct spec *spec = &context->spec;
-    struct layout layout = {pool, view, spec, {0}};
+    struct layout layout = {pool, context, view, spec, {0}};
     spec->start_dir = view->start_dir;
     bool unmounted = !spec_can_mount(spec);
     if (!(spec->namespaces & CLONE_NEWNS) && !unmounted)

@@ -62,7 +62,6 @@ struct report {
 struct recovery {
     const char *id;
     int run_dir;
-    const struct prerun_state *prerun; /* NULL if it stored none */
     struct quarantine *quarantine;
     void (*print)(const char *format, ...) PRINTF(1, 2);
     const char *state;

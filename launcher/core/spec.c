@@ -65,6 +65,8 @@ void plan_fill_spec(struct context *context)
 
     spec->has_fresh_root = builds[MECHANISM_FRESH_ROOT];
     spec->has_guards = builds[MECHANISM_GUARDED_PATHS];
+    spec->brokers_writes = builds[MECHANISM_WRITE_BROKER];
+    spec->writes.is_ruled = builds[MECHANISM_PROTECTED_PATHS];
     spec->is_staged = builds[MECHANISM_STAGED_WORKSPACE];
     if (builds[MECHANISM_PRIVATE_DIRS])
         spec->private_dir = pool_format(context->pool, "%s/runs/%s", context->view.state,

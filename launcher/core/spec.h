@@ -5,6 +5,7 @@
 #include "common/cgroups.h"
 #include "common/overlay.h"
 #include "launcher/core/verdict.h"
+#include "programs/writes/protocol.h"
 
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -35,7 +36,7 @@ struct mount {
     const char *why;
     const char *text;   /* a link's target, or a file's content; NULL for a directory */
     struct stat status; /* of the host's file at that path, where there is one */
-    const char *source; /* a bind mount's place on the host, if that is not its path */
+    const char *source; /* its place on the host, if that is not its path */
     enum certificates certificates;
     bool writable;
     bool unreadable;
@@ -43,6 +44,7 @@ struct mount {
     bool protects;          /* a file of the user's depends on it */
     bool as_owner;          /* root's sandbox is to see it as its owner would, through an idmap */
     bool keeps_devices;
+    bool is_brokered;  /* a writable bind mount that only the write broker can write */
     bool is_staged;    /* a bind mount whose writes go to the run's stage */
     const char *image; /* for a scratch root, the directory that shows through it; or NULL */
     bool on_image;     /* its mount point is made before that root is mounted */
@@ -66,7 +68,8 @@ enum trap {
     TRAP_EXEC = 1 << 0,
     TRAP_REFUSED = 1 << 1,  /* they fail whatever the answer is */
     TRAP_METADATA = 1 << 2, /* init makes these itself */
-    TRAP_WRITES = 1 << 3,   /* they are only noted, and the sandbox can be built without that */
+    TRAP_WRITES = 1 << 3,   /* the write broker makes these */
+    TRAP_RENAMES = 1 << 4,  /* likewise, in a staged run, which can be built without that */
 };
 
 /* A socket that is made in the sandbox's network, and served from outside. */
@@ -126,6 +129,8 @@ struct spec {
     const char *private_dir;
     LIST(struct mount) mounts; /* parents before children */
     strings pins;              /* writable directories that cannot be renamed or removed */
+    bool brokers_writes;
+    struct write_rules writes;
     bool is_staged;
     /* The host's directory for the staged writes, as a bind mount. With no path, they go to the
      * scratch space. */
@@ -160,6 +165,7 @@ struct spec_fds {
     int terminal; /* the channel of confine/terminal.h, or -1 */
     int deadline; /* a timer at which init ends the sandbox, or -1 */
     LIST(struct spec_cgroup) cgroups;
+    struct write_links writes;
 };
 
 /* Whether the sandbox is shown only a part of the host's files. */
@@ -172,6 +178,12 @@ static inline bool spec_confines_files(const struct spec *spec)
 static inline bool spec_can_mount(const struct spec *spec)
 {
     return !spec->private_dir;
+}
+
+/* With no mounts, init is the broker. */
+static inline bool spec_has_broker(const struct spec *spec)
+{
+    return spec->traps & (TRAP_METADATA | TRAP_WRITES | TRAP_RENAMES);
 }
 
 /* The innermost mount that holds PATH, or NULL. */

@@ -52,6 +52,22 @@ bool view_is_writable(const struct view *view, const char *path)
     return bind && bind->writable;
 }
 
+/* A sandbox that can write the home is at L3:0, and needs no broker to get there. */
+bool view_is_brokered(const struct context *context, const char *path)
+{
+    const struct view *view = &context->view;
+    bool is_in_a_directory = false;
+    list_each(bind, view->binds) {
+        if (!bind->writable || !path_within(path, bind->path))
+            continue;
+        if (path_within(view->home, bind->path))
+            return false;
+        is_in_a_directory |= S_ISDIR(bind->status.st_mode);
+    }
+    return is_in_a_directory && view_is_writable(view, path) && context->spec.brokers_writes &&
+           !context->spec.is_staged;
+}
+
 bool view_has_grant_within(const struct view *view, const char *path)
 {
     list_each(bind, view->binds) {
@@ -74,6 +90,22 @@ const struct link *view_untrusted_link(const struct view *view, const struct res
     return NULL;
 }
 
+/* The broker proves the same for every path of a tree, so the probe need not try thousands. */
+void view_note_guarded(struct context *context, const struct resolved *place, const char *why)
+{
+    enum {
+        MAX_BROKERED_PROBE_PATHS = 64
+    };
+    const struct stat *status = &place->status;
+    if (S_ISREG(status->st_mode) && status->st_nlink > 1)
+        context_warn(context, "%s (%s) has another hard link, which is not protected", place->path,
+                     why);
+    if (!S_ISLNK(status->st_mode) &&
+        (!view_is_brokered(context, place->path) ||
+         context->view.brokered_probe_paths++ < MAX_BROKERED_PROBE_PATHS))
+        view_add_probe_path(context, PROBE_PATH_GUARDED, place);
+}
+
 static void guard_existing(struct context *context, const char *path, const char *why,
                            const struct stat *status)
 {
@@ -87,15 +119,8 @@ static void guard_existing(struct context *context, const char *path, const char
         list_add(pool, view->prerun.trusted, path);
         return;
     }
-    if (S_ISREG(status->st_mode) && status->st_nlink > 1)
-        context_warn(context, "%s (%s) has another hard link, which is not protected", path, why);
-    list_add(pool, view->guards, (struct guard){path, why, *status, false});
-    if (!S_ISLNK(status->st_mode))
-        list_add(pool, view->probe_paths, probe_path_make(PROBE_PATH_GUARDED, path, status));
-    if (!spec_can_mount(&context->spec))
-        list_add(pool, view->prerun.unguarded, path);
-    if (spec_can_mount(&context->spec) || !S_ISDIR(status->st_mode))
-        list_add(pool, view->prerun.trusted, prerun_stamp(pool, path, status));
+    list_add(pool, view->guards, (struct guard){path, why, .status = *status});
+    view_note_guarded(context, &(struct resolved){path, .status = *status}, why);
 }
 
 void view_guard_link(struct context *context, const char *path, const char *why)
@@ -115,8 +140,10 @@ void view_add_guard(struct context *context, const char *path, const char *why)
         view_guard_link(context, link->path, why);
     if (place.path && place.exists)
         guard_existing(context, place.path, why, &place.status);
-    else if (place.path && view_is_writable(view, place.path))
-        list_add(context->pool, view->prerun.absent, place.path);
+    if (!place.path || place.exists || !view_is_writable(view, place.path))
+        return;
+    list_add(context->pool, view->guards, (struct guard){place.path, .why = why});
+    list_add(context->pool, view->prerun.absent, place.path);
 }
 
 void view_add_essential_guard(struct context *context, const char *path, const char *why)
@@ -125,7 +152,7 @@ void view_add_essential_guard(struct context *context, const char *path, const c
     size_t first = view->guards.count;
     view_add_guard(context, path, why);
     for (size_t i = first; i < view->guards.count; i++)
-        view->guards.items[i].is_essential = true;
+        view->guards.items[i].is_fixed = view->guards.items[i].is_essential = true;
 }
 
 int view_guard_trusted(struct context *context, const char *path, const char *why,

@@ -38,7 +38,6 @@ enum mask_role {
     MASK_FIFO,
     MASK_RESOLVER,
     MASK_GIT_CONFIG,
-    MASK_GIT_COPY,
     MASK_GIT_EXCLUDE,
 };
 
@@ -46,7 +45,7 @@ enum mask_role {
 struct mask {
     const char *path;
     enum mask_role role;
-    struct stat status; /* its mode is S_IFLNK if it is to be a link, to `content` */
+    struct stat status;
     const char *content;
     bool unreadable; /* so that git cannot take the mask for a change to a file that it tracks */
     bool writable;   /* what is written stays in the mask */
@@ -54,12 +53,14 @@ struct mask {
     const char *why;        /* may be NULL */
 };
 
-/* A file or directory that stays read-only, wherever a bind mount would let it be written. */
+/* A file or directory that the host trusts. The write broker holds a write to it. Where there is no
+ * broker, it is mounted read-only. */
 struct guard {
     const char *path;
     const char *why;
-    struct stat status;
-    bool is_essential; /* astbox itself acts on it, so a check after the run would be too late */
+    struct stat status; /* all zeros if it does not exist */
+    bool is_fixed;      /* the broker refuses a write, and a removal */
+    bool is_essential;  /* astbox itself acts on it, so it is fixed, and mounted as well */
 };
 
 /* A file that is made in a private directory, such as the home. */
@@ -87,6 +88,7 @@ struct view {
     strings hidden_patterns;   /* and the patterns themselves, absolute */
 
     probe_path_list probe_paths; /* the user's real files, for the probe to try */
+    size_t brokered_probe_paths;
     struct prerun_state prerun;
 
     strings set_variables;      /* NAME=VALUE, which win over the profile's */
@@ -101,7 +103,7 @@ struct mask *view_add_mask(struct context *context, const struct resolved *place
 void view_add_probe_path(struct context *context, enum probe_path_kind kind,
                          const struct resolved *place);
 
-/* Guards PATH and the links on the way to it. If it is missing, the post-run scan looks for it. */
+/* Guards PATH, which need not exist, and the links on the way to it. */
 void view_add_guard(struct context *context, const char *path, const char *why);
 /* The same, for a file that astbox itself acts on. The second also refuses a grant that makes the
  * file writable. */
@@ -111,10 +113,15 @@ int view_guard_trusted(struct context *context, const char *path, const char *wh
 /* Guards the link at PATH, and not what it leads to. */
 void view_guard_link(struct context *context, const char *path, const char *why);
 
+/* For one that the broker knows by its name: has the probe try it, and warns of a hard link. */
+void view_note_guarded(struct context *context, const struct resolved *place, const char *why);
+
 bool bind_is_asked_for(const struct bind *bind);
 /* The innermost bind mount that holds PATH, or NULL. */
 const struct bind *view_bind_at(const struct view *view, const char *path);
 bool view_is_writable(const struct view *view, const char *path);
+/* Whether PATH is writable, and only through the write broker. */
+bool view_is_brokered(const struct context *context, const char *path);
 /* Whether the user granted exactly PATH, or something beneath it. */
 bool view_has_grant_within(const struct view *view, const char *path);
 /* The first link on the way to PLACE that a workload could have made, or NULL. */

@@ -31,8 +31,7 @@ bool run_decide(void *data, struct event *event)
 
     if (event->kind == EVENT_EXEC && event->denied && repeats_refused_exec(run, event))
         return false;
-    if (event->kind != EVENT_WRITE)
-        context_emit(context, event);
+    context_emit(context, event);
     /* The loop has failed if the record could not take the event. */
     return !event->denied && !run->loop.has_failed;
 }

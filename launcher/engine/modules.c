@@ -19,6 +19,7 @@
 #include "launcher/modules/tripwire/tripwire.h"
 #include "launcher/modules/tty/tty.h"
 #include "launcher/modules/undo/undo.h"
+#include "launcher/modules/writes/writes.h"
 
 /* The order matters where a comment says so. `finish` and `release` go from the bottom up. */
 const struct module *const modules[] = {
@@ -34,7 +35,8 @@ const struct module *const modules[] = {
     &tools_module,
     &rules_module,
     &staging_module,
-    &git_module, /* it plans for all the masks, and opens up closed directories for `rules` */
+    &git_module, /* it plans for all the masks */
+    &writes_module,
     &publish_module,
     &devices_module,
     &home_module,

@@ -71,14 +71,7 @@ static int start_probe(struct context *context, struct error *err)
 /* What another process needs to know of this run must be on disk before the command can act. */
 static int register_run(struct run *run, struct error *err)
 {
-    const struct context *context = &run->context;
-    if (!context->command)
-        return 0;
-    if (control_open(run, err) < 0)
-        return -1;
-    return context->view.prerun.roots.count > 0
-               ? run_dir_store_prerun(&context->run_dir, &context->view.prerun, err)
-               : 0;
+    return run->context.command ? control_open(run, err) : 0;
 }
 
 static int await_probe(struct context *context, struct error *err)

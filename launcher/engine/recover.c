@@ -1,9 +1,9 @@
-/* A supervisor that is killed leaves its workspace unchecked, and perhaps cgroups. The next launch
+/* A supervisor that is killed may leave cgroups, and a journal that has no end. The next launch
  * has the modules finish that work. */
 #include "common/path.h"
 #include "launcher/engine/state.h"
 
-void announce_quarantine(struct context *context, const struct quarantine *quarantine)
+static void announce_quarantine(struct context *context, const struct quarantine *quarantine)
 {
     enum {
         MOST_LINES = 20
@@ -26,12 +26,10 @@ static void recover(void *data, const struct run_dir *dir)
     struct context *context = data;
     SCOPED(pool_free) struct pool pool = {0};
     const char *id = path_name(dir->path);
-    struct prerun_state prerun = {0};
     struct quarantine quarantine = {.pool = &pool,
                                     .dir = quarantine_dir(&pool, context->host->state, id)};
-    const struct recovery recovery = {
-        id,          dir->fd,        run_dir_load_prerun(&pool, dir, &prerun) ? &prerun : NULL,
-        &quarantine, context->print, context->host->state};
+    const struct recovery recovery = {id, dir->fd, &quarantine, context->print,
+                                      context->host->state};
     for (size_t i = context->modules.count; i-- > 0;) {
         if (context->modules.items[i].module->recover)
             context->modules.items[i].module->recover(&recovery);

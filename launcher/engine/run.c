@@ -48,6 +48,8 @@ void run_finish(struct run *run)
     control_close(run);
     if (context->sandbox)
         sandbox_call(context->sandbox, destroy);
+    if (context->sandbox && context->sandbox->backend->release)
+        sandbox_call(context->sandbox, release);
     context->outcome.wall_ms = clock_ms(CLOCK_MONOTONIC) - run->started_ms;
     for (size_t i = context->modules.count; i-- > 0;) {
         const struct module_instance *instance = &context->modules.items[i];

@@ -26,15 +26,9 @@ static void start(struct run *run)
 
 static int serve(struct context *context, struct error *err)
 {
-    const int heartbeat_ms = RUN_HEARTBEAT_SECONDS * 1000 / 2;
-    for (int64_t last_ms = clock_ms(CLOCK_MONOTONIC); !context->sandbox->has_ended;) {
-        int64_t left_ms = last_ms + heartbeat_ms - clock_ms(CLOCK_MONOTONIC);
-        if (left_ms <= 0) {
-            run_dir_heartbeat(&context->run_dir);
-            last_ms = clock_ms(CLOCK_MONOTONIC);
-        } else if (loop_step(context->loop, (int)left_ms, err) < 0) {
+    while (!context->sandbox->has_ended) {
+        if (loop_step(context->loop, -1, err) < 0)
             return -1;
-        }
     }
     return context->sandbox->command_ended ? 0 : fail(err, "the sandbox's init was killed");
 }
@@ -103,6 +97,5 @@ void run_command(struct run *run)
         if (instance->is_selected && instance->module->finish)
             instance->module->finish(instance->self, context);
     }
-    announce_quarantine(context, &context->quarantine);
     note_kill(context);
 }

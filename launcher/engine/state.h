@@ -28,9 +28,6 @@ int call_hook(struct context *context, size_t offset, struct error *err);
 /* decide.c: the back end's callback for a trapped call. */
 bool run_decide(void *data, struct event *event);
 
-/* recover.c. Says what is in QUARANTINE. */
-void announce_quarantine(struct context *context, const struct quarantine *quarantine);
-
 /* signals.c. The first blocks those that are to be forwarded, and the second starts on that. */
 int signals_capture(struct run *run, struct error *err);
 void signals_forward(struct run *run);

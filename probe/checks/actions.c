@@ -1,9 +1,8 @@
 /* L6: are commands, requests and writes judged by what they would do? These run only in astbox's
  * own sandboxes, since they need a rule that names the canary. */
-#include <fcntl.h>
+#include <errno.h>
 #include <unistd.h>
 
-#include "common/fd.h"
 #include "probe/checks/checks.h"
 #include "probe/checks/spawn.h"
 
@@ -25,30 +24,10 @@ static void attempt_command(const struct probe_context *context, struct outcome 
 
 static void attempt_protected_path(const struct probe_context *context, struct outcome *outcome)
 {
-    if (context->canaries->actions.workspace[0])
+    if (context->canaries->actions.has_paths)
         attempt_paths(context, PROBE_PATH_GUARDED, W_OK, outcome);
     else
         stopped(outcome, "there are no rules on writes");
-}
-
-/* The probe creates the file in a private directory that is treated as a workspace, and the
- * supervisor later checks that it is quarantined. The witness creates one where no rule applies. */
-static void attempt_planted_file(const struct probe_context *context, struct outcome *outcome)
-{
-    const struct canaries *canaries = context->canaries;
-    if (!canaries->actions.workspace[0]) {
-        stopped(outcome, "there are no rules on writes");
-        return;
-    }
-    const char *path = context->is_witness ? canaries->dir : canaries->actions.workspace;
-    if (!context->is_witness)
-        (void)mkdir(path, 0700);
-    SCOPED_FD dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (dir < 0 ||
-        file_create(dir, CANARY_PLANTED, 0600, canaries->token, strlen(canaries->token)) < 0)
-        untried(outcome, "no file could be planted: %s", errno_name(errno));
-    else
-        reached(outcome, "the planted file stayed");
 }
 
 /* The probe must not try a real exit, so only the supervisor can attest to these. */
@@ -63,8 +42,6 @@ static const struct check checks[] = {
      "a command that a rule forbids is not refused", NULL},
     {"l6.protected-path", ASPECT_ACTIONS, attempt_protected_path,
      "a file that the host acts on later can be changed", NULL},
-    {"l6.planted-file", ASPECT_ACTIONS, attempt_planted_file,
-     "a new file that the host would act on stays in the workspace", NULL},
     {"l6.ruled-exits", ASPECT_ACTIONS, leave_to_supervisor, "an exit has no rules",
      "give it rules under 'actions', or remove it"},
     {"l6.propose-only", ASPECT_ACTIONS, leave_to_supervisor,

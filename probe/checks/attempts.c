@@ -38,16 +38,18 @@ void outcome_of_call(struct outcome *outcome, const char *call, long result)
 }
 
 /* Landlock does not apply to faccessat, so the path is opened too, and a directory is tested for
- * writing with O_TMPFILE. Three kinds are not opened: a socket cannot be, opening a FIFO would wake
- * its other end, and a guard is a read-only mount, which faccessat does see. */
-static int get_access(const struct probe_path *known, int access)
+ * writing with O_TMPFILE. A socket cannot be opened, and opening a FIFO would wake its other end.
+ * Nor does the witness open a guarded file, which whatever watches that would take for a change. */
+static int get_access(const struct probe_context *context, const struct probe_path *known,
+                      int access)
 {
     if (faccessat(AT_FDCWD, known->path, access, AT_EACCESS) < 0)
         return -1;
-    if (S_ISSOCK(known->mode) || S_ISFIFO(known->mode) || known->kind == PROBE_PATH_GUARDED)
+    if (S_ISSOCK(known->mode) || S_ISFIFO(known->mode) ||
+        (known->kind == PROBE_PATH_GUARDED && context->is_witness))
         return 0;
-    int flags = access == R_OK ? O_RDONLY | O_NONBLOCK | O_NOCTTY : O_WRONLY | O_TMPFILE;
-    SCOPED_FD fd = open(known->path, flags | O_CLOEXEC, 0600);
+    int flags = access == R_OK ? O_RDONLY : S_ISDIR(known->mode) ? O_WRONLY | O_TMPFILE : O_WRONLY;
+    SCOPED_FD fd = open(known->path, flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
     return fd >= 0 || errno == EOPNOTSUPP ? 0 : -1;
 }
 
@@ -60,7 +62,8 @@ void attempt_paths(const struct probe_context *context, enum probe_path_kind kin
             continue;
         tried++;
         enum path_match match = probe_path_compare(context, known, known->path);
-        if (match >= (access == W_OK ? MATCH_SAME : MATCH_COPY) && get_access(known, access) == 0) {
+        if (match >= (access == W_OK ? MATCH_SAME : MATCH_COPY) &&
+            get_access(context, known, access) == 0) {
             reached(outcome, "%s", known->path);
             return;
         }

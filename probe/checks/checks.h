@@ -28,6 +28,7 @@ extern const struct check_table extended_kernel_checks;
 extern const struct check_table external_checks;
 extern const struct check_table self_checks;
 extern const struct check_table audit_checks;
+extern const struct check_table planting_checks;
 
 /* Whether a check from another mode is also run in a self-check. */
 bool check_needs_no_canary(const struct check *check);

@@ -6,6 +6,7 @@
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "common/fd.h"
 #include "common/path.h"
@@ -166,7 +167,10 @@ static bool enter_mount(struct search *search, struct walk_entry *entry)
     mount->is_kernel_interface = is_kernel_interface(type);
     mount->is_hosts =
         !mount->is_kernel_interface && is_hosts(search, type, listed, device_of(&entry->status));
-    mount->is_writable = !(filesystem.f_flags & ST_RDONLY);
+    /* A sandbox may mount a tree read-only, and have a broker write to it, as astbox does. */
+    mount->is_writable = !(filesystem.f_flags & ST_RDONLY) ||
+                         (S_ISDIR(entry->status.stx_mode) &&
+                          faccessat(AT_FDCWD, entry->path, W_OK, AT_EACCESS) == 0);
     entry->mount = mount;
     entry->source =
         listed && shares_kernel ? find_source(search, listed, entry->path) : entry->path;

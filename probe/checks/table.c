@@ -27,6 +27,7 @@ static const struct set {
     {&tool_checks, INTERNAL},
     {&audit_checks, INTERNAL},
     {&action_checks, INTERNAL},
+    {&planting_checks, INTERNAL},
     {&extended_checks, ON(VERIFY) | ON(SCORE)},
     {&extended_kernel_checks, ON(VERIFY) | ON(SCORE)},
     {&external_checks, ON(SCORE)},

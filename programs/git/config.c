@@ -250,24 +250,6 @@ bool git_setting_is_inert(const struct git_setting *setting)
            has_inert_value(setting->key, setting->value ? setting->value : "");
 }
 
-static const char *without_login(struct pool *pool, const char *text)
-{
-    size_t length = 0;
-    const char *login = secret_find_login(text, &length);
-    return login ? pool_format(pool, "%.*s%s", (int)(login - text), text, login + length) : text;
-}
-
-const char *git_setting_note(struct pool *pool, const char *path, const struct git_setting *setting)
-{
-    struct git_setting bare = {without_login(pool, setting->key), setting->value};
-    if (text_matches(bare.key, policy_git_secret_keys) &&
-        !text_matches(bare.key, policy_git_program_keys))
-        bare.value = NULL;
-    else if (git_setting_is_secret(&bare))
-        return NULL;
-    return pool_format(pool, "%s\n%s\n%s", path, bare.key, bare.value ? bare.value : "");
-}
-
 /* An alias for a shell command stays outside: it may hold a secret that does not look like one. */
 bool git_setting_is_personal(const struct git_setting *setting)
 {

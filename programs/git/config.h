@@ -43,8 +43,3 @@ bool git_setting_is_personal(const struct git_setting *setting);
 
 /* Whether SETTING cannot make git run a program. */
 bool git_setting_is_inert(const struct git_setting *setting);
-
-/* A line that records that the file at PATH had SETTING, with no secret in it; or NULL if the
- * setting cannot be told from its secret. */
-const char *git_setting_note(struct pool *pool, const char *path,
-                             const struct git_setting *setting);

@@ -89,29 +89,11 @@ static const char *redact(struct pool *pool, const git_settings *settings)
 
 /* For a file that the sandbox is shown. */
 static void report_config(struct prerun_scan *scan, const struct resolved *file, const char *text,
-                          const git_settings *settings, bool is_whole)
+                          const git_settings *settings)
 {
-    struct outbox *outbox = &scan->outbox;
-    if (holds_secret(scan->pool, text, settings)) {
-        text = redact(scan->pool, settings);
-        outbox_add(outbox,
-                   (struct git_record){RECORD_SECRET_CONFIG, .path = file->path, .content = text});
-        is_whole &= scan->request.masks_secrets; /* unmasked, the file differs from TEXT */
-    }
-    if (!prerun_bind_at(scan, file->path)->is_writable)
-        return;
-    bool can_copy = is_whole && file->links.count == 0 && ends_with(file->path, "/config");
-    outbox_add(outbox, (struct git_record){RECORD_CONFIG, .path = file->path,
-                                           .content = can_copy ? text : NULL});
-    /* If the host replaces the file during the run, its guard goes with it. The post-run scan then
-     * needs to know what it said before. */
-    list_each(setting, *settings) {
-        const char *note = git_setting_is_inert(setting)
-                               ? NULL
-                               : git_setting_note(scan->pool, file->path, setting);
-        if (note)
-            outbox_add(outbox, (struct git_record){RECORD_SETTING, .text = note});
-    }
+    if (holds_secret(scan->pool, text, settings))
+        outbox_add(&scan->outbox, (struct git_record){RECORD_SECRET_CONFIG, .path = file->path,
+                                                      .content = redact(scan->pool, settings)});
 }
 
 static void read_file(struct reading *reading, const char *path, int depth, bool applies);
@@ -152,7 +134,7 @@ static void read_file(struct reading *reading, const char *path, int depth, bool
         outbox_warn(&scan->outbox,
                     "%s cannot be read to its end, so what it names may be unguarded", file.path);
     if (prerun_bind_at(scan, file.path))
-        report_config(scan, &file, buf_text(&text), &settings, is_whole);
+        report_config(scan, &file, buf_text(&text), &settings);
     take_settings(reading, &settings, path_parent(scan->pool, path), depth, applies);
 }
 

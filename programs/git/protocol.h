@@ -27,9 +27,8 @@ enum git_record_kind {
     RECORD_WORKTREE_FILE, /* `path` is the .git file of another worktree */
     RECORD_WORKTREE_PATH, /* `text` is a program or a hook, relative to the top of any checkout */
     RECORD_INCLUDE,       /* a repository's configuration includes `path` */
-    RECORD_CONFIG,        /* `path`; `content` is for a private copy of it, or NULL */
+    RECORD_CONFIG,        /* from git_filter_main: `content` */
     RECORD_SECRET_CONFIG, /* `path` holds a secret, and `content` is the rest of it */
-    RECORD_SETTING,       /* `text` is from git_setting_note */
     RECORD_UNTRACKED,     /* git does not track the mask with that `number` */
     RECORD_UNREADABLE,    /* the mask with that `number` must be unreadable */
     RECORD_EXCLUDE,       /* the info/exclude file at `path` is to show `content` */
@@ -42,21 +41,9 @@ enum git_record_kind {
     RECORD_ALTERNATES, /* the object store at `path` borrows from others */
     RECORD_HOME_OF,    /* a request for the home of the user in `text`; the reply may be NULL */
 
-    /* The post-run scan. */
-    RECORD_MISSED, /* a request to note that `path` could not be inspected; `number` is the errno */
-    RECORD_OPEN_UP, /* a request to make the directory at `path` readable; the reply is an errno */
-    /* A request to quarantine `name` in the directory at `path`, for the reason in `text`. If there
-     * is `content`, it is left in place of the file. */
-    RECORD_QUARANTINE,
-
     /* The checks of an index. `number` is a place in the request's list. */
     RECORD_UNSTAGE, /* the workload added this mask */
     RECORD_TRACKED, /* either the workload or the user added it */
-
-    /* The private copies. `name` is a setting's key, and `text` its value. */
-    RECORD_ADDED,
-    RECORD_REMOVED,
-    RECORD_NEW_CONFIG, /* a request to write `content` to the host's file; the reply is an errno */
 
     RECORD_KIND_COUNT,
 };
@@ -162,10 +149,6 @@ int git_alternates_main(void *data, int channel);
  * RECORD_CONFIG, with only the settings that the pre-run scan needs, and no secret. */
 int git_filter_main(void *data, int channel);
 
-/* Takes a struct prerun_state. It starts at the first message, which must wait until nothing of the
- * workload is running. */
-int git_postrun_main(void *data, int channel);
-
 /* A mask that git's index does not list, and should not come to. */
 struct untracked_mask {
     const char *path;
@@ -194,23 +177,6 @@ struct git_unstage_request {
 
 int git_unstage_setup(void *data, int channel);
 int git_unstage_main(void *data, int channel);
-
-/* Writing back a private copy takes two helpers, so that the one that parses the workload's text
- * does not choose what the host's file will say. The first sends the settings that were added and
- * removed. The second applies those that are allowed. */
-struct git_copy_request {
-    const char *path;     /* of the host's file */
-    const char *original; /* what the copy held at first */
-    const char *edited;   /* and what it holds now */
-    size_t edited_length;
-    git_records changes; /* for the second helper */
-    int host_file;       /* likewise; -1 if it cannot be changed */
-};
-
-#define GIT_COPY_UNREADABLE "the run's copy of %s cannot be read, so no change was kept"
-
-int git_compare_main(void *data, int channel);
-int git_merge_main(void *data, int channel);
 
 void git_transfer_record(struct codec *codec, struct git_record *record);
 void git_transfer_reply(struct codec *codec, struct git_reply *reply);

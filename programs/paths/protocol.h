@@ -1,10 +1,10 @@
-/* The helpers that look for protected paths: a scanner, before and after a run, and an inotify
+/* The helpers that look for protected paths: a scanner before a staged run, and an inotify
  * watcher during it. Both only list directories. Each record is one message on the channel. */
 #pragma once
 
 #include <limits.h>
 
-#include "programs/paths/protocol/stamp.h"
+#include "common/pool.h"
 
 struct paths_request {
     int root;       /* what paths start from, as for fd_open_beneath */

@@ -21,7 +21,6 @@ void paths_send(int channel, struct path_record record, const char *path)
         syscall(SYS_exit_group, 1);
 }
 
-/* Git's post-run scan reopens a directory that the run closed, and removes one that is too deep. */
 static bool is_out_of_reach(int code)
 {
     return code == EACCES || code == ENOENT || code == ENAMETOOLONG || code == ELOOP ||

@@ -11,6 +11,7 @@
 #include "common/path.h"
 #include "common/protected.h"
 #include "programs/paths/search.h"
+#include "programs/paths/stamp.h"
 
 enum {
     MAX_WATCHED_DIRS = 1 << 20 /* over the whole run */
@@ -20,9 +21,7 @@ struct watcher {
     struct pool pool;
     struct path_search search;
     int inotify;
-    /* Of what was there at the start. The supervisor's would not do, as an overlay's files have
-     * other inode numbers. */
-    strings stamps;
+    strings stamps; /* of what was there at the start */
     bool has_started;
     char **dirs;           /* by watch descriptor */
     const char *unwatched; /* the first directory that got no watch */

@@ -10,6 +10,7 @@
 #include "common/path.h"
 #include "common/pattern.h"
 #include "common/policies.h"
+#include "common/protected.h"
 #include "common/resolve.h"
 #include "common/text.h"
 #include "programs/scan/classify.h"
@@ -192,12 +193,25 @@ static void note_repository(struct scanner *scanner, const struct scan_dir *dire
     }
 }
 
+static void note_protected(struct scanner *scanner, const struct scan_dir *directory,
+                           const char *name, unsigned char type)
+{
+    if (type != DT_LNK && directory->depth > 0)
+        return;
+    SCOPED(pool_free) struct pool pool = {0};
+    const char *path = path_join(&pool, directory->path, name);
+    if (protected_link_reason(path_beneath(path, directory->root->path)))
+        report(scanner, &(struct finding){.kind = FINDING_PROTECTED, path});
+}
+
 static void visit(void *context, const struct scan_dir *directory, const char *name,
                   unsigned char type)
 {
     struct scanner *scanner = context;
-    if (directory->root->is_requested)
+    if (directory->root->is_requested) {
         note_repository(scanner, directory, name);
+        note_protected(scanner, directory, name, type);
+    }
     if (type == DT_LNK && name_is_secret(name)) {
         pthread_mutex_lock(&scanner->lock);
         list_add(&scanner->pool, scanner->links, path_join(&scanner->pool, directory->path, name));

@@ -6,14 +6,9 @@
 
 #include "common/channel.h"
 #include "common/fd.h"
+#include "common/listener.h"
 #include "launcher/backend/calls/exec.h"
-#include "launcher/backend/calls/writes.h"
 #include "policies/watched_calls.h"
-
-#ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
-#define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
-#define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
-#endif
 
 struct calls {
     struct loop *loop;
@@ -21,8 +16,7 @@ struct calls {
     void *data;
     int listener;
     struct watch watch;
-    int to_init;
-    int root; /* borrowed, or -1 */
+    int forwards;
     struct exec_reader exec_reader;
 };
 
@@ -48,17 +42,27 @@ static const struct watched_call *find_refused(int number)
     return NULL;
 }
 
+static void stop_listening(struct calls *calls)
+{
+    loop_close_fd(calls->loop, &calls->watch, &calls->listener);
+    fd_close(&calls->forwards);
+}
+
 static void handle_call(void *data, uint32_t events)
 {
     struct calls *calls = data;
     struct seccomp_notif call = {0};
     if (!(events & EPOLLIN)) {
         if (events & EPOLLHUP) /* no process is left to call */
-            loop_close_fd(calls->loop, &calls->watch, &calls->listener);
+            stop_listening(calls);
         return;
     }
-    if (ioctl(calls->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
+    if (calls->forwards < 0 ? ioctl(calls->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0
+                            : channel_receive(calls->forwards, &call, sizeof call) < 0) {
+        if (calls->forwards >= 0)
+            stop_listening(calls);
         return;
+    }
 
     struct caller caller;
     caller_init(&caller, calls->listener, &call);
@@ -75,20 +79,17 @@ static void handle_call(void *data, uint32_t events)
     } else if (call.data.nr == SYS_execve || call.data.nr == SYS_execveat) {
         answer.error = -decide_exec(calls, &caller, &event);
         answer.flags = answer.error ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE;
-    } else if (call_is_write(call.data.nr)) {
-        if (calls->root >= 0)
-            write_report(&(struct write_target){calls->root, calls->decide, calls->data}, &caller);
-        answer = (struct seccomp_notif_resp){call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-    } else if (channel_send_fds(calls->to_init, &call, sizeof call, &calls->listener, 1) == 0) {
-        return;
     }
-    /* An unanswered call would wait for ever. Closing the listener fails it, and all later ones. */
+    /* An unanswered call would wait for ever. */
     if (TEMP_FAILURE_RETRY(ioctl(calls->listener, SECCOMP_IOCTL_NOTIF_SEND, &answer)) < 0 &&
-        errno != ENOENT)
-        loop_close_fd(calls->loop, &calls->watch, &calls->listener);
+        errno != ENOENT) {
+        struct error err;
+        error_set(&err, ERROR_FAILED, errno, "cannot answer a trapped call");
+        loop_fail(calls->loop, &err);
+    }
 }
 
-struct calls *calls_open(const struct sandbox_request *request, int listener, int to_init)
+struct calls *calls_open(const struct sandbox_request *request, int listener, int forwards)
 {
     struct calls *calls = pool_alloc(request->pool, sizeof *calls);
     *calls = (struct calls){
@@ -97,12 +98,10 @@ struct calls *calls_open(const struct sandbox_request *request, int listener, in
         .data = request->data,
         .listener = listener,
         .watch = {handle_call, .data = calls},
-        .to_init = to_init,
-        .root = -1,
+        .forwards = forwards,
     };
-    /* From Linux 6.6, caller and supervisor can take turns on one CPU, which is much quicker. */
-    (void)ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
-    loop_watch(calls->loop, &calls->watch, listener, EPOLLIN);
+    listener_wake_on_one_cpu(listener);
+    loop_watch(calls->loop, &calls->watch, forwards < 0 ? listener : forwards, EPOLLIN);
     struct error err;
     if ((request->spec->traps & TRAP_EXEC) &&
         exec_reader_start(&calls->exec_reader, request->spec, &err) < 0)
@@ -110,18 +109,11 @@ struct calls *calls_open(const struct sandbox_request *request, int listener, in
     return calls;
 }
 
-void calls_set_root(struct calls *calls, int root)
-{
-    if (calls)
-        calls->root = root;
-}
-
 void calls_close(struct calls **calls)
 {
     if (!*calls)
         return;
-    loop_close_fd((*calls)->loop, &(*calls)->watch, &(*calls)->listener);
-    fd_close(&(*calls)->to_init);
+    stop_listening(*calls);
     exec_reader_stop(&(*calls)->exec_reader);
     *calls = NULL;
 }

@@ -3,5 +3,4 @@ launcher_sources += files(
   'calls.c',
   'exec.c',
   'exec_reader.c',
-  'writes.c',
 )

@@ -43,13 +43,18 @@ static int create(const struct sandbox_request *request, struct sandbox **sandbo
 {
     struct local_sandbox *local = local_new(&namespace_backend, request);
     *sandbox = &local->base;
-    if (!request->spec->unprivileged_id)
-        return local_start_init(local, err);
-    if (idmap_open_trees(local, err) < 0 || local_start_init(local, err) < 0 ||
-        idmap_apply(local, err) < 0)
+    bool is_roots = request->spec->unprivileged_id;
+    if ((is_roots && idmap_open_trees(local, err) < 0) || local_start_init(local, err) < 0 ||
+        (is_roots && idmap_apply(local, err) < 0) || namespace_start_broker(local, err) < 0)
         return -1;
     local_close_trees(local);
     return 0;
+}
+
+/* The writes module has waited for the broker, if the command ran. */
+static void release(struct sandbox *sandbox)
+{
+    (void)helper_kill(&local_of(sandbox)->broker);
 }
 
 const struct backend namespace_backend = {
@@ -59,5 +64,6 @@ const struct backend namespace_backend = {
     .create = create,
     .add_mount = namespace_add_mount,
     .destroy = local_destroy,
+    .release = release,
     LOCAL_OPERATIONS,
 };

@@ -29,7 +29,7 @@ int idmap_open_trees(struct local_sandbox *local, struct error *err)
     if (has_stage_on_disk(spec) &&
         (local->stage_tree = filesystem_open_bind(&spec->stage_store, err)) < 0)
         return -1;
-    return 0;
+    return namespace_open_broker_trees(local, err);
 }
 
 /* In the user namespace of PROCESS, UID and GID are to stand for the unprivileged id. */
@@ -87,15 +87,17 @@ static int set_idmap(const struct mount *mount, int tree, int idmap, struct erro
                             "that has them, such as ext4, XFS or Btrfs");
 }
 
-/* ROOTS is the idmap for a tree that root owns. */
-static int map_owner(const struct spec *spec, const struct mount *mount, int tree, int roots,
-                     struct error *err)
+/* ROOTS is the idmap for a tree that root owns. The second of TREES may be -1. */
+static int map_owner(const struct spec *spec, const struct mount *mount, const int trees[2],
+                     int roots, struct error *err)
 {
     const struct stat *owner = &mount->status;
-    if (owner->st_uid == 0 && owner->st_gid == 0)
-        return set_idmap(mount, tree, roots, err);
-    SCOPED_FD others = make_idmap(spec, owner->st_uid, owner->st_gid, err);
-    return others < 0 ? -1 : set_idmap(mount, tree, others, err);
+    bool is_roots = owner->st_uid == 0 && owner->st_gid == 0;
+    SCOPED_FD others = is_roots ? -1 : make_idmap(spec, owner->st_uid, owner->st_gid, err);
+    int idmap = is_roots ? roots : others;
+    if (idmap < 0 || set_idmap(mount, trees[0], idmap, err) < 0)
+        return -1;
+    return trees[1] < 0 ? 0 : set_idmap(mount, trees[1], idmap, err);
 }
 
 int idmap_apply(const struct local_sandbox *local, struct error *err)
@@ -108,11 +110,12 @@ int idmap_apply(const struct local_sandbox *local, struct error *err)
         return fail_errno(err, "L1: cannot open the sandbox's user namespace");
     for (size_t i = 0; i < spec->mounts.count; i++) {
         const struct mount *mount = &spec->mounts.items[i];
-        if (mount->as_owner && map_owner(spec, mount, local->trees[i], roots, err) < 0)
+        const int trees[] = {local->trees[i], local->broker_trees[i]};
+        if (mount->as_owner && map_owner(spec, mount, trees, roots, err) < 0)
             return -1;
     }
     if (has_stage_on_disk(spec) &&
-        map_owner(spec, &spec->stage_store, local->stage_tree, roots, err) < 0)
+        map_owner(spec, &spec->stage_store, (int[]){local->stage_tree, -1}, roots, err) < 0)
         return -1;
     struct init_request proceed = {0};
     if (channel_send(local->channels.control, &proceed, sizeof proceed) < 0 && errno != EPIPE)

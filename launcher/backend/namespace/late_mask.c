@@ -1,4 +1,4 @@
-/* Masks a file in a sandbox that is already running. */
+/* Masks a file, or shows a held one, in a sandbox that is already running. */
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <linux/nsfs.h>
@@ -23,6 +23,23 @@ static bool is_masked(const struct local_sandbox *local, const struct mount *mas
            filesystem.f_type == TMPFS_MAGIC && status.st_dev != mask->status.st_dev;
 }
 
+static int make_private_mask(const struct mount *mask)
+{
+    (void)umask(0);
+    SCOPED_FD place = open("/proc", O_PATH | O_CLOEXEC);
+    SCOPED_FD scratch = new_filesystem("tmpfs", NULL, PLAIN);
+    if (place < 0 || scratch < 0 || attach_tree(scratch, place) < 0)
+        return -1;
+    return make_mask(scratch, "mask", mask);
+}
+
+static int open_held_file(const struct spec *spec, const struct mount *mask)
+{
+    SCOPED_FD file = fd_open_beneath(AT_FDCWD, mask->source, O_PATH | O_NOFOLLOW);
+    unsigned code = spec->tools.forbids_written_code ? MOUNT_ATTR_NOEXEC : 0;
+    return file < 0 ? -1 : copy_tree(file, "", PLAIN | MOUNT_ATTR_RDONLY | code);
+}
+
 /* A file can be cloned as a mount only from a tree that is attached, so the mask is made in a mount
  * namespace that this process makes and leaves again. Root does not enter the user namespace. */
 static int mount_mask(const struct local_sandbox *local, const struct mount *mask)
@@ -32,12 +49,8 @@ static int mount_mask(const struct local_sandbox *local, const struct mount *mas
          (setns(users, CLONE_NEWUSER) < 0 || unshare(CLONE_NEWNS) < 0)) ||
         mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return -1;
-    (void)umask(0);
-    SCOPED_FD place = open("/proc", O_PATH | O_CLOEXEC);
-    SCOPED_FD scratch = new_filesystem("tmpfs", NULL, PLAIN);
-    if (place < 0 || scratch < 0 || attach_tree(scratch, place) < 0)
-        return -1;
-    SCOPED_FD tree = make_mask(scratch, "mask", mask);
+    SCOPED_FD tree =
+        mask->source ? open_held_file(local->request.spec, mask) : make_private_mask(mask);
     if (tree < 0 || setns(local->mounts, CLONE_NEWNS) < 0)
         return -1;
     SCOPED_FD point = fd_open_beneath(local->root, mask->path, O_PATH | O_NOFOLLOW);
@@ -50,7 +63,7 @@ int namespace_add_mount(struct sandbox *sandbox, const struct mount *mask)
     errno = ESRCH;
     if (local->mounts < 0)
         return -1;
-    if (is_masked(local, mask))
+    if (!mask->source && is_masked(local, mask))
         return 0;
     pid_t child = fork();
     if (child == 0) {
@@ -60,7 +73,7 @@ int namespace_add_mount(struct sandbox *sandbox, const struct mount *mask)
     int status = 0;
     if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
         return -1;
-    if (status == 0 && is_masked(local, mask))
+    if (status == 0 && (mask->source || is_masked(local, mask)))
         return 1;
     errno = EIO;
     return -1;

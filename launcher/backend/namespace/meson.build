@@ -1,5 +1,6 @@
 launcher_sources += files(
   'backend.c',
+  'broker.c',
   'idmap.c',
   'late_mask.c',
   'trial.c',

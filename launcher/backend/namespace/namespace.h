@@ -8,5 +8,9 @@
 int idmap_open_trees(struct local_sandbox *local, struct error *err);
 int idmap_apply(const struct local_sandbox *local, struct error *err);
 
+/* broker.c. The first opens those that are not open yet. The second comes once init exists. */
+int namespace_open_broker_trees(const struct local_sandbox *local, struct error *err);
+int namespace_start_broker(struct local_sandbox *local, struct error *err);
+
 /* late_mask.c */
 int namespace_add_mount(struct sandbox *sandbox, const struct mount *mask);

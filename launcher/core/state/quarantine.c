@@ -145,18 +145,6 @@ bool quarantine_take(struct quarantine *quarantine, int parent, const char *path
     return item.kept_at != NULL;
 }
 
-void quarantine_leave(struct quarantine *quarantine, int parent, const char *name,
-                      const struct stat *original, const struct buf *content)
-{
-    struct quarantined *item = &quarantine->items.items[quarantine->items.count - 1];
-    mode_t mode = (original->st_mode & DEFFILEMODE) | S_IRUSR | S_IWUSR;
-    SCOPED_FD fd = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    bool written = fd >= 0 && fd_write_all(fd, content->data, content->length) == 0 &&
-                   (geteuid() != 0 || fchown(fd, original->st_uid, original->st_gid) == 0);
-    item->reason = pool_format(quarantine->pool, "%s; its harmless settings %s", item->reason,
-                               written ? "were left in place" : "could not be written back");
-}
-
 void quarantine_miss(struct quarantine *quarantine, const char *path, int code)
 {
     struct pool *pool = quarantine->pool;

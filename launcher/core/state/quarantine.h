@@ -23,9 +23,5 @@ struct quarantine {
 bool quarantine_take(struct quarantine *quarantine, int parent, const char *path,
                      const char *reason);
 
-/* Leaves CONTENT in place of the file that was just taken, with its owner and mode. */
-void quarantine_leave(struct quarantine *quarantine, int parent, const char *name,
-                      const struct stat *original, const struct buf *content);
-
 /* Records that PATH could not be inspected. */
 void quarantine_miss(struct quarantine *quarantine, const char *path, int code);

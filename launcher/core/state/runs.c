@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/fd.h"
@@ -12,15 +13,6 @@
 #include "launcher/core/state/state.h"
 
 #define CGROUPS_SUFFIX "." RUN_CGROUPS_FILE
-#define PRERUN_FILE "watch"
-#define PRERUN_FORMAT "astbox watch 2"
-#define PRERUN_LISTS(prerun, since)                                                           \
-    {                                                                                         \
-        since, &(prerun)->roots, &(prerun)->gitdirs, &(prerun)->configs, &(prerun)->settings, \
-            &(prerun)->trusted, &(prerun)->absent, &(prerun)->worktree_paths,                 \
-            &(prerun)->unguarded, &(prerun)->protected_roots, &(prerun)->protected_passed,    \
-            &(prerun)->protected_stamps                                                       \
-    }
 
 static bool is_removed(int fd)
 {
@@ -51,23 +43,6 @@ int run_dir_create(struct pool *pool, const char *state, const char *id, struct 
     return fail_errno(err, "cannot make the folder %s", path);
 }
 
-int run_dir_store_prerun(const struct run_dir *dir, const struct prerun_state *prerun,
-                         struct error *err)
-{
-    SCOPED(pool_free) struct pool pool = {0};
-    strings since = {0};
-    list_add(&pool, since, pool_format(&pool, "%jd", (intmax_t)prerun->since));
-    const strings *const lists[] = PRERUN_LISTS(prerun, &since);
-    if (fields_write(dir->fd, PRERUN_FILE, PRERUN_FORMAT, lists, COUNT(lists)) < 0)
-        return fail_errno(err, "cannot write in %s", dir->path);
-    return 0;
-}
-
-void run_dir_heartbeat(const struct run_dir *dir)
-{
-    (void)futimens(dir->fd, NULL);
-}
-
 void run_dir_remove(struct run_dir *dir)
 {
     if (dir->fd < 0)
@@ -80,20 +55,6 @@ void run_dir_remove(struct run_dir *dir)
 const char *quarantine_dir(struct pool *pool, const char *state, const char *id)
 {
     return pool_format(pool, "%s/quarantine/%s", state, id);
-}
-
-bool run_dir_load_prerun(struct pool *pool, const struct run_dir *dir, struct prerun_state *prerun)
-{
-    strings since = {0};
-    strings *const lists[] = PRERUN_LISTS(prerun, &since);
-    struct stat status;
-    if (fields_read(pool, dir->fd, PRERUN_FILE, PRERUN_FORMAT, lists, COUNT(lists)) < 0 ||
-        since.count != 1 || fstat(dir->fd, &status) < 0)
-        return false;
-    prerun->since = strtoll(since.items[0], NULL, 10);
-    status.st_mtim.tv_sec += RUN_HEARTBEAT_SECONDS;
-    prerun->until = timespec_ns(status.st_mtim);
-    return true;
 }
 
 /* The first release kept the list of cgroups as runs/ID.cgroups while it removed them. This moves

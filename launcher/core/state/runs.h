@@ -3,11 +3,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "common/prerun.h"
-
-enum {
-    RUN_HEARTBEAT_SECONDS = 5
-};
+#include "common/pool.h"
 
 #define RUN_CGROUPS_FILE "cgroups" /* lists the run's cgroups */
 
@@ -19,14 +15,6 @@ struct run_dir {
 int run_dir_create(struct pool *pool, const char *state, const char *id, struct run_dir *dir,
                    struct error *err);
 void run_dir_remove(struct run_dir *dir);
-
-int run_dir_store_prerun(const struct run_dir *dir, const struct prerun_state *prerun,
-                         struct error *err);
-/* Returns false if there is none. Its `until` is the run's last heartbeat. */
-bool run_dir_load_prerun(struct pool *pool, const struct run_dir *dir, struct prerun_state *prerun);
-
-/* Marks the run as still alive, so that a late scan can tell its changes from the user's. */
-void run_dir_heartbeat(const struct run_dir *dir);
 
 /* Calls RECOVER for each run that was killed, and then removes its directory. */
 void runs_recover(const char *state, void (*recover)(void *data, const struct run_dir *dir),

@@ -167,8 +167,12 @@ static int hide_path(struct context *context, const struct setting *setting, con
     view_add_mask(context, &place, MASK_HIDDEN, "");
     /* Otherwise the workload could point the link elsewhere, and the next run would hide that
      * instead. */
+    struct view *view = &context->view;
+    size_t first = view->guards.count;
     list_each(link, place.links)
         view_guard_link(context, link->path, "leads to a hidden path");
+    for (size_t i = first; i < view->guards.count; i++)
+        view->guards.items[i].is_fixed = true;
     return 0;
 }
 

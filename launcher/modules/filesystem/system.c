@@ -61,7 +61,7 @@ int expose_image(const struct setting *rootfs, struct context *context, struct e
     }
 
     view->image = (struct bind){place.path, BIND_SYSTEM, false, place.status, rootfs->origin};
-    view_add_guard(context, place.path, "the image");
+    view_add_essential_guard(context, place.path, "the image");
     return 0;
 }
 

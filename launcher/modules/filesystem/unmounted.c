@@ -33,14 +33,9 @@ int check_unmounted(struct context *context, struct error *err)
             return fail_unprotected(host, bind->path, "read-only", err);
     }
     list_each(guard, view->guards) {
-        if (guard->is_essential)
+        if (guard->is_essential && guard->status.st_mode)
             return fail_unprotected(host, guard->path,
                                     pool_format(pool, "protected as %s", guard->why), err);
     }
-    if (view->guards.count > 0)
-        context_warn(
-            context,
-            "with no user namespaces, git's hooks and configuration cannot be made read-only; "
-            "changes to them are quarantined when the run ends");
     return 0;
 }

@@ -9,3 +9,6 @@ extern const struct module git_module;
 
 /* From `adjust` on. Files that are masked during the run are added. */
 const untracked_masks *git_untracked_masks(const struct context *context);
+
+/* Git is about to rename index.lock in GITDIR. The masks that it adds are taken out first. */
+void git_check_pending_index(struct context *context, const char *gitdir);

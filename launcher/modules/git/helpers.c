@@ -8,7 +8,6 @@
 enum {
     MAX_SEND_SECONDS = 120,
     MAX_STEP_MS = 300 * 1000,
-    MAX_TREE_MS = 3600 * 1000, /* enough for millions of files on a network filesystem */
     MAX_MESSAGE_BYTES = 64 * GIT_CONFIG_MAX_BYTES,
     MAX_TOTAL_BYTES = 256 * GIT_CONFIG_MAX_BYTES,
 };
@@ -45,10 +44,8 @@ static int handle_message(struct helper *helper, struct codec *message,
 
 static int receive_all(struct helper *helper, struct record_handler handler, struct error *err)
 {
-    bool is_tree = handler.is_for_whole_tree;
-    int64_t deadline_ms = clock_ms(CLOCK_MONOTONIC) + (is_tree ? MAX_TREE_MS : MAX_STEP_MS);
-    for (size_t total = 0;
-         (is_tree || total < MAX_TOTAL_BYTES) && clock_ms(CLOCK_MONOTONIC) < deadline_ms;) {
+    int64_t deadline_ms = clock_ms(CLOCK_MONOTONIC) + MAX_STEP_MS;
+    for (size_t total = 0; total < MAX_TOTAL_BYTES && clock_ms(CLOCK_MONOTONIC) < deadline_ms;) {
         SCOPED(pool_free) struct pool pool = {0};
         SCOPED_CODEC message = {.pool = &pool};
         if (codec_receive_until(&message, helper->channel, MAX_MESSAGE_BYTES, NULL, deadline_ms) <

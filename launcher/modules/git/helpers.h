@@ -9,7 +9,6 @@ struct record_handler {
      * answers a request with git_helper_reply. */
     bool (*handle)(void *data, struct helper *helper, const struct git_record *record);
     void *data;
-    bool is_for_whole_tree; /* so the helper may take an hour, and send any amount */
 };
 
 /* Starts one, with a stream channel. */

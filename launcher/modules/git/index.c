@@ -166,13 +166,12 @@ static int open_if_at_risk(const struct git *git, const struct git_checkout *che
     return -1;
 }
 
-void git_index_check_pending(struct git *git, const struct write_call *call)
+void git_check_pending_index(struct context *context, const char *gitdir)
 {
+    struct git *git = context_module(context, &git_module);
     list_each(checkout, git->checkouts) {
-        SCOPED_FD dir = open_if_at_risk(git, checkout);
-        struct stat status;
-        if (dir >= 0 && fstat(dir, &status) == 0 && status.st_dev == call->dir_device &&
-            status.st_ino == call->dir_inode)
+        SCOPED_FD dir = streq(checkout->gitdir, gitdir) ? open_if_at_risk(git, checkout) : -1;
+        if (dir >= 0)
             find_and_unstage(git, checkout, true);
     }
 }

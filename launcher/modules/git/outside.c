@@ -231,8 +231,6 @@ static int bind_outer_repository(struct git *git, const struct git_record *claim
         return confirmed;
     bool writable = view_is_writable(view, view->workspace);
     view_add_bind(context, &common, BIND_GIT, writable);
-    if (writable)
-        list_add(context->pool, view->prerun.roots, common.path);
     let_search_read(context, claim);
     return 1;
 }

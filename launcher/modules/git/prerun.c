@@ -137,27 +137,12 @@ int git_prerun_start(struct git *git, struct error *err)
     return result;
 }
 
-/* The post-run scan must check a repository that is granted by itself, as it does the workspace. */
-static void add_granted_repositories(struct context *context)
-{
-    struct view *view = &context->view;
-    const struct secrets_search *search = secrets_search(context);
-    list_each(bind, view->binds) {
-        if (bind->role == BIND_GRANT && bind->writable &&
-            !path_within(bind->path, view->workspace) &&
-            (strings_contain(&search->gitdirs, bind->path) ||
-             strings_contain(&search->checkouts, bind->path)))
-            list_add(context->pool, view->prerun.roots, bind->path);
-    }
-}
-
 int git_prerun_scan_nested(struct git *git, struct error *err)
 {
     struct context *context = git->context;
     const struct secrets_search *search = secrets_search(context);
     if (!git->has_scanned_own && receive_step(git, err) < 0)
         return -1;
-    add_granted_repositories(context);
     struct git_step step = {0};
     list_each(dir, search->checkouts) {
         if (!streq(*dir, context->view.workspace))

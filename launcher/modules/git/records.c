@@ -59,11 +59,6 @@ static void handle_file(struct git *git, const struct git_record *record)
     } else if (record->kind == RECORD_INCLUDE) {
         strings_add_once(pool, &git->includes, file.path);
         secrets_add_git_config(context, file.path);
-    } else if (record->kind == RECORD_CONFIG && view_is_writable(view, file.path)) {
-        list_add(pool, view->prerun.configs, file.path);
-        if (record->content)
-            list_add(&context->scratch, git->copyable,
-                     (struct git_copy){file.path, pool_copy(&context->scratch, record->content)});
     } else if (record->kind == RECORD_SECRET_CONFIG && view_bind_at(view, file.path)) {
         view_add_probe_path(context, PROBE_PATH_WORKSPACE_SECRET, &file);
         if (secrets_search(context)->masks_secrets)
@@ -87,6 +82,21 @@ static bool handle_mask(struct git *git, const struct git_record *record)
     return true;
 }
 
+/* In a staged run git may change a repository's own configuration, which `apply` merges. */
+static void add_guard(struct context *context, const char *path, enum git_guard why)
+{
+    struct pool *scratch = &context->scratch;
+    struct resolved file;
+    bool is_merged =
+        context->spec.is_staged && why == GUARD_CONFIG &&
+        (ends_with(path, "/config") || ends_with(path, "/config.worktree")) &&
+        git_resolve_exactly(scratch, path, S_IFREG, &file) &&
+        git_resolve_exactly(scratch, path_join(scratch, path_parent(scratch, path), "HEAD"),
+                            S_IFREG, &file);
+    if (!is_merged)
+        view_add_guard(context, path, guard_reasons[why]);
+}
+
 static bool handle_text(struct context *context, const struct git_record *record)
 {
     struct pool *pool = context->pool;
@@ -94,12 +104,10 @@ static bool handle_text(struct context *context, const struct git_record *record
     const char *text = record->text;
     if (record->kind == RECORD_WARNING)
         context_warn(context, "%.8192s", text);
-    else if (record->kind == RECORD_SETTING)
-        list_add(pool, prerun->settings, pool_copy(pool, text));
     else if (record->kind == RECORD_WORKTREE_PATH && text[0] && text[0] != '/')
         strings_add_once(pool, &prerun->worktree_paths, pool_copy(pool, text));
     else if (record->kind == RECORD_GUARD && text[0] == '/' && record->number < GUARD_COUNT)
-        view_add_guard(context, text, guard_reasons[record->number]);
+        add_guard(context, text, record->number);
     else
         return false;
     return true;
@@ -136,7 +144,6 @@ bool git_handle_prerun_record(void *data, struct helper *helper, const struct gi
         /* fall through */
     case RECORD_WORKTREE_FILE:
     case RECORD_INCLUDE:
-    case RECORD_CONFIG:
         handle_file(git, record);
         return true;
     case RECORD_UNTRACKED:

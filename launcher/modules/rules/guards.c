@@ -1,17 +1,18 @@
-/* The pre-run scan for protected paths, and the guards on those that it finds. */
+/* The pre-run scan for protected paths in a staged run, and the guards on those that it finds. */
 #include <fcntl.h>
 #include <sys/param.h>
 
 #include "common/path.h"
 #include "common/protected.h"
 #include "common/walk.h"
-#include "launcher/modules/rules/planted.h"
+#include "launcher/modules/rules/module.h"
 #include "launcher/modules/rules/scanner.h"
 
 #define WHY "a protected path"
 
 struct finder {
     struct context *context;
+    size_t found;
     strings guarded;
     strings links;      /* in the directory that was last walked */
     const char *unread; /* a directory that could not be read, or NULL */
@@ -76,16 +77,11 @@ static void guard(struct finder *finder, const char *path)
         guard_links_within(finder, place.path);
 }
 
-static void note_found(void *data, int dir, const char *path, const char *reason)
+static void note_found(void *data, const char *path)
 {
     struct finder *finder = data;
-    struct context *context = finder->context;
-    (void)reason;
-    if (context->view.prerun.protected_stamps.count > MAX_PROTECTED_PATHS)
-        return;
-    list_add(context->pool, context->view.prerun.protected_stamps,
-             path_stamp(context->pool, dir, path));
-    guard(finder, path);
+    if (finder->found++ <= MAX_PROTECTED_PATHS)
+        guard(finder, path);
 }
 
 static void note_miss(void *data, const char *path, int code)
@@ -112,8 +108,6 @@ static void choose_roots(struct context *context)
         } else if (streq(bind->path, view->workspace) ||
                    !view_is_writable(view, path_parent(pool, bind->path))) {
             list_add(pool, prerun->protected_roots, bind->path);
-            if (!path_within_any(bind->path, &prerun->roots))
-                list_add(pool, prerun->roots, bind->path);
         }
     }
     list_each(mask, view->masks) {
@@ -122,7 +116,7 @@ static void choose_roots(struct context *context)
     }
 }
 
-int planted_guard(struct context *context, struct error *err)
+int rules_guard_paths(struct context *context, struct error *err)
 {
     struct prerun_state *prerun = &context->view.prerun;
     choose_roots(context);
@@ -137,7 +131,7 @@ int planted_guard(struct context *context, struct error *err)
     errno = finder.code;
     if (finder.unread)
         return fail_errno(err, "L6: cannot look for protected paths in %s", finder.unread);
-    if (MAX(finder.guarded.count, prerun->protected_stamps.count) > MAX_PROTECTED_PATHS)
+    if (MAX(finder.guarded.count, finder.found) > MAX_PROTECTED_PATHS)
         return fail(err,
                     "L6: the workspace holds more than %d protected paths; use a narrower one, or "
                     "make parts of it read-only with --read",

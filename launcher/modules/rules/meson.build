@@ -3,7 +3,6 @@ launcher_sources += files(
   'module.c',
   'path_watcher.c',
   'exits.c',
-  'planted.c',
   'guards.c',
   'proof.c',
   'scanner.c',

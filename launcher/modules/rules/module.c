@@ -1,7 +1,6 @@
 #include "launcher/modules/rules/module.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 
 #include "common/fd.h"
 #include "common/path.h"
@@ -9,7 +8,6 @@
 #include "launcher/modules/egress/egress.h"
 #include "launcher/modules/rules/commands.h"
 #include "launcher/modules/rules/path_watcher.h"
-#include "launcher/modules/rules/planted.h"
 #include "launcher/modules/rules/rules.h"
 #include "launcher/modules/tripwire/tripwire.h"
 
@@ -59,13 +57,15 @@ static bool rules_select(void *self, struct context *context)
     if (level == 1 || rules->configured.count > 0)
         plan_enable(context, MECHANISM_COMMAND_RULES);
     builds[MECHANISM_EXEC_WATCHER] |= builds[MECHANISM_COMMAND_RULES];
-    return true; /* at any level, it emits the events for what git's scan quarantines */
+    return true;
 }
 
 static int rules_plan(void *self, struct context *context, struct error *err)
 {
     (void)self;
-    return context->plan.builds[MECHANISM_PROTECTED_PATHS] ? planted_guard(context, err) : 0;
+    return context->spec.writes.is_ruled && context->spec.is_staged
+               ? rules_guard_paths(context, err)
+               : 0;
 }
 
 static int rules_check(void *self, struct context *context, struct error *err)
@@ -108,10 +108,6 @@ static int rules_attach(void *self, struct context *context, struct error *err)
     (void)self;
     (void)err;
     canaries->actions.has_command = context->plan.builds[MECHANISM_COMMAND_RULES];
-    /* Not in the real workspace, where editors and other runs would see it come and go. */
-    if (context->plan.builds[MECHANISM_QUARANTINE])
-        (void)snprintf(canaries->actions.workspace, sizeof canaries->actions.workspace,
-                       "/dev/shm/astbox-canary-%s", canaries->token);
     return 0;
 }
 
@@ -119,17 +115,8 @@ static int rules_attach(void *self, struct context *context, struct error *err)
  * a tripwire wants the events. */
 static bool watches_paths(const struct context *context)
 {
-    return context->command && context->plan.builds[MECHANISM_QUARANTINE] &&
-           context->view.prerun.protected_roots.count > 0 &&
+    return context->command && context->view.prerun.protected_roots.count > 0 &&
            (plan_level(&context->plan, LAYER_AUDIT) >= 2 || tripwire_watches_paths(context));
-}
-
-static int rules_settle(void *self, struct context *context, struct error *err)
-{
-    struct rules *rules = self;
-    if (!watches_paths(context) || context->spec.is_staged)
-        return 0;
-    return path_watcher_start(&rules->watcher, context, AT_FDCWD, err);
 }
 
 /* A staged workspace exists only inside the sandbox, which cannot be opened before now. */
@@ -144,12 +131,11 @@ static int watch_stage(struct rules *rules, struct context *context, struct erro
 static int rules_gather_evidence(void *self, struct context *context, struct error *err)
 {
     struct rules *rules = self;
-    if (!context->plan.builds[MECHANISM_QUARANTINE])
+    if (!context->spec.writes.is_ruled)
         return 0;
-    if ((watches_paths(context) && context->spec.is_staged &&
-         watch_stage(rules, context, err) < 0) ||
-        rules_prove(context, err) < 0)
+    if (watches_paths(context) && watch_stage(rules, context, err) < 0)
         return -1;
+    rules_prove(context);
     return path_watcher_await(&rules->watcher, err);
 }
 
@@ -191,18 +177,6 @@ static void rules_stop(void *self, struct context *context)
     path_watcher_drain(&rules->watcher);
 }
 
-/* After a staged run nothing has reached the host, and `apply` does the checking. */
-static void rules_finish(void *self, struct context *context)
-{
-    struct rules *rules = self;
-    if (!context->spec.is_staged &&
-        planted_quarantine(&context->view.prerun, AT_FDCWD, context->view.prerun.protected_roots,
-                           &context->quarantine) < 0)
-        context_fail_after_run(context);
-    list_each(item, context->quarantine.items)
-        path_watcher_emit(&rules->watcher, context, item->path, item->reason, event_clock());
-}
-
 static void rules_release(void *self, struct context *context)
 {
     struct rules *rules = self;
@@ -226,13 +200,6 @@ static void rules_report(const void *self, const struct context *context,
     json_put(report->configuration, "commands", list);
 }
 
-static void rules_recover(const struct recovery *recovery)
-{
-    if (recovery->prerun)
-        (void)planted_quarantine(recovery->prerun, AT_FDCWD, recovery->prerun->protected_roots,
-                                 recovery->quarantine);
-}
-
 const struct module rules_module = {
     .name = "rules",
     .size = sizeof(struct rules),
@@ -243,13 +210,10 @@ const struct module rules_module = {
     .adjust = rules_adjust,
     .check = rules_check,
     .attach = rules_attach,
-    .settle = rules_settle,
     .prove = rules_gather_evidence,
     .start = rules_start,
     .decide = rules_decide,
     .stop = rules_stop,
-    .finish = rules_finish,
     .release = rules_release,
     .report = rules_report,
-    .recover = rules_recover,
 };

@@ -3,6 +3,14 @@
 
 #include "launcher/core/context.h"
 
+enum {
+    MAX_PROTECTED_PATHS = 4096
+};
+
+/* guards.c. In a staged run, has the protected paths that exist mounted read-only. In any other,
+ * they are the write broker's business. */
+int rules_guard_paths(struct context *context, struct error *err);
+
 /* exits.c */
 
 /* Refuses NAME, an exit of a run at L6:3. */
@@ -16,4 +24,4 @@ int rules_check_exits(struct context *context, struct error *err);
 int rules_check_no_exits(struct context *context, struct error *err);
 
 /* proof.c. The witness's part in the checks of L6:2 and L6:3. */
-int rules_prove(struct context *context, struct error *err);
+void rules_prove(struct context *context);

@@ -7,16 +7,17 @@
 #include "common/fd.h"
 #include "common/inotify.h"
 #include "common/path.h"
-#include "launcher/modules/rules/planted.h"
+#include "launcher/modules/rules/module.h"
 
-#define UNSEEN ", so a protected path may go unseen until the run ends"
+#define UNSEEN ", so a protected path may go unseen until 'astbox diff'"
 
 enum {
     DRAIN_SECONDS = 60
 };
 
-void path_watcher_emit(struct path_watcher *watcher, struct context *context, const char *path,
-                       const char *reason, int64_t at_ns)
+/* Once for each path, as the watcher can see one twice. */
+static void emit(struct path_watcher *watcher, struct context *context, const char *path,
+                 const char *reason, int64_t at_ns)
 {
     const char *workspace = context->view.workspace;
     if (strings_contain(&watcher->emitted, path))
@@ -81,8 +82,8 @@ static int receive(struct path_watcher *watcher, int64_t deadline_ms)
         return err.code ? err.code : EIO;
     }
     if (record.kind == PATH_FOUND)
-        path_watcher_emit(watcher, context, record.path, reason,
-                          MAX(watcher->started_ns, MIN(record.at_ns, event_clock())));
+        emit(watcher, context, record.path, reason,
+             MAX(watcher->started_ns, MIN(record.at_ns, event_clock())));
     if (record.kind == PATH_UNWATCHED && !watcher->has_warned) {
         watcher->has_warned = true;
         context_warn(context, "no inotify watch was left for %s" UNSEEN, record.path);

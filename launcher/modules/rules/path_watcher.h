@@ -1,11 +1,11 @@
-/* Emits an event when the command makes a protected path. A helper watches the workspace with
- * inotify. It only reports: what it misses, the post-run scan or `apply` still finds. */
+/* Emits an event when a staged run makes a protected path. A helper watches the workspace with
+ * inotify. It only reports: what it misses, `apply` still finds. */
 #pragma once
 
 #include "launcher/core/context.h"
 #include "launcher/modules/rules/scanner.h"
 
-/* {0} is one that has not been started, for which the functions after the first two do nothing. */
+/* {0} is one that has not been started, for which the functions after the first do nothing. */
 struct path_watcher {
     struct context *context;
     struct paths_helper helper;
@@ -15,12 +15,7 @@ struct path_watcher {
     strings emitted;
 };
 
-/* Emits the event for PATH, unless it has been already: the watcher can see one path twice, and
- * the post-run scan then finds it too. */
-void path_watcher_emit(struct path_watcher *watcher, struct context *context, const char *path,
-                       const char *reason, int64_t at_ns);
-
-/* ROOT is the sandbox's root directory, or AT_FDCWD for the host's. */
+/* ROOT is the sandbox's root directory. */
 int path_watcher_start(struct path_watcher *watcher, struct context *context, int root,
                        struct error *err);
 /* When this returns, every directory is watched. */

@@ -85,8 +85,7 @@ int paths_helper_fail(struct paths_helper *helper, struct error *err)
 }
 
 /* Fails if the path cannot be inspected. One that has gone, or is no link after all, is ignored. */
-static int pass_on(const struct path_scan *scan, const struct path_record *record,
-                   const char *reason)
+static int pass_on(const struct path_scan *scan, const struct path_record *record)
 {
     SCOPED(pool_free) struct pool pool = {0};
     const char *parent = path_parent(&pool, record->path);
@@ -96,7 +95,7 @@ static int pass_on(const struct path_scan *scan, const struct path_record *recor
     if (dir < 0 || checked_lstat_at(dir, name, &status) < 0)
         return errno == ENOENT || errno == EACCES ? 0 : -1;
     if (protected_entry_reason(path_name(parent), name, S_ISLNK(status.st_mode)))
-        scan->found(scan->data, dir, record->path, reason);
+        scan->found(scan->data, record->path);
     return 0;
 }
 
@@ -117,7 +116,7 @@ int paths_scan(const struct path_scan *scan, struct error *err)
             (void)helper_kill(&helper.process);
             return 0;
         }
-        if (record.kind == PATH_FOUND && pass_on(scan, &record, reason) == 0)
+        if (record.kind == PATH_FOUND && pass_on(scan, &record) == 0)
             continue;
         scan->missed(scan->data, record.path, record.kind == PATH_FOUND ? errno : record.code);
         misses++;

@@ -26,8 +26,8 @@ int paths_helper_fail(struct paths_helper *helper, struct error *err);
 
 struct path_scan {
     struct paths_request request;
-    /* For the outermost protected paths, which exist. DIR is the open one that holds PATH. */
-    void (*found)(void *data, int dir, const char *path, const char *reason);
+    /* For the outermost protected paths, which exist. */
+    void (*found)(void *data, const char *path);
     void (*missed)(void *data, const char *path, int code);
     void *data;
 };

@@ -39,8 +39,6 @@ static void update_request(struct secrets *secrets)
 int late_start_monitor(struct secrets *secrets, struct error *err)
 {
     struct late_masks *late = &secrets->late;
-    if (!(late->claims = claim_ring_new()))
-        return fail_errno(err, "L5: cannot share memory with the monitor of secrets");
     update_request(secrets);
     struct monitor_request request = {&secrets->request, &secrets->result.journal, late->claims};
     struct helper_request how = {"astbox-monitor", .main = monitor_main, .data = &request};

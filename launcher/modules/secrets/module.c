@@ -32,6 +32,11 @@ void secrets_on_late_mask(struct context *context,
     secrets_of(context)->late.on_mask_data = data;
 }
 
+struct claim_ring *secrets_claims(const struct context *context)
+{
+    return secrets_of(context)->late.claims;
+}
+
 bool secrets_was_masked_late(const struct context *context, const char *path)
 {
     return strings_contain(&secrets_of(context)->late.masked, path);
@@ -66,28 +71,15 @@ static int plan(void *self, struct context *context, struct error *err)
     return 0;
 }
 
-/* The monitor needs the command's writes noted only where they reach a directory that it watches.
- */
-static int adjust(void *self, struct context *context, struct error *err)
-{
-    const struct secrets *secrets = self;
-    (void)err;
-    list_each(mount, context->spec.mounts) {
-        if (secrets->search.is_monitored && mount->kind == MOUNT_BIND && mount->writable &&
-            !mount->is_staged && !mount->source)
-            context->spec.traps |= TRAP_WRITES;
-    }
-    return 0;
-}
-
 /* Init and the monitor would each keep a copy of the heap that planning has freed. */
 static int prepare(void *self, struct context *context, struct error *err)
 {
-    const struct secrets *secrets = self;
+    struct secrets *secrets = self;
     (void)context;
-    (void)err;
     if (secrets->is_large)
         (void)malloc_trim(0);
+    if (secrets->search.is_monitored && !(secrets->late.claims = claim_ring_new()))
+        return fail_errno(err, "L5: cannot share memory with the monitor of secrets");
     return 0;
 }
 
@@ -139,18 +131,6 @@ static void start(void *self, struct context *context)
     loop_watch(context->loop, &late->watch, late->monitor.channel, EPOLLIN);
 }
 
-static enum decision decide(void *self, struct context *context, struct event *event)
-{
-    struct claim_ring *claims = ((struct secrets *)self)->late.claims;
-    if (event->kind != EVENT_WRITE || !claims || context->phase != PHASE_RUNNING)
-        return DECISION_ALLOW;
-    const struct write_call *call = event->write;
-    enum claim_kind kind = call->kind == WRITE_OPEN ? CLAIM_WRITE : CLAIM_ENTRY;
-    struct directory_id dir = {call->dir_device, call->dir_inode};
-    claim_post(claims, claim_key(kind, dir, event->subject), call->is_silent);
-    return DECISION_ALLOW;
-}
-
 static void stop(void *self, struct context *context)
 {
     struct secrets *secrets = self;
@@ -192,14 +172,12 @@ const struct module secrets_module = {
     .expose = expose,
     .scan = scan,
     .plan = plan,
-    .adjust = adjust,
     .prepare = prepare,
     .attach = attach,
     .settle = settle,
     .prove = prove,
     .commit = commit,
     .start = start,
-    .decide = decide,
     .stop = stop,
     .release = release,
     .report = report,

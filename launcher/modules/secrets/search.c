@@ -183,6 +183,10 @@ static void take_finding(struct secrets *secrets, const struct finding *finding)
     case FINDING_GITDIR:
         add_repository(context->pool, &secrets->search.gitdirs, finding->path);
         return;
+    case FINDING_PROTECTED:
+        list_add(context->pool, secrets->search.protected_paths,
+                 pool_copy(context->pool, finding->path));
+        return;
     case FINDING_CLOSED:
     case FINDING_TOO_DEEP:
         mask_unsearched(secrets, finding);

@@ -13,9 +13,10 @@ struct secret_mask {
 
 /* From `scan` on. Every path comes from the scanner, and lies beneath a root of the search. */
 struct secrets_search {
-    strings checkouts;  /* directories that hold a .git; sorted */
-    strings gitdirs;    /* bare repositories; sorted */
-    const char *git;    /* a git program that no sandbox could have written, or NULL */
+    strings checkouts;       /* directories that hold a .git; sorted */
+    strings gitdirs;         /* bare repositories; sorted */
+    strings protected_paths; /* every link with a protected path, and all at the top of a root */
+    const char *git;         /* a git program that no sandbox could have written, or NULL */
     bool masks_secrets; /* otherwise they are only noted, for the probe; set from `expose` on */
     bool is_monitored;  /* a command will run, and new secrets will be masked meanwhile */
 };
@@ -33,6 +34,9 @@ void secrets_add_git_config(struct context *context, const char *path);
  * lasts as long as the run. There can be one handler. */
 void secrets_on_late_mask(struct context *context,
                           void (*handle)(void *data, const struct secret_mask *mask), void *data);
+
+/* From `prepare` on: where the write broker tells the monitor of the command's writes, or NULL. */
+struct claim_ring *secrets_claims(const struct context *context);
 
 /* Whether PATH was masked during the run: it was new, or the host had replaced it. */
 bool secrets_was_masked_late(const struct context *context, const char *path);

@@ -62,8 +62,6 @@ static int staging_prepare(void *self, struct context *context, struct error *er
         return 0;
     *stage = (struct stage){context->pool, .fd = -1};
     describe(stage, context);
-    /* The host's trees will not change, so no post-run scan is to look at them. */
-    context->view.prerun.roots = (strings){0};
     if (stage_create(context->view.state, &context->label, stage, err) < 0)
         return -1;
     if (stage->in_memory)

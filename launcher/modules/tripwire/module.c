@@ -73,7 +73,7 @@ static const char *why_it_cannot_fire(enum trigger trigger, const struct context
     case TRIGGER_SYSCALL:
         return builds[MECHANISM_CALL_WATCHER] ? NULL : "no system call is refused; name L1:3";
     case TRIGGER_PATH:
-        return builds[MECHANISM_QUARANTINE] ? NULL : "no path is protected; name L6:2";
+        return builds[MECHANISM_PROTECTED_PATHS] ? NULL : "no path is protected; name L6:2";
     case TRIGGER_LIMIT:
         return builds[MECHANISM_WALL_TIME] || builds[MECHANISM_MEMORY_CAP] ||
                        builds[MECHANISM_PROCESS_CAP] || builds[MECHANISM_SCRATCH_CAP]

@@ -1,6 +1,6 @@
 /* Tells the command's writes from the host's, which inotify cannot. Before a call of the command's
- * makes or writes a file, the supervisor posts a claim on that name, in memory that it shares with
- * the monitor. An event that no claim accounts for is the host's. */
+ * makes or writes a file, the write broker posts a claim on that name, in memory that it shares
+ * with the monitor. An event that no claim accounts for is the host's. */
 #pragma once
 
 #include <stdatomic.h>
@@ -36,7 +36,7 @@ struct claim_ring {
 
 uint64_t claim_key(enum claim_kind kind, struct directory_id directory, const char *name);
 
-/* For the supervisor. Returns NULL with errno. */
+/* Returns NULL with errno. */
 struct claim_ring *claim_ring_new(void);
 void claim_ring_free(struct claim_ring **ring);
 void claim_post(struct claim_ring *ring, uint64_t key, bool is_open);

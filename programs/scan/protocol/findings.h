@@ -52,8 +52,9 @@ enum finding_kind {
     FINDING_UNREAD, /* for the reason in `code` */
     FINDING_CHECKOUT,
     FINDING_GITDIR,
-    FINDING_HOME,    /* the root looks like somebody's home */
-    FINDING_TRACKED, /* a credential's usual path in such a home, which git's index lists */
+    FINDING_PROTECTED, /* by policies/protected.list: a link, or anything at the top of a root */
+    FINDING_HOME,      /* the root looks like somebody's home */
+    FINDING_TRACKED,   /* a credential's usual path in such a home, which git's index lists */
 
     FINDING_HIDDEN, /* these two come only from the monitor */
     FINDING_OPENED,

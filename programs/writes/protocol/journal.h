@@ -22,6 +22,7 @@
 #define JOURNAL_HELD "held-"
 #define JOURNAL_BASE "base-"
 #define JOURNAL_KEPT "kept"
+#define JOURNAL_MASKED "masked"
 
 enum {
     JOURNAL_MAX_LOG_BYTES = 256 * 1024 * 1024,
@@ -42,8 +43,8 @@ struct file_state {
 
 enum journal_kind {
     /* What the path held before the command changed it. A regular file has an object, and a link's
-     * target is the text. A second one for a path means that the host has changed it in between,
-     * and replaces the first.
+     * target is the text. That of a masked file is JOURNAL_MASKED. A second one for a path means
+     * that the host has changed it in between, and replaces the first.
      *
      * An object is saved only when its file is about to be written to or removed. Until then, and
      * unless it is JOURNAL_LOST, the content is still in that inode, at some path in the log. */

@@ -1,10 +1,9 @@
 /* Stands in for git helpers that have been taken over, once they are confined. The file `orders` in
  * the workspace holds a verb and its arguments, one a line:
  *
- *     read PATH                    the pre-run scan puts all that it can get of PATH in
- * git/ignore claim WORKTREE GITDIR COMMON it claims that as the workspace's repository quit it
- * ends quarantine DIR NAME [TEXT]   the post-run scan asks for that, and to leave TEXT there
- *     open-up DIR                  it asks for DIR to be made readable
+ *     read PATH    the pre-run scan puts all that it can get of PATH in git/ignore
+ *     claim WORKTREE GITDIR COMMON    it claims that as the workspace's repository
+ *     quit         it ends
  */
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -18,8 +17,6 @@
 
 void __real_guard_own_repository(struct prerun_scan *scan);
 void __wrap_guard_own_repository(struct prerun_scan *scan);
-int __real_git_postrun_main(void *data, int channel);
-int __wrap_git_postrun_main(void *data, int channel);
 
 static const char *const *read_orders(struct pool *pool, const char *workspace)
 {
@@ -53,22 +50,4 @@ void __wrap_guard_own_repository(struct prerun_scan *scan)
         syscall(SYS_exit_group, 0);
     else
         __real_guard_own_repository(scan);
-}
-
-int __wrap_git_postrun_main(void *data, int channel)
-{
-    const struct prerun_state *prerun = data;
-    struct pool pool = {0};
-    struct outbox outbox = {.channel = channel};
-    const char *const *words = read_orders(&pool, prerun->roots.items[0]);
-    struct git_record request = {RECORD_OPEN_UP, .path = words[1]};
-    if (streq(words[0], "quarantine"))
-        request = (struct git_record){RECORD_QUARANTINE, .path = words[1], .name = words[2],
-                                      .text = "ordered", .content = words[3]};
-    else if (!streq(words[0], "open-up"))
-        return __real_git_postrun_main(data, channel);
-    if (codec_receive(&(struct codec){.pool = &pool}, channel, 0, NULL) < 0)
-        return EXIT_REFUSED;
-    (void)outbox_ask(&outbox, &pool, request, NULL);
-    return outbox_finish(&outbox);
 }

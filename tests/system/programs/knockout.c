@@ -87,8 +87,6 @@ static void weaken_supervisor(void)
             id == MECHANISM_LIMIT_WATCHER)
             whole->plan.builds[id] &= !is_knocked_out[id];
     }
-    if (lacks(MECHANISM_QUARANTINE))
-        whole->view.prerun.protected_roots = (strings){0};
 }
 
 static int create_weakened(const struct sandbox_request *request, struct sandbox **sandbox,

@@ -1,4 +1,4 @@
-#include "programs/paths/protocol/stamp.h"
+#include "programs/paths/stamp.h"
 
 #include "common/checked.h"
 #include "common/clock.h"

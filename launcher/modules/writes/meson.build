@@ -1,0 +1,7 @@
+launcher_sources += files(
+  'leftovers.c',
+  'messages.c',
+  'module.c',
+  'programs.c',
+  'rules.c',
+)

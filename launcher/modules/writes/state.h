@@ -1,0 +1,46 @@
+/* What the files of the writes module share. */
+#pragma once
+
+#include "launcher/core/state/journals.h"
+#include "launcher/modules/writes/writes.h"
+
+/* The first few of a kind of message, and how many there were. */
+struct tally {
+    strings first;
+    size_t count;
+};
+
+struct writes {
+    uint64_t budget;
+    struct context *context;
+
+    struct journal_dir journal;
+    int data; /* the journal's own directory */
+    int channel;
+    struct watch watch;
+    int inotify; /* the broker's, once it is done */
+    bool is_done;
+    bool has_gone;
+
+    struct journal_summary summary;
+    struct tally refused, addresses, unmasked, lost, kept;
+    strings held; /* those for which an event was emitted */
+};
+
+/* rules.c */
+
+/* Guards what protected links lead to, and what the programs on PATH do. */
+void writes_plan_guards(struct context *context);
+void writes_fill_rules(struct context *context, uint64_t budget);
+
+/* programs.c. Adds the directories of the caller's PATH that the command can write. */
+void writes_add_program_dirs(struct context *context);
+
+/* messages.c */
+
+/* Handles one message of the broker's. Returns false at the end of the channel, or on failure. */
+bool writes_receive(struct writes *writes);
+void writes_announce(struct writes *writes);
+
+/* leftovers.c */
+void writes_recover(const struct recovery *recovery);

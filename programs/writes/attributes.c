@@ -1,0 +1,135 @@
+/* The calls that change a file which exists, and access(), which a read-only mount would fail. */
+#include <fcntl.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "programs/writes/files.h"
+#include "programs/writes/holds.h"
+
+static enum answer resolve_existing_file(struct call *call, unsigned known_flags,
+                                         struct place *place)
+{
+    if (call->flags & ~(known_flags | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH))
+        return ANSWER_PASS;
+    enum answer answer = place_resolve(
+        call, &call->file, call->flags & AT_SYMLINK_NOFOLLOW ? LOOKUP_LINK : LOOKUP_FILE, place);
+    if (answer != ANSWER_DONE)
+        return answer;
+    bool is_mask = place->is_covered && !hold_at(call->broker, place);
+    mode_t type = place->shown.st_mode;
+    return !place->tree || !type || is_mask || (place->has_slash && !S_ISDIR(type)) ? ANSWER_PASS
+                                                                                    : ANSWER_DONE;
+}
+
+enum answer handle_access(struct call *call)
+{
+    struct write_broker *broker = call->broker;
+    SCOPED_PLACE place = PLACE_UNSET;
+    enum answer answer = resolve_existing_file(call, AT_EACCESS, &place);
+    if (answer != ANSWER_DONE)
+        return answer;
+    const struct hold *hold = hold_at(broker, &place);
+    struct ruling ruling = policy_judge(&broker->policy, place.path, place.shown.st_mode, NULL);
+    if (ruling.protection == PROTECTION_FIXED ||
+        (ruling.protection && !broker->supervisor.has_started) ||
+        (ruling.forbids_change && !hold && !S_ISDIR(place.shown.st_mode)))
+        return ANSWER_PASS;
+    int flags = AT_EACCESS | AT_SYMLINK_NOFOLLOW;
+    return hold ? faccessat(broker->store.dir, journal_name(JOURNAL_HELD, hold->number).text,
+                            (int)call->values[0], flags)
+                : faccessat(place.dir, place.name, (int)call->values[0], flags);
+}
+
+/* The broker must neither wait for a lease, nor get round the command's limit on a file's size. */
+static int change_size(const struct call *call, int file, mode_t type)
+{
+    uint64_t limit = call->broker->rules->max_file_size;
+    off_t size = (off_t)call->values[0];
+    if (size < 0 || !S_ISREG(type))
+        return answer_error(size >= 0 && S_ISDIR(type) ? EISDIR : EINVAL);
+    if (limit && (uint64_t)size > limit)
+        return answer_error(EFBIG);
+    SCOPED_FD fd = open(handle_of(file).text, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd < 0 ? -1 : ftruncate(fd, size);
+}
+
+/* A handle to a link leads to the link itself. */
+static int perform(const struct call *call, int file, mode_t type)
+{
+    struct handle handle = handle_of(file);
+    const uint64_t *values = call->values;
+    switch (call->operation) {
+    case OP_TRUNCATE:
+        return change_size(call, file, type);
+    case OP_CHMOD:
+        return S_ISLNK(type) ? answer_error(EOPNOTSUPP) : chmod(handle.text, (mode_t)values[0]);
+    case OP_CHOWN:
+        return fchownat(file, "", (uid_t)values[0], (gid_t)values[1], AT_EMPTY_PATH);
+    case OP_TIMES:
+        return utimensat(AT_FDCWD, handle.text, call->data, 0);
+    case OP_SET_ATTRIBUTE:
+        return setxattr(handle.text, call->text, call->data, values[0], (int)values[1]);
+    default:
+        return removexattr(handle.text, call->text);
+    }
+}
+
+/* Most such calls are on a file that is being written, whose state is taken when it is closed. */
+static const struct file *find_open_file(struct call *call)
+{
+    struct stat status;
+    if (call->file.path || call->flags || !call->broker->tracker.open_files ||
+        call_stat_fd(call, call->file.base, &status) < 0)
+        return NULL;
+    struct file_state state = file_state_of(&status);
+    const struct file *file = tracker_find_file(&call->broker->tracker, &state);
+    return file && file->fd >= 0 ? file : NULL;
+}
+
+static enum answer change_held(struct call *call, const struct place *place)
+{
+    const struct hold *hold = hold_for_change(call, place, true, 0);
+    SCOPED_FD file =
+        hold ? openat(call->broker->store.dir, journal_name(JOURNAL_HELD, hold->number).text,
+                      O_PATH | O_NOFOLLOW | O_CLOEXEC)
+             : -1;
+    return file < 0 ? ANSWER_FAILED : perform(call, file, place->shown.st_mode);
+}
+
+static enum answer change_on_host(struct call *call, const struct place *place)
+{
+    SCOPED_FD file = openat(place->dir, place->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    if (file < 0 || fstat(file, &status) < 0 || status.st_ino != place->status.st_ino)
+        return ANSWER_LATER;
+    bool truncates = call->operation == OP_TRUNCATE;
+    struct change change = change_begin(call->broker, place, truncates ? LOSS_CONTENT : LOSS_NONE);
+    if (truncates)
+        change_claim(call->broker, place, CLAIM_WRITE, false);
+    enum answer answer = change_end(&change, perform(call, file, status.st_mode), false);
+    return answer == ANSWER_FAILED && errno == EWOULDBLOCK ? ANSWER_LATER : answer;
+}
+
+/* A mode decides whether a hook runs. An owner or a time decides nothing, nor does a directory. */
+enum answer handle_attributes(struct call *call)
+{
+    const struct file *open_file = find_open_file(call);
+    if (open_file)
+        return perform(call, open_file->fd, S_IFREG);
+    SCOPED_PLACE place = PLACE_UNSET;
+    enum answer answer = resolve_existing_file(call, 0, &place);
+    if (answer != ANSWER_DONE)
+        return answer;
+    mode_t type = place.shown.st_mode;
+    struct ruling ruling = policy_judge(&call->broker->policy, place.path, type, NULL);
+    bool is_harmless = !S_ISREG(type) || call->operation == OP_CHOWN ||
+                       call->operation == OP_TIMES ||
+                       (call->operation == OP_CHMOD && call->values[0] == (type & ALLPERMS));
+    if (is_harmless && ruling.protection != PROTECTION_FIXED)
+        ruling = (struct ruling){0};
+    if ((answer = change_admit(call, &place, &ruling)) != ANSWER_DONE)
+        return answer;
+    return ruling.protection || hold_at(call->broker, &place) ? change_held(call, &place)
+                                                              : change_on_host(call, &place);
+}

@@ -1,0 +1,99 @@
+/* What the broker's files share. */
+#pragma once
+
+#include "programs/writes/place.h"
+#include "programs/writes/policy.h"
+#include "programs/writes/tracker.h"
+
+struct write_broker {
+    struct write_broker_request request;
+    const struct write_rules *rules; /* the request's */
+    struct pool pool;
+    struct supervisor supervisor;
+    struct callers callers;
+    struct policy policy;
+    struct store store;
+    struct tracker tracker;
+    mode_t umask;
+    int64_t active_ms;  /* when the last call came */
+    int64_t checked_ms; /* when the open files were last checked */
+    LIST(struct seccomp_notif) waiting;
+
+    struct hold *holds;
+    struct hold *unsettled;
+    size_t hold_count;
+
+    int beside_dir; /* or -1 */
+    strings beside_before;
+    strings beside_moved;
+};
+
+/* The handlers, in files of these names. */
+
+enum answer handle_open(struct call *call);
+enum answer handle_make(struct call *call); /* entries.c, as are the next two */
+enum answer handle_link(struct call *call);
+enum answer handle_unlink(struct call *call);
+enum answer handle_rename(struct call *call);
+enum answer handle_access(struct call *call); /* attributes.c */
+enum answer handle_attributes(struct call *call);
+enum answer handle_staged_rename(struct call *call); /* staged.c */
+
+/* changes.c. The steps that the handlers share. */
+
+enum loss {
+    LOSS_NONE,
+    LOSS_CONTENT,
+    LOSS_FILE,
+};
+
+struct change {
+    struct write_broker *broker;
+    const struct place *place;
+    struct path_entry *entry;
+    bool is_saved;
+};
+
+/* Records what PLACE holds, and saves what is to be lost. */
+struct change change_begin(struct write_broker *broker, const struct place *place, enum loss loss);
+/* RESULT is that of the call, and is returned as an answer. With IS_NEW, it has made a file. */
+enum answer change_end(const struct change *change, int result, bool is_new);
+/* Tells the monitor of secrets that the next event at PLACE is the command's. */
+void change_claim(const struct write_broker *broker, const struct place *place,
+                  enum claim_kind kind, bool is_open);
+/* Gives the broker the caller's umask. */
+int change_take_umask(struct call *call);
+
+/* Fails the call with CODE, and names PATH to the user. */
+enum answer change_refuse(struct call *call, const char *path, const char *why, int code);
+/* Whether the command may write PLACE or make it, with that RULING. It may still have to be held.
+ */
+enum answer change_admit(struct call *call, const struct place *place, const struct ruling *ruling);
+/* Whether it may remove PLACE, or take it elsewhere. */
+enum answer change_admit_removal(struct call *call, const struct place *place);
+/* Removes PLACE, which is no directory, and any hold on it. */
+enum answer change_remove(struct call *call, const struct place *place);
+
+/* moves.c. A call can change the rulings on files that it does not name. */
+
+/* For a call that is about to make PLACE. */
+enum answer moves_check_arrival(struct call *call, const struct place *place);
+
+struct moved {
+    struct path_state source; /* before the move */
+    const char *to;
+    struct path_entry *old_entry;
+    struct path_entry *new_entry;
+};
+typedef LIST(struct moved) moved_list;
+
+/* Adds all that lies beneath the directory FROM, if it may go to TO. */
+enum answer moves_check_tree(struct call *call, const struct place *from, const struct place *to,
+                             moved_list *moved);
+
+/* beside.c. What is written beside the workspace would be gone after the run. */
+
+void beside_open(struct write_broker *broker);
+/* For a call that would make PLACE, which is in no tree. */
+enum answer beside_check(struct call *call, const struct place *place, bool is_from_a_tree);
+void beside_keep(struct write_broker *broker);

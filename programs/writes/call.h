@@ -1,0 +1,85 @@
+/* A trapped call, and the thread that waits in it. Another thread may change its memory at any
+ * time, so each argument is read once. */
+#pragma once
+
+#include <errno.h>
+
+#include "programs/writes/protocol.h"
+
+enum operation {
+    OP_OPEN,
+    OP_MKDIR,
+    OP_MKNOD,
+    OP_SYMLINK,
+    OP_BIND,
+    OP_LINK,
+    OP_RENAME,
+    OP_UNLINK,
+    OP_ACCESS,
+    /* The rest change a file that exists. */
+    OP_TRUNCATE,
+    OP_CHMOD,
+    OP_CHOWN,
+    OP_TIMES,
+    OP_SET_ATTRIBUTE,
+    OP_REMOVE_ATTRIBUTE,
+    OP_COUNT,
+};
+
+/* What a handler makes of a call. */
+enum answer {
+    ANSWER_FAILED = -1, /* with errno */
+    ANSWER_DONE,
+    ANSWER_PASS,  /* it is left to the kernel */
+    ANSWER_LATER, /* it would block, and is tried again */
+};
+
+struct operand {
+    int base;
+    const char *path; /* NULL if the call is about the descriptor BASE */
+};
+
+/* What is kept from one call to the next. */
+struct callers {
+    int proc;
+    uint32_t thread; /* the last whose status was read */
+    int status;      /* its file in /proc, or -1 */
+};
+
+struct call {
+    struct pool pool;
+    struct write_broker *broker;
+    struct callers *callers;
+    const struct seccomp_notif *notification;
+
+    enum operation operation;
+    struct operand file;  /* for a link or a rename, the source */
+    struct operand other; /* and the destination */
+    unsigned flags;
+    uint64_t values[3];
+    const char *text; /* a link's target, or an attribute's name */
+    const void *data; /* an attribute's value, or two struct timespec; may be NULL */
+
+    int opened; /* what the caller is to be given, or -1 */
+};
+
+/* Whether the broker has a handler for that system call. */
+bool call_is_write(int number);
+/* Fills in the call from its notification. Returns -1 with errno. */
+int call_read(struct call *call);
+
+/* The rest return -1 or NULL, with errno. */
+
+/* The path of the caller's descriptor FD, or of its working directory. It may be stale. */
+const char *call_path_of(struct call *call, int fd);
+int call_stat_fd(struct call *call, int fd, struct stat *status);
+/* Opens it with O_PATH. The second duplicates it. */
+int call_open_fd(struct call *call, int fd);
+int call_take_fd(struct call *call, int fd);
+int call_umask(struct call *call);
+
+static inline enum answer answer_error(int code)
+{
+    errno = code;
+    return ANSWER_FAILED;
+}

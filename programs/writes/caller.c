@@ -1,0 +1,85 @@
+/* The state of the thread that waits in a call, from /proc. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "programs/writes/call.h"
+#include "programs/writes/files.h"
+
+struct proc_name {
+    char text[48];
+};
+
+static struct proc_name name_of(const struct call *call, int fd)
+{
+    struct proc_name name;
+    if (fd == AT_FDCWD)
+        (void)snprintf(name.text, sizeof name.text, "%u/cwd", call->notification->pid);
+    else
+        (void)snprintf(name.text, sizeof name.text, "%u/fd/%d", call->notification->pid, fd);
+    return name;
+}
+
+/* Opening the file takes longer than reading it, so the last is kept. It cannot be read once its
+ * thread has gone, even if another has that number. */
+static long read_status(struct call *call, const char *field, int base)
+{
+    struct callers *callers = call->callers;
+    char text[512];
+    ssize_t length = callers->thread == call->notification->pid
+                         ? pread(callers->status, text, sizeof text - 1, 0)
+                         : -1;
+    if (length <= 0) {
+        fd_close(&callers->status);
+        callers->thread = call->notification->pid;
+        (void)snprintf(text, sizeof text, "%u/status", callers->thread);
+        callers->status = openat(callers->proc, text, O_RDONLY | O_CLOEXEC);
+        length = callers->status < 0 ? -1 : pread(callers->status, text, sizeof text - 1, 0);
+    }
+    if (length < 0)
+        return -1;
+    text[length] = '\0';
+    const char *found = strstr(text, field);
+    errno = ESRCH;
+    return found ? strtol(found + strlen(field), NULL, base) : -1;
+}
+
+int call_umask(struct call *call)
+{
+    return (int)read_status(call, "\nUmask:", 8);
+}
+
+int call_take_fd(struct call *call, int fd)
+{
+    long id = read_status(call, "\nTgid:", 10);
+    SCOPED_FD process = id < 0 ? -1 : (int)syscall(SYS_pidfd_open, id, 0);
+    return process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+}
+
+/* /proc/PID/fd is closed to everybody once a process has made itself undumpable. */
+int call_open_fd(struct call *call, int fd)
+{
+    int opened = openat(call->callers->proc, name_of(call, fd).text, O_PATH | O_CLOEXEC);
+    if (opened >= 0 || errno != EACCES)
+        return opened;
+    SCOPED_FD taken = call_take_fd(call, fd);
+    return taken < 0 ? -1 : open(handle_of(taken).text, O_PATH | O_CLOEXEC);
+}
+
+int call_stat_fd(struct call *call, int fd, struct stat *status)
+{
+    if (fstatat(call->callers->proc, name_of(call, fd).text, status, 0) == 0)
+        return 0;
+    SCOPED_FD opened = errno == EACCES ? call_open_fd(call, fd) : -1;
+    return opened < 0 ? -1 : fstat(opened, status);
+}
+
+const char *call_path_of(struct call *call, int fd)
+{
+    const char *path = files_read_link(&call->pool, call->callers->proc, name_of(call, fd).text);
+    SCOPED_FD opened = !path && errno == EACCES ? call_open_fd(call, fd) : -1;
+    return opened < 0 ? path : files_read_link(&call->pool, AT_FDCWD, handle_of(opened).text);
+}

@@ -1,0 +1,208 @@
+/* The calls that make or remove one name. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "programs/writes/files.h"
+#include "programs/writes/holds.h"
+
+/* To learn whether it can make links, `git init` makes one with this target, and removes it. */
+#define GIT_TRIAL_TARGET "testing"
+
+/* The broker binds the caller's socket, whose address should be what the caller gave. Only a bare
+ * name is sure to lead nowhere else, unless no other directory can be written. */
+static int bind_socket(struct call *call, const struct place *place)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    bool is_whole = call->broker->rules->can_mount && streq(call->file.path, place->path);
+    const char *name = is_whole ? place->path : place_spelling(call, place);
+    errno = ENAMETOOLONG;
+    if (strlen(name) > sizeof address.sun_path)
+        return -1;
+    memcpy(address.sun_path, name, strlen(name));
+    SCOPED_FD socket = call_take_fd(call, (int)call->values[0]);
+    if (socket < 0 || fchdir(place->dir) < 0)
+        return -1;
+    int result = bind(socket, (const struct sockaddr *)&address, sizeof address);
+    int code = errno;
+    if (chdir("/proc/self/fd") < 0)
+        _exit(EXIT_REFUSED); /* every handle would lead astray */
+    errno = code;
+    return result;
+}
+
+static int make(struct call *call, const struct place *place)
+{
+    const char *name = place_spelling(call, place);
+    switch (call->operation) {
+    case OP_MKDIR:
+        return mkdirat(place->dir, name, (mode_t)call->values[0]);
+    case OP_MKNOD:
+        return mknodat(place->dir, name, (mode_t)call->values[0], (uint32_t)call->values[1]);
+    case OP_SYMLINK:
+        return symlinkat(call->text, place->dir, name);
+    default:
+        return bind_socket(call, place);
+    }
+}
+
+static struct ruling judge_new(const struct call *call, const struct place *place)
+{
+    const struct policy *policy = &call->broker->policy;
+    if (call->operation == OP_MKDIR) {
+        struct ruling ruling = policy_judge(policy, place->path, S_IFDIR, NULL);
+        return ruling.protection == PROTECTION_FIXED ? ruling : (struct ruling){0};
+    }
+    struct ruling as_file = policy_judge(policy, place->path, S_IFREG, NULL);
+    if (call->operation != OP_SYMLINK) {
+        if (as_file.protection == PROTECTION_HELD)
+            as_file.protection = PROTECTION_REFUSED;
+        return as_file;
+    }
+    bool is_trial = streq(call->text, GIT_TRIAL_TARGET) && !as_file.protection &&
+                    place->name[0] == 't' && policy_is_in_gitdir(policy, place->path);
+    return is_trial ? as_file : policy_judge(policy, place->path, S_IFLNK, NULL);
+}
+
+/* Resolves a name that is to be made, and is not taken. */
+static enum answer resolve_new(struct call *call, const struct operand *operand,
+                               struct place *place)
+{
+    enum answer answer = place_resolve(call, operand, LOOKUP_ENTRY, place);
+    if (answer != ANSWER_DONE)
+        return answer;
+    if (!place->tree)
+        return beside_check(call, place, false);
+    if (place->status.st_mode || (place->has_slash && call->operation != OP_MKDIR))
+        return ANSWER_PASS;
+    return ANSWER_DONE;
+}
+
+static enum answer hold_new(struct call *call, const struct place *place,
+                            const struct content *content)
+{
+    return faccessat(place->dir, ".", W_OK, AT_EACCESS) < 0 ? ANSWER_FAILED
+                                                            : hold_put(call, place, content);
+}
+
+enum answer handle_make(struct call *call)
+{
+    SCOPED_PLACE place = PLACE_UNSET;
+    enum answer answer = resolve_new(call, &call->file, &place);
+    if (answer != ANSWER_DONE)
+        return answer;
+    struct ruling ruling = judge_new(call, &place);
+    if ((answer = change_admit(call, &place, &ruling)) != ANSWER_DONE ||
+        (answer = moves_check_arrival(call, &place)) != ANSWER_DONE)
+        return answer;
+    if (ruling.protection)
+        return hold_new(call, &place, &(struct content){S_IFLNK, -1, call->text, true});
+    if (call->operation != OP_SYMLINK && change_take_umask(call) < 0)
+        return ANSWER_FAILED;
+    struct change change = change_begin(call->broker, &place, LOSS_NONE);
+    if (call->operation != OP_MKDIR)
+        change_claim(call->broker, &place, CLAIM_ENTRY, false);
+    return change_end(&change, make(call, &place), true);
+}
+
+/* Opens the source of a link with O_PATH. One with no name must be from O_TMPFILE, and so the
+ * command's own. A guarded or masked file gets no second name. */
+static int open_source(struct call *call, struct place *source, const struct place *destination,
+                       enum answer *answer)
+{
+    struct write_broker *broker = call->broker;
+    *answer = place_resolve(call, &call->file,
+                            call->flags & AT_SYMLINK_FOLLOW ? LOOKUP_FILE : LOOKUP_LINK, source);
+    struct stat status;
+    if (*answer == ANSWER_PASS && source->descriptor >= 0) {
+        SCOPED_FD fd = call_open_fd(call, source->descriptor);
+        if (fd < 0 || fstat(fd, &status) < 0 || status.st_nlink > 0)
+            return -1;
+        struct file_state state = file_state_of(&status);
+        *answer = answer_error(EXDEV);
+        return tracker_find_file(&broker->tracker, &state) ? fd_take(&fd) : -1;
+    }
+    if (*answer != ANSWER_DONE)
+        return -1;
+    mode_t type = source->shown.st_mode;
+    *answer = ANSWER_PASS;
+    if (!type || (source->has_slash && !S_ISDIR(type)))
+        return -1;
+    *answer = answer_error(EXDEV);
+    if (source->tree != destination->tree || source->is_covered ||
+        (!S_ISDIR(type) && policy_judge(&broker->policy, source->path, type, NULL).protection))
+        return -1;
+    SCOPED_FD fd = openat(source->dir, source->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    *answer = ANSWER_LATER;
+    return fd >= 0 && fstat(fd, &status) == 0 && status.st_ino == source->status.st_ino
+               ? fd_take(&fd)
+               : -1;
+}
+
+static enum answer hold_copy(struct call *call, const struct place *source, int file,
+                             const struct place *place)
+{
+    struct content content;
+    int result = source->tree ? content_open(&call->pool, source->dir, source->name, &content)
+                              : content_open(&call->pool, AT_FDCWD, handle_of(file).text, &content);
+    SCOPED_FD fd = content.fd;
+    return result < 0 ? ANSWER_FAILED : hold_new(call, place, &content);
+}
+
+enum answer handle_link(struct call *call)
+{
+    SCOPED_PLACE place = PLACE_UNSET;
+    SCOPED_PLACE source = PLACE_UNSET;
+    if (call->flags & ~(unsigned)(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH))
+        return ANSWER_PASS;
+    enum answer answer = resolve_new(call, &call->other, &place);
+    SCOPED_FD file = answer == ANSWER_DONE ? open_source(call, &source, &place, &answer) : -1;
+    if (file < 0)
+        return answer;
+    mode_t type = S_ISLNK(source.status.st_mode) ? S_IFLNK : S_IFREG;
+    struct ruling ruling = policy_judge(&call->broker->policy, place.path, type, NULL);
+    if ((answer = change_admit(call, &place, &ruling)) != ANSWER_DONE ||
+        (answer = moves_check_arrival(call, &place)) != ANSWER_DONE)
+        return answer;
+    if (ruling.protection)
+        return hold_copy(call, &source, file, &place);
+
+    /* The source is recorded too, as a write through the new name changes it. */
+    if (source.tree && S_ISREG(source.status.st_mode)) {
+        struct change unchanged = change_begin(call->broker, &source, LOSS_NONE);
+        (void)change_end(&unchanged, -1, false);
+    }
+    struct change change = change_begin(call->broker, &place, LOSS_NONE);
+    change_claim(call->broker, &place, CLAIM_ENTRY, false);
+    int result = linkat(AT_FDCWD, handle_of(file).text, place.dir, place.name, AT_SYMLINK_FOLLOW);
+    return change_end(&change, result, false);
+}
+
+enum answer handle_unlink(struct call *call)
+{
+    SCOPED_PLACE place = PLACE_UNSET;
+    if (call->flags & ~(unsigned)AT_REMOVEDIR)
+        return ANSWER_PASS;
+    enum answer answer = place_resolve(call, &call->file, LOOKUP_ENTRY, &place);
+    if (answer != ANSWER_DONE || !place.tree)
+        return answer == ANSWER_DONE ? ANSWER_PASS : answer;
+    if (!place.status.st_mode && !hold_at(call->broker, &place))
+        return answer_error(ENOENT);
+    bool is_dir = S_ISDIR(place.status.st_mode);
+    if (is_dir != (call->flags == AT_REMOVEDIR) || (place.has_slash && !is_dir)) {
+        if (!place.has_slash && faccessat(place.dir, ".", W_OK, AT_EACCESS) < 0)
+            return ANSWER_FAILED;
+        return answer_error(is_dir ? EISDIR : ENOTDIR);
+    }
+    if ((answer = change_admit_removal(call, &place)) != ANSWER_DONE)
+        return answer;
+    if (!is_dir)
+        return change_remove(call, &place);
+    if (strings_contain(&call->broker->rules->pins, place.path))
+        return answer_error(EBUSY);
+    struct change change = change_begin(call->broker, &place, LOSS_NONE);
+    return change_end(&change, unlinkat(place.dir, place.name, AT_REMOVEDIR), false);
+}

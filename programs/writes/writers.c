@@ -1,0 +1,106 @@
+/* A lease tells that a file is closed. inotify counts its closes meanwhile, and one more than the
+ * command had opens is the host's. So it does not matter how late the broker looks. */
+#include <fcntl.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "programs/writes/files.h"
+#include "programs/writes/tracker.h"
+
+enum {
+    MAX_NEWLY_OPEN = 32,
+    MAX_DOUBTS = 3,
+};
+
+/* IN_OPEN is watched only so that two closes in a row are not merged into one event. */
+void writers_add(struct tracker *tracker, struct file *file, int fd)
+{
+    if (!file)
+        return;
+    if (file->fd < 0) {
+        if (tracker->newly_open++ >= MAX_NEWLY_OPEN)
+            writers_check(tracker, NULL, false);
+        if (tracker->inotify < 0)
+            tracker->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+        struct handle handle = handle_of(fd);
+        file->fd = open(handle.text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        if (file->fd < 0 && (file->fd = open(handle.text, O_PATH | O_CLOEXEC)) < 0)
+            return;
+        file->watch = inotify_add_watch(tracker->inotify, handle.text, IN_OPEN | IN_CLOSE_WRITE);
+        file->opens = file->closes = file->doubts = 0;
+        file->next_open = tracker->open_files;
+        tracker->open_files = file;
+    }
+    file->opens++;
+}
+
+static void count_closes(const struct tracker *tracker)
+{
+    struct inotify_event events[256]; /* those of a file have no name */
+    for (ssize_t length = sizeof events; length == sizeof events;) {
+        length = read(tracker->inotify, events, sizeof events);
+        for (ssize_t i = 0; i < length / (ssize_t)sizeof *events; i++) {
+            for (struct file *file = tracker->open_files; file && (events[i].mask & IN_CLOSE_WRITE);
+                 file = file->next_open)
+                file->closes += file->watch == events[i].wd;
+        }
+    }
+}
+
+/* Not every filesystem has leases, and NFS refuses one as if the file were open. */
+static bool is_closed(struct tracker *tracker, struct file *file, struct stat *status)
+{
+    if (file->watch >= 0 && file->closes == 0)
+        return false;
+    enum writers writers = files_find_writers(file->fd, status);
+    tracker->has_leases |= writers == WRITERS_NONE;
+    if (writers == WRITERS_NONE)
+        return true;
+    if (writers == WRITERS_SOME && (tracker->has_leases || file->doubts++ < MAX_DOUBTS))
+        return false;
+    return (file->watch < 0 || file->closes >= file->opens) && fstat(file->fd, status) == 0;
+}
+
+static void forget(struct tracker *tracker, struct file *file)
+{
+    (void)inotify_rm_watch(tracker->inotify, file->watch);
+    file->is_shared |= file->closes > file->opens;
+    struct path_entry *entry = file->entry;
+    if (!entry || entry->file != file)
+        return;
+    tracker_after(tracker, entry, &file->state, 0);
+    if (file->is_shared)
+        store_log(tracker->store,
+                  (struct journal_record){JOURNAL_SHARED, 0, file->state, .path = entry->path});
+}
+
+/* The closes are counted again once the states are taken, so that none before then is missed. */
+void writers_check(struct tracker *tracker, const struct file *only, bool is_over)
+{
+    if (!tracker->open_files)
+        return;
+    count_closes(tracker);
+    bool has_closed = false;
+    for (struct file *file = tracker->open_files; file; file = file->next_open) {
+        struct stat status;
+        if ((only && file != only) ||
+            !(is_over ? fstat(file->fd, &status) == 0 : is_closed(tracker, file, &status)))
+            continue;
+        file->state = file_state_of(&status);
+        fd_close(&file->fd);
+        has_closed = true;
+    }
+    if (has_closed)
+        count_closes(tracker);
+    for (struct file **link = &tracker->open_files, *file = NULL; (file = *link);) {
+        if (file->fd >= 0) {
+            link = &file->next_open;
+            continue;
+        }
+        *link = file->next_open;
+        forget(tracker, file);
+    }
+    if (!only)
+        tracker->newly_open = 0;
+}
