@@ -82,3 +82,16 @@ def user_box(programs):
 def repository(box):
     box.make_repository()
     return box
+
+
+@pytest.fixture(params=["system-git", "new-git"])
+def git_box(request, box):
+    """A repository, under the system's git and under the one that ASTBOX_TEST_NEW_GIT names."""
+    if request.param == "new-git":
+        program = os.environ.get("ASTBOX_TEST_NEW_GIT")
+        if not program:
+            pytest.skip("ASTBOX_TEST_NEW_GIT names no second git")
+        box.env["PATH"] = f"{os.path.dirname(program)}:{box.env['PATH']}"
+        assert box.inside("git --version") == box.outside(f"{program} --version")
+    box.make_repository()
+    return box
