@@ -38,7 +38,8 @@ static int open_channel(int *outer, int *inner)
 static int open_channels(const struct spec *spec, struct init_channels *outer,
                          struct init_channels *inner, struct error *err)
 {
-    bool has_outputs = spec_has_certificates(spec) || (spec->is_staged && !spec->stage_store.path);
+    bool has_outputs =
+        spec_has_certificates(spec) || (spec->is_staged && spec->limits.scratch_bytes > 0);
     bool has_own_broker = spec_has_broker(spec) && spec_can_mount(spec);
     if (open_channel(&outer->control, &inner->control) < 0 ||
         open_channel(&outer->proving, &inner->proving) < 0 ||

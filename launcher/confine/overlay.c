@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "common/pool.h"
+#include "common/path.h"
+#include "common/walk.h"
 #include "launcher/confine/mounting.h"
+#include "programs/stage/protocol/files.h"
 
 #define WORK_DIR "work"
 
@@ -28,11 +30,17 @@ static int attach_layer(struct layer_dir *layers, int tree)
     return point < 0 || attach_tree(tree, point) < 0 ? -1 : (int)layers->used++;
 }
 
+/* A stage that is continued has it already. */
+static int provide_dir(int parent, const char *name, mode_t mode)
+{
+    return mkdirat(parent, name, mode) < 0 && errno != EEXIST ? -1 : 0;
+}
+
 int overlay_prepare(int store, const char *name, mode_t mode)
 {
-    SCOPED_FD dir = mkdirat(store, name, 0700) < 0 ? -1 : fd_open_beneath(store, name, O_PATH);
+    SCOPED_FD dir = provide_dir(store, name, 0700) < 0 ? -1 : fd_open_beneath(store, name, O_PATH);
     if (dir < 0 || mkdirat(dir, WORK_DIR, 0700) < 0 ||
-        mkdirat(dir, STAGE_UPPER, mode & STAGE_MODE_BITS) < 0)
+        provide_dir(dir, STAGE_UPPER, mode & STAGE_MODE_BITS) < 0)
         return -1;
     return fd_open_beneath(dir, STAGE_UPPER, O_PATH);
 }
@@ -87,12 +95,63 @@ static int open_disk(struct inside *inside, struct layer_dir *layers, struct err
     return fd_take(&tree);
 }
 
+static int load_entry(struct copier *copier, struct walk_dir *dir, const char *name, int target)
+{
+    struct place from = {dir->fd, name};
+    struct stat status;
+    if (place_stat(from, &status) < 0)
+        return -1;
+    mode_t mode = status.st_mode & STAGE_MODE_BITS;
+    if (S_ISCHR(status.st_mode))
+        return mknodat(target, name, S_IFCHR, 0); /* a whiteout */
+    if (S_ISDIR(status.st_mode)) {
+        (void)walk_descend(dir, name);
+        return mkdirat(target, name, mode);
+    }
+    if (copier_copy(copier, from, (struct place){target, name}) < 0)
+        return -1;
+    copier_note(copier, from, path_join(copier->pool, dir->path, name));
+    return S_ISLNK(status.st_mode) ? 0 : fchmodat(target, name, mode, 0);
+}
+
+static int load_dir(void *data, struct walk_dir *dir)
+{
+    struct copier *copier = data;
+    SCOPED_FD target = fd_open_beneath(copier->root, dir->path, O_PATH | O_DIRECTORY);
+    if (target < 0 || walk_list(dir) < 0)
+        return -1;
+    listing_each(entry, dir->listing.data, dir->listing.length) {
+        if (load_entry(copier, dir, entry->name, target) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* A stage that is continued under a disk cap starts from a copy of its layers, in memory. */
+static int open_store(struct inside *inside, struct layer_dir *layers, int scratch,
+                      struct error *err)
+{
+    const struct spec *spec = inside->spec;
+    SCOPED_FD disk = spec->stage_store.path ? open_disk(inside, layers, err) : -1;
+    if (spec->limits.scratch_bytes == 0 || (spec->stage_store.path && disk < 0))
+        return fd_take(&disk);
+    SCOPED_FD memory = open_memory(inside->channels.outputs, scratch, err);
+    if (memory < 0 || disk < 0)
+        return fd_take(&memory);
+    SCOPED(pool_free) struct pool pool = {0};
+    SCOPED(copier_free) struct copier copier = {&pool, memory, NULL};
+    struct walk walk = {disk, load_dir, .data = &copier};
+    (void)walk_add(&walk, ".");
+    if (walk_tree(&walk) < 0)
+        return fail_errno(err, "L3: cannot copy the staged changes to memory, under the disk cap");
+    return fd_take(&memory);
+}
+
 int overlay_stage_binds(struct inside *inside, struct layer_dir *layers, int scratch,
                         struct error *err)
 {
     const struct spec *spec = inside->spec;
-    SCOPED_FD store = spec->stage_store.path ? open_disk(inside, layers, err)
-                                             : open_memory(inside->channels.outputs, scratch, err);
+    SCOPED_FD store = open_store(inside, layers, scratch, err);
     size_t tree = 0;
     for (size_t i = 0; store >= 0 && i < spec->mounts.count; i++) {
         const struct mount *mount = &spec->mounts.items[i];

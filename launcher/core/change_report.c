@@ -51,11 +51,11 @@ json_t *change_report_item(const struct change_report *report, size_t index)
 {
     struct change_row row = report->row(report->data, index);
     const char *kind = !row.before ? "added" : row.after ? "modified" : "deleted";
-    return json_pack("{so ss so so sb sb so so so sb sb so}", "path",
+    return json_pack("{so ss so so sb sb so so so sb sb so so}", "path",
                      json_text(change_show(report->label.workspace, row.path)), "change", kind,
                      "before", json_side(row.before), "after", json_side(row.after),
                      "in_repository", row.in_repository, "landed", row.has_landed, "conflict",
                      json_text(row.conflict), "held", json_text(row.held), "why",
                      json_text(row.why_held), "undone", row.is_undone, "masked", row.is_masked,
-                     "lost", json_text(row.why_lost));
+                     "lost", json_text(row.why_lost), "note", json_text(row.note));
 }

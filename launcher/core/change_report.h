@@ -13,6 +13,7 @@ struct change_row {
     bool has_landed;
     /* Each of these may be NULL. */
     const char *conflict;
+    const char *note; /* on how it would land */
     const char *held;
     const char *why_held;
     /* For a run that was not staged. */

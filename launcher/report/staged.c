@@ -66,6 +66,7 @@ void render_change(struct changes_renderer *renderer, const json_t *change)
     SCOPED(buf_free) struct buf notes = {0};
     note_sides(&notes, before, after);
     note_problems(&notes, renderer->is_staged, change);
+    add_note(&notes, "", json_text_at(change, "note"));
     if (notes.length == 0 && is_bookkeeping(change)) {
         renderer->unlisted++;
         renderer->unlisted_deletions += json_is_null(after);

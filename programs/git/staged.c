@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -35,12 +36,17 @@ static bool host_has(const void *data, const char *dir, const char *name)
     return fd >= 0 || (errno != ENOENT && errno != ENOTDIR && errno != ELOOP);
 }
 
+static bool find_change(const struct subject *subject, const char *path, struct git_change *found)
+{
+    return subject->stage->find(subject->stage->data, subject->pool, path, found);
+}
+
 /* It goes by the list of changes, since layers that were saved from memory have no empty
  * directories. */
 static bool will_have(const void *data, const char *dir, const char *name)
 {
     const struct subject *subject = data;
-    return subject->stage->has_change(subject->stage->data, path_join(subject->pool, dir, name)) ||
+    return find_change(subject, path_join(subject->pool, dir, name), &(struct git_change){0}) ||
            host_has(subject, dir, name);
 }
 
@@ -55,34 +61,152 @@ static bool will_be_gitdir(const struct subject *subject, const char *dir)
     return is_gitdir_by_name(subject, dir) || git_looks_like_gitdir(dir, will_have, subject);
 }
 
-static bool read_staged(const struct subject *subject, struct buf *text)
+static bool read_staged(const struct git_change *change, struct buf *text)
 {
-    if (!S_ISREG(subject->change->after))
+    if (!S_ISREG(change->after))
         return false;
-    SCOPED_FD fd = fd_open_beneath(subject->change->root, subject->change->in_root,
-                                   O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    return git_read_fd(fd, subject->change->path, GIT_CONFIG_MAX_BYTES, text) == 0;
+    SCOPED_FD fd = fd_open_beneath(change->root, change->in_root, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    return git_read_fd(fd, change->path, GIT_CONFIG_MAX_BYTES, text) == 0;
+}
+
+static bool will_be_link(const struct subject *subject, const char *path)
+{
+    struct git_change change = {0};
+    struct stat host;
+    return (find_change(subject, path, &change) && S_ISLNK(change.after)) ||
+           (lstat(path, &host) == 0 && S_ISLNK(host.st_mode));
+}
+
+/* Where TARGET leads from DIR, if that is in a staged tree, and it is as plain as git writes one:
+ * through no link, and with ".." only at its start. Otherwise NULL. */
+static const char *follow(const struct subject *subject, const char *dir, const char *target)
+{
+    struct pool *pool = subject->pool;
+    for (; starts_with(target, "../") || streq(target, ".."); target += target[2] ? 3 : 2)
+        dir = path_parent(pool, dir);
+    const char *path = *target ? path_join(pool, dir, target) : dir;
+    if (!path_is_plain(path) || !path_within_any(path, &subject->stage->trees))
+        return NULL;
+    for (const char *part = path; !streq(part, "/"); part = path_parent(pool, part)) {
+        if (will_be_link(subject, part))
+            return NULL;
+    }
+    return path;
+}
+
+/* The same for the one-line file at PATH, as it will be, whose target comes after PREFIX. */
+static const char *follow_pointer(const struct subject *subject, const char *path,
+                                  const char *prefix)
+{
+    SCOPED(buf_free) struct buf text = {0};
+    struct git_change change = {0};
+    if (find_change(subject, path, &change)
+            ? !read_staged(&change, &text)
+            : will_be_link(subject, path) || git_read(NULL, path, PATH_MAX, &text) < 0)
+        return NULL;
+    size_t length = strcspn(buf_text(&text), "\r\n");
+    if (length <= strlen(prefix) || !starts_with(text.data, prefix) || text.length > length + 1)
+        return NULL;
+    return follow(subject, path_parent(subject->pool, path),
+                  pool_copy_n(subject->pool, text.data + strlen(prefix), length - strlen(prefix)));
+}
+
+/* `git worktree add` makes one, always as COMMON/worktrees/NAME. */
+static bool is_linked_gitdir(const struct subject *subject, const char *dir)
+{
+    const char *parent = path_parent(subject->pool, dir);
+    return ends_with(parent, "/worktrees") && !git_is_dot_git(path_name(dir)) &&
+           is_gitdir_by_name(subject, path_parent(subject->pool, parent));
+}
+
+/* A .git file may name only a directory that is checked whatever it comes to hold. */
+static const char *gitdir_named_by(const struct subject *subject, const char *dot_git)
+{
+    const char *dir = follow_pointer(subject, dot_git, "gitdir: ");
+    return dir && (is_gitdir_by_name(subject, dir) ||
+                   (is_linked_gitdir(subject, dir) && will_be_gitdir(subject, dir)))
+               ? dir
+               : NULL;
+}
+
+/* Submodules need core.worktree. Aimed anywhere else, it would make git write tracked files there.
+ */
+bool git_is_own_checkout(const struct git_stage *stage, const char *gitdir, const char *value)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    struct subject subject = {&pool, stage, NULL};
+    const char *checkout = follow(&subject, gitdir, value);
+    if (!checkout || strcasestr(checkout, ".git/") || will_be_gitdir(&subject, checkout) ||
+        will_be_gitdir(&subject, path_parent(&pool, checkout)))
+        return false;
+    const char *named = gitdir_named_by(&subject, path_join(&pool, checkout, ".git"));
+    return named && streq(named, gitdir);
+}
+
+static bool is_accepted(void *data, const struct git_setting *setting)
+{
+    const struct subject *subject = data;
+    return streq(setting->key, "core.worktree") && setting->value &&
+           git_is_own_checkout(subject->stage, path_parent(subject->pool, subject->change->path),
+                               setting->value);
+}
+
+static bool is_harmless_step(const struct subject *subject, const struct git_rule *rule,
+                             const char *entry)
+{
+    const struct git_change *change = subject->change;
+    if (streq(change->path, entry))
+        return S_ISDIR(change->after);
+    array_each(file, rule->files) {
+        SCOPED(buf_free) struct buf text = {0};
+        if (!is_named(change->path, file->name))
+            continue;
+        if (!read_staged(change, &text) || strlen(buf_text(&text)) != text.length)
+            return false;
+        strings lines = text_split(subject->pool, buf_text(&text), "\n");
+        list_each(line, lines) {
+            if (file->is_dangerous(*line))
+                return false;
+        }
+    }
+    return true;
+}
+
+static const char *pointer_hazard(const struct subject *subject, const struct git_rule *rule)
+{
+    struct pool *pool = subject->pool;
+    const char *gitdir = path_parent(pool, subject->change->path);
+    const char *target = follow_pointer(subject, subject->change->path, "");
+    if (rule->role == ROLE_BACKLINK)
+        return target && ends_with(target, "/.git") ? NULL
+                                                    : "it names a worktree that is not staged";
+    return target && is_linked_gitdir(subject, gitdir) &&
+                   streq(target, path_parent(pool, path_parent(pool, gitdir)))
+               ? NULL
+               : rule->danger;
 }
 
 /* ENTRY has RULE's name, lies in a git directory, and is the changed path or a directory above it.
- * Unlike the post-run scan, this allows no unfinished rebase and no commondir, as the user can
- * still decide about a change that is held. */
+ */
 static const char *rule_hazard(const struct subject *subject, const struct git_rule *rule,
                                const char *entry)
 {
     const struct git_change *change = subject->change;
     bool is_entry = streq(change->path, entry);
     SCOPED(buf_free) struct buf text = {0};
-    if (rule->role != ROLE_CONFIG && rule->role != ROLE_HOOKS)
-        return rule->danger;
+    if (rule->role == ROLE_SEQUENCE)
+        return is_harmless_step(subject, rule, entry) ? NULL : rule->danger;
     if (S_ISDIR(change->after))
         return NULL;
     if (rule->role == ROLE_HOOKS)
         return is_entry || git_is_hook(path_name(change->path)) ? rule->danger : NULL;
     if (!is_entry)
         return NULL;
-    return read_staged(subject, &text) ? git_config_danger(subject->pool, &text, NULL, NULL, NULL)
-                                       : rule->danger;
+    if (rule->role != ROLE_CONFIG)
+        return pointer_hazard(subject, rule);
+    return read_staged(change, &text)
+               ? git_config_danger(subject->pool, &text, is_accepted, (void *)subject, NULL)
+               : rule->danger;
 }
 
 /* Such files may have landed earlier, while DIR meant nothing to git. */
@@ -165,7 +289,7 @@ static bool is_empty_index(const struct subject *subject)
         HEADER_BYTES = 12
     };
     SCOPED(buf_free) struct buf bytes = {0};
-    return read_staged(subject, &bytes) && bytes.length >= HEADER_BYTES &&
+    return read_staged(subject->change, &bytes) && bytes.length >= HEADER_BYTES &&
            memcmp(bytes.data + COUNT_OFFSET, "\0\0\0\0", HEADER_BYTES - COUNT_OFFSET) == 0 &&
            !memmem(bytes.data, bytes.length, "link", strlen("link"));
 }
@@ -224,7 +348,7 @@ static const char *find_hazard(const struct subject *subject)
         path_within_any(change->path, &subject->stage->granted))
         return NULL;
     if (git_is_dot_git(path_name(change->path)) && !S_ISDIR(change->after) &&
-        !is_harmless_dot_git(change))
+        !is_harmless_dot_git(change) && !gitdir_named_by(subject, change->path))
         return DANGER_DOT_GIT;
     if (is_named_by_a_setting(subject))
         return "git's configuration would have it run or read";

@@ -1,4 +1,4 @@
-/* Reviews a staged change before it lands, for what the post-run scan would quarantine. It judges
+/* Reviews a staged change before it lands, for what git on the host would run. It judges
  * the tree as it would be, so a file counts if the host or the stage has it. The caller must be
  * confined, and able to read the stage's layers and the host's trees. */
 #pragma once
@@ -7,8 +7,11 @@
 
 #include "common/pool.h"
 
+struct git_change;
+
 /* Every path is absolute, and is the host's unless it says otherwise. */
 struct git_stage {
+    strings trees;
     /* As in struct prerun_state. */
     strings gitdirs;
     strings granted;
@@ -16,8 +19,8 @@ struct git_stage {
     strings worktree_paths;
     strings untracked_masks; /* three fields each: gitdir, path in its checkout, hash size */
 
-    /* Whether the stage has a change at PATH. */
-    bool (*has_change)(const void *data, const char *path);
+    /* Whether the stage has a change at PATH. What *FOUND points to may be in POOL. */
+    bool (*find)(const void *data, struct pool *pool, const char *path, struct git_change *found);
     const void *data;
 };
 
@@ -35,3 +38,6 @@ struct git_change {
 /* Why CHANGE could make git on the host run something, or commit a secret; or NULL. */
 const char *git_review_change(struct pool *pool, const struct git_stage *stage,
                               const struct git_change *change);
+
+/* Whether VALUE, as GITDIR's core.worktree, names the checkout whose .git file will name GITDIR. */
+bool git_is_own_checkout(const struct git_stage *stage, const char *gitdir, const char *value);

@@ -6,10 +6,11 @@
 
 #include "common/fd.h"
 #include "common/path.h"
-#include "common/prerun.h"
 #include "common/walk.h"
 #include "probe/staging.h"
+#include "programs/stage/checkouts.h"
 #include "programs/stage/protocol.h"
+#include "programs/stage/saver.h"
 
 enum {
     BYTES_PER_CHANGE = 96 /* in the stored list, at most, besides the path */
@@ -24,7 +25,7 @@ struct sealer {
     const struct stage *stage;
     int layers;
     size_t tree;
-    struct prerun_state run; /* for its times */
+    struct saver saver;
     struct error *err;
     change_list changes;
     size_t bytes;
@@ -66,22 +67,35 @@ static bool differs(const struct pair *pair)
 
 /* A file that came from the host and is no longer there was either renamed by the run, or deleted
  * by the host. The second would have changed the host's directory. */
-static bool host_changed(const struct sealer *sealer, const struct pair *pair)
+static bool host_changed(const struct pair *pair, const struct change *change, int64_t since_ns)
 {
     if (pair->before.st_mode)
-        return prerun_saw_change(&sealer->run, &pair->before);
+        return changed_since(&pair->before, since_ns);
     struct stat dir;
-    return S_ISREG(pair->after.st_mode) && pair->after.st_nlink == 1 &&
+    return change->was_renamed && pair->after.st_nlink == 1 &&
            (pair->host.dir < 0 ||
-            (fstat(pair->host.dir, &dir) == 0 && prerun_saw_change(&sealer->run, &dir))) &&
-           get_mark(pair->staged, "user.overlay.origin", NULL);
+            (fstat(pair->host.dir, &dir) == 0 && changed_since(&dir, since_ns)));
 }
 
-/* A change to a directory's entries updates its ctime and mtime, and a rename only its ctime. */
-static bool host_moved(const struct sealer *sealer, const struct stat *dir)
+/* Finds out whether the host has changed the path too. A change that an earlier run of the stage
+ * made is still measured against what the host had then. */
+static void date_change(const struct sealer *sealer, const struct pair *pair,
+                        const struct dir_state *state, struct change *change)
 {
-    return prerun_saw_change(&sealer->run, dir) && (dir->st_ctim.tv_sec != dir->st_mtim.tv_sec ||
-                                                    dir->st_ctim.tv_nsec != dir->st_mtim.tv_nsec);
+    const struct stage *stage = sealer->stage;
+    const struct change *earlier = changes_find(&sealer->saver.earlier, change->path);
+    change->was_renamed = !pair->before.st_mode && S_ISREG(pair->after.st_mode) &&
+                          get_mark(pair->staged, "user.overlay.origin", NULL);
+    if (earlier) {
+        change->before = earlier->before;
+        change->clashed = earlier->clashed;
+        change->was_renamed |= earlier->was_renamed;
+        return;
+    }
+    int64_t since_ns =
+        saver_was_covered(&sealer->saver, change->path) ? stage->started_ns : stage->since_ns;
+    change->clashed =
+        host_changed(pair, change, since_ns) || (state->was_moved && pair->before.st_mode);
 }
 
 /* Returns 1 if either side is a directory to go into, and then updates *STATE for it. */
@@ -94,14 +108,14 @@ static int compare(struct sealer *sealer, struct pair pair, struct dir_state *st
         pair.after = (struct stat){0};
 
     struct change change = {pair.path, sealer->tree, stamp_of(&pair.before),
-                            .after = pair.after.st_mode};
+                            .after = pair.after.st_mode, .staged = pair.after.st_mode};
     bool has_dir = S_ISDIR(pair.after.st_mode) || S_ISDIR(pair.before.st_mode);
     bool is_listed = change_is_too_deep(&change) || differs(&pair);
     if (!is_listed && !has_dir)
         return 0;
     if (is_listed) {
         change.path = pool_copy(pool, pair.path);
-        change.clashed = host_changed(sealer, &pair) || (state->was_moved && pair.before.st_mode);
+        date_change(sealer, &pair, state, &change);
         sealer->deletes_a_file |= S_ISREG(pair.before.st_mode) && !S_ISREG(pair.after.st_mode);
         list_add(pool, sealer->changes, change);
     }
@@ -112,7 +126,7 @@ static int compare(struct sealer *sealer, struct pair pair, struct dir_state *st
     if (!has_dir || change_is_too_deep(&change))
         return 0;
     state->hides_host |= !S_ISDIR(pair.after.st_mode) || is_opaque(pair.staged);
-    state->was_moved |= host_moved(sealer, &pair.before);
+    state->was_moved |= moved_since(&pair.before, sealer->stage->since_ns);
     return 1;
 }
 
@@ -187,7 +201,10 @@ static int compare_tree(struct sealer *sealer, struct error *err)
     if (place_stat(staged, &status) == 0 && !status.st_mode) /* init never mounted this tree */
         return 0;
     /* Without the host's directory every file would be listed as new, and the list is final. */
-    if (place_stat(host, &status) == 0 && !S_ISDIR(status.st_mode) && !sealer->stage->in_memory)
+    bool is_gone = place_stat(host, &status) == 0 && !S_ISDIR(status.st_mode);
+    if (is_gone && stage_is_home(sealer->stage, sealer->tree))
+        return 0;
+    if (is_gone && !sealer->stage->in_memory)
         return fail(err, "the folder %s is gone; put it back, or discard the run", top);
 
     struct dir_state state = {0};
@@ -227,27 +244,69 @@ static int save(const struct sealer *sealer, struct copier *copier, const struct
     return 0;
 }
 
+static int save_all(const struct sealer *sealer, struct error *err)
+{
+    const struct stage *stage = sealer->stage;
+    SCOPED_FD disk = fd_open_beneath(stage->fd, stage->is_running ? STAGE_PREVIEW : STAGE_SAVING,
+                                     O_RDONLY | O_DIRECTORY);
+    SCOPED(copier_free) struct copier copier = {stage->pool, disk, NULL};
+    list_each(change, sealer->changes) {
+        /* While the command runs, a file may go at any time. */
+        if (change_has_content(change) && (disk < 0 || save(sealer, &copier, change) < 0) &&
+            !(stage->is_running && (errno == ENOENT || errno == EBADF)))
+            return fail_errno(err, "cannot save %s in %s", change->path, stage->dir);
+    }
+    return 0;
+}
+
+/* With no base, a file that the host lacks was more likely renamed by the run than deleted by the
+ * host, if the run deleted a file. */
+static void settle_missing(const struct sealer *sealer, struct change *change)
+{
+    if (change->before.mode || changes_find(&sealer->saver.earlier, change->path))
+        return;
+    change->clashed = (change->clashed && !sealer->deletes_a_file) ||
+                      base_identity(sealer->stage, BASE_FILE, change->path);
+}
+
+/* Git's objects never change, and its other files were saved at the start. */
+static void save_bases(struct sealer *sealer)
+{
+    const struct stage *stage = sealer->stage;
+    checkout_list checkouts = {0};
+    list_each(change, sealer->changes) {
+        if (!S_ISREG(change->before.mode) || strstr(change->path, ".git/objects/") ||
+            saver_save(&sealer->saver, change->tree, change->path, S_ISREG(change->after)) ||
+            !change->clashed || saver_was_covered(&sealer->saver, change->path))
+            continue;
+        if (checkouts.count == 0)
+            checkouts = checkouts_find(stage);
+        const struct git_repository *checkout = checkouts_holding(&checkouts, change->path);
+        if (checkout)
+            (void)base_link(stage, checkout->worktree, change->path);
+    }
+    if (!stage->is_running)
+        bases_prune(stage, &sealer->changes);
+}
+
 static int seal(const struct stage *stage, int memory, change_list *changes, struct error *err)
 {
     SCOPED_FD disk = fd_open_beneath(stage->fd, STAGE_LAYERS, O_RDONLY | O_DIRECTORY);
     if (disk < 0)
         return fail_errno(err, "cannot open %s", stage->dir);
-    struct sealer sealer = {stage, memory >= 0 ? memory : disk, .err = err,
-                            .run = {.since = stage->started_ns, .until = INT64_MAX}};
+    struct sealer sealer = {stage, memory >= 0 ? memory : disk, .err = err};
+    if (saver_start(&sealer.saver, stage, err) < 0)
+        return -1;
     for (; sealer.tree < stage->trees.count; sealer.tree++) {
         if (compare_tree(&sealer, err) < 0)
             return -1;
     }
     changes_sort(&sealer.changes);
-
-    SCOPED(copier_free) struct copier copier = {stage->pool, disk, NULL};
-    list_each(change, sealer.changes) {
-        /* If the run deleted a file, this one was more likely renamed by the run than deleted by
-         * the host. */
-        change->clashed &= change->before.mode || !sealer.deletes_a_file;
-        if (memory >= 0 && change_has_content(change) && save(&sealer, &copier, change) < 0)
-            return fail_errno(err, "cannot save %s in %s", change->path, stage->dir);
-    }
+    list_each(change, sealer.changes)
+        settle_missing(&sealer, change);
+    if (memory >= 0 && save_all(&sealer, err) < 0)
+        return -1;
+    save_bases(&sealer);
     *changes = sealer.changes;
     return 0;
 }

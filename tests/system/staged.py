@@ -34,5 +34,15 @@ def apply(box, *words):
     return result.stderr
 
 
+def assert_conflicts(box, paths):
+    """`apply` lists those, and changes nothing. Returns what it said."""
+    before = tree_of(box.workspace)
+    result = box.astbox("apply", "last")
+    listed = [line.split(": ")[2] for line in result.stderr.splitlines() if "conflict: " in line]
+    assert (result.returncode, listed) == (1, paths), result.stderr
+    assert tree_of(box.workspace) == before
+    return result.stderr
+
+
 def stages(box):
     return [path for path in (box.state / "staged").glob("*") if not path.is_symlink()]

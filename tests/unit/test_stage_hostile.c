@@ -43,11 +43,12 @@ int __wrap_stage_review_main(void *data, int channel)
 static int review(const char *relative, size_t tree, mode_t type)
 {
     SCOPED_FD fd = open(at("stage"), O_RDONLY | O_CLOEXEC);
-    struct stage stage = {&pool, "id", .workspace = at("work"), .dir = at("stage"), .fd = fd};
+    struct stage stage = {&pool,    "id",       .workspace = at("work"), .dir = at("stage"),
+                          .fd = fd, .label = -1};
     list_add(&pool, stage.trees, at("work"));
     list_add(&pool, stage.fixed, at("work/masked"));
     claim = (struct change){relative ? at(relative) : NULL, tree, .after = type | 0600};
-    return stage_review(&stage, false, &(change_list){0}, &(struct error){0});
+    return stage_review(&stage, &(struct review_options){0}, &(change_list){0}, &(struct error){0});
 }
 
 static void a_harmless_change_passes_and_the_reviewer_is_confined(void **state)

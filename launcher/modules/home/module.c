@@ -3,6 +3,7 @@
 #include "launcher/modules/home/home.h"
 #include "launcher/modules/home/store.h"
 #include "launcher/modules/secrets/secrets.h"
+#include "launcher/modules/staging/staging.h"
 
 struct home {
     struct setting name; /* its value is NULL if none is to be kept */
@@ -106,9 +107,6 @@ static int adjust(void *data, struct context *context, struct error *err)
     const struct setting *name = &self->name;
     struct pool *pool = context->pool;
     struct spec *spec = &context->spec;
-    if (plan_level(&context->plan, LAYER_FILESYSTEM) == MAX_STRENGTH)
-        return fail_input(err, "%s: a home cannot be kept at L3:4, where no write reaches the host",
-                          name->origin);
     bool unmounted = !spec_can_mount(spec);
     const char *path = unmounted ? path_join(pool, spec->private_dir, "home") : context->view.home;
     if (!find_scratch(spec, path))
@@ -124,8 +122,11 @@ static int adjust(void *data, struct context *context, struct error *err)
         .kind = MOUNT_BIND,
         .why = pool_format(pool, "the kept home '%s'", name->value),
         .source = files,
-        .status = {.st_mode = S_IFDIR, .st_uid = context->host->uid, .st_gid = context->host->gid},
+        .status = {.st_mode = S_IFDIR | S_IRWXU,
+                   .st_uid = context->host->uid,
+                   .st_gid = context->host->gid},
         .writable = true,
+        .is_staged = spec->is_staged, /* at L3:4, no write may reach the host before `apply` */
         .as_owner = context->host->is_root,
         .over_host = home->over_host,
         .on_image = home->on_image,
@@ -133,6 +134,9 @@ static int adjust(void *data, struct context *context, struct error *err)
     if (unmounted)
         move_variable(context, path, files);
     self->is_planned = true;
+    const char *staged = staging_continued_layer(context, files);
+    if (staged && secrets_note_logins(context, staged, home->path, err) < 0)
+        return -1;
     return secrets_note_logins(context, files, home->path, err);
 }
 

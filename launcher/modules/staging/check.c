@@ -28,7 +28,7 @@ static int check_bind(struct context *context, const struct mount *mount, const 
                           mount->path);
     if (!mount->is_staged)
         return 0;
-    if (check_lower(mount->path, mounts, &context->view, err) < 0)
+    if (check_lower(mount->source ? mount->source : mount->path, mounts, &context->view, err) < 0)
         return fail_within(err, "L3:4 cannot be built");
     if (!host->is_root && (mount->status.st_uid != host->uid || mount->status.st_gid != host->gid))
         context_warn(context,

@@ -2,7 +2,9 @@ launcher_sources += files(
   'apply.c',
   'check.c',
   'helpers.c',
+  'live.c',
   'module.c',
   'report.c',
+  'resume.c',
   'stage.c',
 )

@@ -41,6 +41,7 @@ static struct change_row row_of(const void *data, size_t index)
         .in_repository = path_within_any(change->path, &staged->stage->gitdirs),
         .has_landed = change->progress == PROGRESS_LANDED,
         .conflict = change->conflict,
+        .note = change->note,
         .held = holds[change->hold],
         .why_held = change->why_held,
     };

@@ -1,16 +1,18 @@
 #include "launcher/modules/staging/stage.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
 #include "launcher/core/state/state.h"
+#include "programs/stage/protocol/list.h"
 
 #define STAGE_FILE "stage"
 #define STAGE_FORMAT "astbox stage 1"
@@ -21,7 +23,10 @@
     }
 #define IN_MEMORY "in-memory"
 #define RULED "ruled"
+#define HOME "home="
+#define SINCE "since="
 #define LAST "last"
+#define NEXT_CHANGES "changes.next"
 
 enum {
     EMPTY_STAGES_KEPT = 32
@@ -47,7 +52,40 @@ static void copy_label(struct stage *stage, const struct run_label *label)
     stage->id = label->id;
     stage->name = label->name;
     stage->workspace = label->workspace;
-    stage->started_ns = label->started_ns;
+    stage->started_ns = stage->since_ns = label->started_ns;
+}
+
+int stage_describe(const struct stage *stage)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    strings traits = {0};
+    if (stage->in_memory)
+        list_add(&pool, traits, IN_MEMORY);
+    if (stage->is_ruled)
+        list_add(&pool, traits, RULED);
+    if (stage->home)
+        list_add(&pool, traits, pool_format(&pool, HOME "%s", stage->home));
+    if (stage->since_ns != stage->started_ns)
+        list_add(&pool, traits, pool_format(&pool, SINCE "%jd", (intmax_t)stage->since_ns));
+    const strings *const lists[] = STAGE_LISTS(stage, &traits);
+    return fields_write(stage->fd, STAGE_FILE, STAGE_FORMAT, lists, COUNT(lists));
+}
+
+static int read_description(struct stage *stage, struct error *err)
+{
+    strings traits = {0};
+    strings *const lists[] = STAGE_LISTS(stage, &traits);
+    if (fields_read(stage->pool, stage->fd, STAGE_FILE, STAGE_FORMAT, lists, COUNT(lists)) < 0)
+        return fail(err, "%s is damaged, or is not in the format '" STAGE_FORMAT "'", stage->dir);
+    stage->in_memory = strings_contain(&traits, IN_MEMORY);
+    stage->is_ruled = strings_contain(&traits, RULED);
+    list_each(trait, traits) {
+        if (starts_with(*trait, HOME))
+            stage->home = *trait + strlen(HOME);
+        if (starts_with(*trait, SINCE))
+            stage->since_ns = strtoll(*trait + strlen(SINCE), NULL, 10);
+    }
+    return 0;
 }
 
 /* The label comes last, as nobody can find the stage without it. */
@@ -55,17 +93,10 @@ int stage_create(const char *state, const struct run_label *label, struct stage 
                  struct error *err)
 {
     copy_label(stage, label);
-    strings traits = {0};
-    if (stage->in_memory)
-        list_add(stage->pool, traits, IN_MEMORY);
-    if (stage->is_ruled)
-        list_add(stage->pool, traits, RULED);
-    const strings *const lists[] = STAGE_LISTS(stage, &traits);
     stage->dir = collection_dir(stage->pool, state, COLLECTION_STAGED, stage->id);
     if (state_make_dirs(stage->dir) < 0 || (stage->fd = open_locked(stage->dir)) < 0 ||
         clear_inheritance(stage->fd) < 0 || mkdirat(stage->fd, STAGE_LAYERS, 0700) < 0 ||
-        fields_write(stage->fd, STAGE_FILE, STAGE_FORMAT, lists, COUNT(lists)) < 0 ||
-        label_write(stage->fd, label) < 0)
+        stage_describe(stage) < 0 || label_write(stage->fd, label) < 0)
         return fail_errno(err, "L3: cannot write in %s", stage->dir);
     return 0;
 }
@@ -93,57 +124,104 @@ static int resolve_last(struct pool *pool, const char *state, const char **word,
                       id);
 }
 
-int stage_open(struct pool *pool, const char *state, const char *word, struct stage *stage,
-               struct error *err)
+/* A run holds the lock on the directory alone, and any other user takes the label's first. */
+static int open_stage(struct pool *pool, const char *state, const char *word, bool may_be_running,
+                      struct stage *stage, struct error *err)
 {
     struct found_run found;
     if (resolve_last(pool, state, &word, err) < 0 ||
         lookup_run(pool, state, COLLECTION_STAGED, word, &found, err) < 0)
         return -1;
-    *stage = (struct stage){pool, .dir = found.dir, .fd = open_locked(found.dir)};
-    copy_label(stage, &found.label);
-    if (stage->fd < 0 && errno == EWOULDBLOCK)
-        return fail(err, "run %s %s; try again when that has ended", found.label.id,
-                    found.is_live ? "is still running" : "is in use by another astbox");
-    if (stage->fd < 0)
+    const char *id = found.label.id;
+    SCOPED_FD dir = open(found.dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    SCOPED_FD label = dir < 0 ? -1 : openat(dir, LABEL_FILE, O_RDWR | O_CLOEXEC);
+    if (label < 0 || flock(label, LOCK_EX | LOCK_NB) < 0)
+        return errno == EWOULDBLOCK
+                   ? fail(err, "run %s is in use by another astbox; try again when that has ended",
+                          id)
+                   : fail_errno(err, "cannot open %s", found.dir);
+    bool is_running = flock(dir, LOCK_EX | LOCK_NB) < 0;
+    if (is_running && errno != EWOULDBLOCK)
         return fail_errno(err, "cannot open %s", found.dir);
-
-    strings traits = {0};
-    strings *const lists[] = STAGE_LISTS(stage, &traits);
-    if (fields_read(pool, stage->fd, STAGE_FILE, STAGE_FORMAT, lists, COUNT(lists)) < 0)
-        return fail(err, "%s is damaged, or is not in the format '" STAGE_FORMAT "'", found.dir);
-    stage->in_memory = strings_contain(&traits, IN_MEMORY);
-    stage->is_ruled = strings_contain(&traits, RULED);
-    return 0;
+    if (is_running && !may_be_running)
+        return fail(err, "run %s is still running; try again when that has ended", id);
+    *stage = (struct stage){pool, .dir = found.dir, .fd = fd_take(&dir), .label = fd_take(&label),
+                            .is_running = is_running};
+    copy_label(stage, &found.label);
+    return read_description(stage, err);
 }
 
-static void remove_layers(const struct stage *stage)
+int stage_open(struct pool *pool, const char *state, const char *word, struct stage *stage,
+               struct error *err)
 {
-    SCOPED_FD layers = fd_open_beneath(stage->fd, STAGE_LAYERS, O_RDONLY | O_DIRECTORY);
-    if (layers >= 0)
-        tree_empty(layers);
-    (void)unlinkat(stage->fd, STAGE_LAYERS, AT_REMOVEDIR);
+    return open_stage(pool, state, word, false, stage, err);
+}
+
+int stage_open_to_look(struct pool *pool, const char *state, const char *word, struct stage *stage,
+                       struct error *err)
+{
+    return open_stage(pool, state, word, true, stage, err);
+}
+
+void stage_remove_entry(int dir, const char *name)
+{
+    if (unlinkat(dir, name, 0) == 0 || errno == ENOENT)
+        return;
+    (void)fchmodat(dir, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+    SCOPED_FD inner = fd_open_beneath(dir, name, O_RDONLY | O_DIRECTORY);
+    if (inner >= 0)
+        tree_empty(inner);
+    (void)unlinkat(dir, name, AT_REMOVEDIR);
+}
+
+int stage_make_empty_dir(const struct stage *stage, const char *name)
+{
+    stage_remove_entry(stage->fd, name);
+    return mkdirat(stage->fd, name, 0700) < 0
+               ? -1
+               : fd_open_beneath(stage->fd, name, O_RDONLY | O_DIRECTORY);
 }
 
 int stage_store_changes(const struct stage *stage, const change_list *changes, struct error *err)
 {
-    SCOPED(pool_free) struct pool pool = {0};
-    strings fields = {0};
-    list_each(change, *changes) {
-        const struct stamp *before = &change->before;
-        list_add(
-            &pool, fields,
-            pool_format(&pool,
-                        "%zx %x %x %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 " %s",
-                        change->tree, change->after, change->clashed, before->mode, before->inode,
-                        before->size, before->modified, before->changed, change->path));
+    if (changes_store(stage, STAGE_CHANGES_FILE, changes, err) < 0)
+        return -1;
+    (void)unlinkat(stage->fd, STAGE_EARLIER_FILE, 0);
+    if (changes->count == 0) {
+        stage_remove_entry(stage->fd, STAGE_LAYERS);
+        stage_remove_entry(stage->fd, STAGE_BASES);
     }
-    if (fields_write(stage->fd, STAGE_CHANGES_FILE, CHANGES_FORMAT, &(const strings *){&fields},
-                     1) < 0)
-        return fail_errno(err, "cannot write in %s", stage->dir);
-    if (changes->count == 0)
-        remove_layers(stage);
     return 0;
+}
+
+/* All that needs room on the disk comes before the exchange. */
+int stage_take_saved(const struct stage *stage, const change_list *changes, struct error *err)
+{
+    int fd = stage->fd;
+    int result = changes_store(stage, NEXT_CHANGES, changes, err);
+    if (result == 0 && ((renameat(fd, STAGE_SAVING, fd, STAGE_LAYERS) < 0 &&
+                         renameat2(fd, STAGE_SAVING, fd, STAGE_LAYERS, RENAME_EXCHANGE) < 0) ||
+                        renameat(fd, NEXT_CHANGES, fd, STAGE_CHANGES_FILE) < 0))
+        result = fail_errno(err, "cannot write in %s", stage->dir);
+    if (result == 0)
+        (void)unlinkat(fd, STAGE_EARLIER_FILE, 0);
+    stage_remove_entry(fd, STAGE_SAVING);
+    return result;
+}
+
+bool stage_lost_a_run(const struct stage *stage)
+{
+    return stage->in_memory && !stage->is_running &&
+           faccessat(stage->fd, STAGE_EARLIER_FILE, F_OK, 0) == 0;
+}
+
+void stage_end_review(struct stage *stage)
+{
+    if (stage->label < 0)
+        return;
+    stage_remove_entry(stage->fd, STAGE_MERGED);
+    stage_remove_entry(stage->fd, STAGE_PREVIEW);
+    fd_close(&stage->label);
 }
 
 int stage_remove(struct stage *stage, struct error *err)
@@ -157,21 +235,43 @@ int stage_remove(struct stage *stage, struct error *err)
 
 void stage_close(struct stage *stage)
 {
+    stage_end_review(stage);
     fd_close(&stage->fd);
 }
 
-void stage_prune_empty(const char *state)
+/* A few links name the empty stages, so that no other stage need be looked at. */
+static const char *oldest_slot(struct pool *pool, const char *state)
+{
+    const char *oldest = NULL;
+    int64_t oldest_ns = INT64_MAX;
+    for (int i = 0; i < EMPTY_STAGES_KEPT; i++) {
+        const char *slot =
+            collection_dir(pool, state, COLLECTION_STAGED, pool_format(pool, "empty-%d", i));
+        struct stat status;
+        if (lstat(slot, &status) < 0)
+            return slot;
+        if (timespec_ns(status.st_mtim) < oldest_ns) {
+            oldest = slot;
+            oldest_ns = timespec_ns(status.st_mtim);
+        }
+    }
+    return oldest;
+}
+
+void stage_retire_empty(const char *state, const struct stage *stage)
 {
     SCOPED(pool_free) struct pool pool = {0};
-    found_runs all = lookup_all(&pool, state, COLLECTION_STAGED);
-    size_t seen = 0;
-    for (size_t i = all.count; i-- > 0;) {
-        const char *dir = all.items[i].dir;
-        if (access(path_join(&pool, dir, STAGE_LAYERS), F_OK) == 0 || errno != ENOENT ||
-            seen++ < EMPTY_STAGES_KEPT)
-            continue;
-        struct stage empty = {.dir = dir, .fd = open_locked(dir)};
-        if (empty.fd >= 0)
+    const char *slot = oldest_slot(&pool, state);
+    char id[NAME_MAX + 1] = "";
+    if (readlink(slot, id, sizeof id - 1) > 0 && unlink(slot) == 0) {
+        struct stage empty = STAGE_UNSET;
+        empty.dir = collection_dir(&pool, state, COLLECTION_STAGED, id);
+        empty.fd = open_locked(empty.dir);
+        if (empty.fd >= 0 && faccessat(empty.fd, STAGE_LAYERS, F_OK, 0) < 0 && errno == ENOENT)
             (void)stage_remove(&empty, &(struct error){0});
+        stage_close(&empty);
     }
+    /* Runs that end together may choose one slot. */
+    for (int i = 0; i < EMPTY_STAGES_KEPT && symlink(stage->id, slot) < 0 && errno == EEXIST; i++)
+        slot = oldest_slot(&pool, state);
 }

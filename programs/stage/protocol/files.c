@@ -63,6 +63,17 @@ int place_read(struct place place, size_t limit, struct buf *out)
     return (size_t)status.st_size > limit ? -1 : fd_read_all(fd, limit, out);
 }
 
+bool content_is_text(const struct buf *content)
+{
+    return strlen(buf_text(content)) == content->length;
+}
+
+bool contents_match(const struct buf *left, const struct buf *right)
+{
+    return left->length == right->length &&
+           memcmp(buf_text(left), buf_text(right), left->length) == 0;
+}
+
 static bool same_bytes(int left, int right)
 {
     char first[32 * 1024];

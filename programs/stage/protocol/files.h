@@ -32,6 +32,10 @@ int place_stat(struct place place, struct stat *status);
 /* Appends a file's content, or a link's target. */
 int place_read(struct place place, size_t limit, struct buf *out);
 
+/* Whether git would merge it by lines. */
+bool content_is_text(const struct buf *content);
+bool contents_match(const struct buf *left, const struct buf *right);
+
 /* Whether two files have the same bytes, or two links the same target. */
 bool places_match(struct place left, struct place right);
 

@@ -3,29 +3,50 @@
 #include "common/path.h"
 #include "common/protected.h"
 
-static bool is_fixed(const struct stage *stage, const struct change *change)
+static bool leads_to(const struct change *change, const char *path)
 {
-    list_each(path, stage->fixed) {
-        if (path_within(change->path, *path) &&
-            path_within(*path, stage->trees.items[change->tree]))
-            return true;
-    }
-    return false;
+    return S_ISDIR(change->after) && !S_ISDIR(change->before.mode) &&
+           path_within(path, change->path);
 }
 
-static const char *why_protected(const struct stage *stage, const struct change *change)
+bool selection_has(const struct selection *selection, const struct change *change)
 {
-    if (path_within_any(change->path, &stage->gitdirs)) /* a branch may have any name */
-        return NULL;
+    list_each(path, selection->paths) {
+        if (path_within(change->path, *path) || leads_to(change, *path))
+            return true;
+    }
+    return selection->paths.count == 0;
+}
+
+static const char *why_protected(const struct stage *stage, const struct change *change,
+                                 const char *path)
+{
     const char *workspace = stage->workspace;
     const char *top =
         path_within(change->path, workspace) ? workspace : stage->trees.items[change->tree];
-    const char *relative = path_beneath(change->path, top);
-    return S_ISLNK(change->after) ? protected_link_reason(relative) : protected_reason(relative);
+    if (!path_within(path, top))
+        return NULL;
+    const char *relative = path_beneath(path, top);
+    const char *why = S_ISLNK(change->after) && streq(path, change->path)
+                          ? protected_link_reason(relative)
+                          : protected_reason(relative);
+    return why && !path_within_any(path, &stage->gitdirs) ? why : NULL; /* a branch has any name */
+}
+
+/* To name a directory that merely holds a protected path is not to ask for that path. */
+static bool is_asked_for(const struct stage *stage, const struct change *change,
+                         const struct selection *selection)
+{
+    list_each(path, selection->paths) {
+        if (leads_to(change, *path) ||
+            (path_within(change->path, *path) && why_protected(stage, change, *path)))
+            return true;
+    }
+    return selection->lands_protected;
 }
 
 enum hold change_hold_by_name(const struct stage *stage, const struct change *change,
-                              bool lands_protected, const char **why)
+                              const struct selection *selection, const char **why)
 {
     if (change->after && !S_ISDIR(change->after) && !change_has_content(change)) {
         *why = "it is a special file";
@@ -33,11 +54,13 @@ enum hold change_hold_by_name(const struct stage *stage, const struct change *ch
     }
     if (change_is_too_deep(change))
         *why = "it lies too deep to be checked";
-    else if (streq(path_name(change->path), APPLY_DRAFT))
+    else if (starts_with(path_name(change->path), APPLY_DRAFT))
         *why = "that name is astbox's own";
-    else if (is_fixed(stage, change))
+    else if (stage_is_fixed(stage, change->tree, change->path))
         *why = "it was masked or read-only in the sandbox";
-    else if ((lands_protected && !stage->is_ruled) || !(*why = why_protected(stage, change)))
+    else if (stage_is_home(stage, change->tree) ||
+             (!stage->is_ruled && is_asked_for(stage, change, selection)) ||
+             !(*why = why_protected(stage, change, change->path)))
         return HOLD_NONE;
     else if (!stage->is_ruled)
         return HOLD_PROTECTED;

@@ -4,9 +4,19 @@
 
 #include "programs/stage/protocol/changes.h"
 
-/* The name under which `apply` makes each file, before it moves it into place. */
+/* How the names start under which `apply` makes each file, before it moves them into place. */
 #define APPLY_DRAFT ".astbox-applying"
+
+/* What the user has asked to land. */
+struct selection {
+    bool lands_protected;
+    strings paths; /* absolute; none for all */
+};
+
+/* Whether the change is at one of the paths, beneath one, or makes a directory on the way to one.
+ */
+bool selection_has(const struct selection *selection, const struct change *change);
 
 /* Sets *WHY unless the answer is HOLD_NONE. */
 enum hold change_hold_by_name(const struct stage *stage, const struct change *change,
-                              bool lands_protected, const char **why);
+                              const struct selection *selection, const char **why);

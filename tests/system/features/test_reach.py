@@ -233,7 +233,6 @@ def test_a_home_that_cannot_be_kept_is_refused(user_box):
     for bad in ["", "..", "a/b", "/home/ada", "x" * 65]:
         box.assert_refused("--home", bad, says="not the name of a home")
     box.assert_refused("--home", "one", "--target", only("L1:2"), says="your own home")
-    box.assert_refused("--home", "one", "--target", "L3:4", says="no write reaches the host")
     box.inside("true", "--home", "one")
     box.write(box.state / "homes/one/record", "astbox home 2\0\0")
     box.assert_refused("--home", "one", says="later astbox")

@@ -68,7 +68,7 @@ SCENARIOS = {
     "record": (run("-t L7:3") + "; astbox audit last", "exec"),
     "protected paths": (run("-t L6:2 --profile ../tripwire.yaml"), "watch paths"),
     "tools": (run("--profile ../tools.yaml", "head -n 1"), "tools"),
-    "staging": (run("-t L3:4") + "; astbox diff last; astbox apply last", "seal review"),
+    "staging": (run("-t L3:4") + "; astbox diff last; astbox apply last", "bases seal review"),
     "staging in memory": (run("-t L3:4 --disk 16M") + "; astbox diff last", "seal"),
     "kept home": (
         run("--home kept", "mkdir ~/.ssh; echo x > ~/.ssh/config") + "; " + run("--home kept"),

@@ -2,24 +2,24 @@
 
 import os
 import pty
-import resource
 import signal
 import subprocess
 from contextlib import suppress
 
 import pytest
 from box import CANARY, children_of, state_of, wait_until
-from staged import CAPPED, STAGED, TMPFS_HAS_ATTRIBUTES, apply, changes_of, stages, tree_of
+from staged import (
+    CAPPED,
+    STAGED,
+    TMPFS_HAS_ATTRIBUTES,
+    apply,
+    assert_conflicts,
+    changes_of,
+    stages,
+    tree_of,
+)
 
 ESCAPE = "\x1b"
-
-
-def assert_conflicts(box, paths):
-    before = tree_of(box.workspace)
-    result = box.astbox("apply", "last")
-    listed = [line.split(": ")[2] for line in result.stderr.splitlines() if "conflict: " in line]
-    assert (result.returncode, listed) == (1, paths), result.stderr
-    assert tree_of(box.workspace) == before
 
 
 RUN = "echo run | tee both same deleted made lost/new; rm edited; rm -r folder; echo run > alone"
@@ -41,7 +41,7 @@ def test_conflicts_with_what_the_host_did_afterwards(box):
 
 def test_conflicts_with_what_the_host_did_meanwhile(box):
     for name in ("both", "deleted", "alone", "folder/file", "other/file"):
-        box.write(name)
+        box.write(name, name)
     script = "echo run | tee both deleted made alone folder/file > /dev/null; echo ready; read line"
     with box.running(script, *STAGED) as process:
         box.outside("echo host | tee both made unrelated; rm -r deleted folder; mv other folder")
@@ -64,12 +64,11 @@ def test_a_rename_is_no_conflict_with_the_hosts_other_work(box):
 def test_what_the_host_saves_during_an_apply_is_kept(user_box, script):
     box = user_box
     box.write("late")
-    box.write("z-first")
-    box.inside(f"rm z-first; {script}", *STAGED)
-    pause = ["strace", "-qo/dev/null", "-einject=unlinkat:signal=STOP:when=1"]
+    box.inside(f"echo > first; {script}", *STAGED)
+    pause = ["strace", "-qo/dev/null", "-einject=/^renameat2?$:signal=STOP:when=1"]
     env = {"ASAN_OPTIONS": "detect_leaks=0"}  # that check cannot be traced
     with box.started(*pause, "astbox", "apply", "last", env=env) as tracer:
-        wait_until(lambda: box.files() == ["late"], "the first change has landed")
+        wait_until(lambda: "first" in box.files(), "the first change has landed")
         box.write("late", "host")
         [applying] = children_of(tracer.pid)
 
@@ -80,7 +79,7 @@ def test_what_the_host_saves_during_an_apply_is_kept(user_box, script):
 
         wait_until(has_ended, "it has ended")
         assert tracer.wait(30) == 1 and "the host changed" in tracer.stderr.read()
-    assert box.outside("ls -A; cat late") == "late\nhost"
+    assert box.outside("ls -A; cat late") == "first\nlate\nhost"
     assert_conflicts(box, ["late"])
 
 
@@ -135,9 +134,12 @@ def test_root_lands_files_as_the_workspaces_owner(root_box):
     assert root_box.outside("stat -c %u:%g folder folder/*") == "1234:4321\n" * 3
 
 
+@pytest.mark.parametrize(
+    "call", ["sendfile:when=2", "/^renameat2?$:when=2", "/^renameat2?$:when=5"]
+)
 @pytest.mark.parametrize("then", ["apply", "discard"])
-def test_an_apply_that_was_killed(box, then):
-    """The limit on file size kills it at the large file, with each kind of change half done."""
+def test_an_apply_that_was_killed(box, call, then):
+    """While it writes the drafts, when it has begun to move them, and after it has deleted."""
     for name in ("a-gone", "z-folder/file", "z-file", "z-edited"):
         box.write(name)
     script = """rm -r a-gone z-folder z-file; mkdir a-new z-file; touch a-new/file z-folder
@@ -145,18 +147,65 @@ def test_an_apply_that_was_killed(box, then):
     direct = box.top / "direct"
     box.outside(f"cp -a . {direct}; cd {direct}; {script}")
     box.inside(script, *STAGED)
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (65536, 65536))
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-
-    assert box.astbox("apply", "last", preexec_fn=limit).returncode < 0
-    assert box.files() == [".astbox-applying", "a-new", "a-new/file", "z-edited"]
+    kill = ["strace", "-qo/dev/null", f"-einject={call}:signal=KILL"]
+    assert box.run(*kill, "astbox", "apply", "last").returncode == -signal.SIGKILL
+    assert any(".astbox-applying" in name for name in box.files())
     assert box.astbox(then, "last").returncode == 0
-    if then == "apply":
-        assert tree_of(box.workspace) == tree_of(direct)
-    else:
-        assert box.files() == ["a-new", "a-new/file", "z-edited"]
+    assert not any(".astbox-applying" in name for name in box.files())
+    assert (tree_of(box.workspace) == tree_of(direct)) == (then == "apply")
+
+
+def in_small_filesystem(box, folder, size, script):
+    """Runs a script where FOLDER is a tmpfs of its own."""
+    mount = f'mount -t tmpfs -o size={size} none "$1" && cd "$PWD" && shift && exec "$@"'
+    user = ["unshare", "-U", "--map-user=1", "--map-group=1", "sh", "-c", script]
+    return box.run("unshare", "-Urm", "sh", "-c", mount, "sh", folder, *user)
+
+
+def test_a_full_disk_stops_an_apply_before_anything_is_deleted(user_box):
+    script = f"""mkdir data; head -c 3M /dev/urandom > data/file; echo old > edited
+        md5sum data/* > ../sum
+        astbox run -q {" ".join(STAGED)} sh -c 'mv data zdata; echo new > edited'
+        astbox apply last; echo $?; ls -A; cat edited; md5sum --quiet -c ../sum"""
+    result = in_small_filesystem(user_box, user_box.workspace, "4M", script)
+    assert (result.returncode, result.stdout) == (0, "1\ndata\nedited\nold\n"), result.stderr
+    assert "No space left" in result.stderr
+
+
+@pytest.mark.parametrize("end", ["true", "exit 3", "kill -9 $$"])
+def test_a_full_state_disk_under_a_cap_is_a_failure(user_box, end):
+    script = f"""astbox run -q {" ".join(CAPPED)} sh -c 'head -c 8M /dev/urandom > large; {end}'
+        echo $?; astbox diff last; echo $?; astbox apply last; echo $?"""
+    result = in_small_filesystem(user_box, user_box.mkdir(user_box.home / ".local"), "2M", script)
+    assert result.stdout == "137\n1\n1\n" and "are lost" in result.stderr, result.stderr
+
+
+def test_named_paths_land_alone(user_box):
+    box = user_box
+    box.write("old/file")
+    box.write("clash")
+    script = """mkdir -p new/deep .vscode; touch new/deep/a new/b .vscode/c .envrc
+                rm -r old; echo > clash"""
+    box.inside(script, *STAGED)
+    box.write("clash", "host")
+    apply(box, "last", "new/deep/a", "old")
+    assert box.files() == ["clash", "new", "new/deep", "new/deep/a"]
+    assert box.astbox("apply", "last", "../.vscode/c", cwd=box.workspace / "new").returncode == 0
+    assert ".vscode/c" in box.files()
+    assert "held back .envrc" in apply(box, "--merge", "last", ".")
+    assert list(changes_of(box)) == [".envrc"]
+    apply(box, "last", ".envrc")
+    assert ({".envrc", "new/b"} <= set(box.files()), stages(box)) == (True, [])
+
+
+def test_paths_that_cannot_be_named(user_box):
+    box = user_box
+    box.make_repository()
+    script = "echo two > file; git commit -qam second; touch .envrc"
+    box.inside(script, "--profile", "default", "--target", "L3:4/L6:2")
+    for path, status in {"missing": 2, "/etc": 2, ".git/index": 2, ".envrc": 1}.items():
+        assert box.astbox("apply", "last", "file", path).returncode == status
+    assert box.outside("git status -s") == ""
 
 
 def test_protected_paths_are_held_back_unless_told(user_box):
@@ -189,6 +238,28 @@ def test_a_move_to_a_protected_path_is_held_back_whole(box, flags, then):
     old = ["editor", "editor/tasks.json", "example"]
     new = [".envrc", ".vscode", ".vscode/tasks.json"]
     assert (box.files(), stages(box)) == (old if then == "discard" else new, [])
+
+
+@pytest.mark.parametrize("flags", [STAGED, CAPPED], ids=["on disk", "in memory"])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "mv notes.md AGENTS.md; echo more >> AGENTS.md",
+        "mv notes.md AGENTS.md; sed -i 1d AGENTS.md",
+        "mv notes.md AGENTS.md; echo rewritten > AGENTS.md",
+        "mv notes.md AGENTS.md; echo more >> AGENTS.md; echo see there > notes.md",
+        "cat notes.md >> CLAUDE.md; rm notes.md",
+    ],
+)
+def test_a_move_with_an_edit_loses_nothing(user_box, flags, script):
+    box = user_box
+    notes = "".join(f"note {number}\n" for number in range(10))
+    box.write("notes.md", notes)
+    box.write("CLAUDE.md", "old\n")
+    box.inside(script, *flags)
+    assert "held back notes.md" in apply(box)
+    assert box.astbox("discard", "last").returncode == 0
+    assert box.outside("ls; cat notes.md") == f"CLAUDE.md\nnotes.md\n{notes}"
 
 
 def test_a_move_to_a_barred_path_never_lands(box):
@@ -249,8 +320,9 @@ PLANTS = {
     ),
     "awaited hook": (f"{HOOK} awaited/pre-commit", "git -C inner " + COMMIT),
     "rebase": (
-        "GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi --root -x 'touch ~/ran'",
-        "git rebase --continue",
+        "git clone -q --no-local . new; cd new; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' "
+        "git rebase -qi --root -x 'touch ~/ran'; cd ..",
+        "git -C new rebase --continue",
     ),
     "bare repository": (
         "git init -q --bare bare; git -C bare config alias.ran '!touch ~/ran'",
@@ -288,7 +360,7 @@ def test_nothing_lands_that_git_would_run(user_box, name, flags):
 def test_guards_and_masks_hold_inside(repository):
     box = repository
     box.write("folder/.env")
-    attempts = ["git config a.b c", "touch .git/hooks/x", "rm folder/.env"]
+    attempts = ["touch .git/hooks/x", "rm folder/.env"]
     box.inside("; ".join(f"if {attempt}; then exit 1; fi" for attempt in attempts), *STAGED)
     apply(box)
     assert box.outside("git log --format=%s; cat folder/.env") == f"first\n{CANARY}"

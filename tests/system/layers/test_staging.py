@@ -61,7 +61,7 @@ def test_the_probe_leaves_nothing_where_its_write_gets_through(user_box):
     env = {"ASTBOX_KNOCKOUT": "staged workspace"}
     result = user_box.run("astbox-knockout", "verify", *STAGED, "--format", "json", env=env)
     results = results_of(json.loads(result.stdout))
-    assert [results[check] for check in CHECKS] == ["breached", "held", "breached"]
+    assert [results[check] for check in CHECKS] == ["breached", "held", "held"]
     assert user_box.files() == []
 
 
@@ -147,7 +147,7 @@ def test_changes_in_memory_survive_the_death_of_init(user_box):
 
 def kill_in_mid_run(box, flags):
     with box.running(f"{EDITS}; echo ready; exec sleep 600", *flags) as process:
-        for command in ("diff", "apply", "discard"):
+        for command in ("apply", "discard"):
             result = box.astbox(command, "last")
             assert (result.returncode, "still running" in result.stderr) == (1, True)
         inside = descendants_of(process.pid)
@@ -200,19 +200,29 @@ def test_runs_that_changed_nothing_do_not_pile_up(user_box):
     assert list(changes_of(user_box, "kept")) == ["kept"]
 
 
+def test_a_run_looks_at_no_other_stage(user_box):
+    box = user_box
+    kept = box.reported("touch kept", *STAGED)["run"]["id"]
+    trace = box.top / "trace"
+    words = ["strace", f"-fqo{trace}", "-e%file", "astbox", "run", "-q", *STAGED, "true"]
+    assert box.run(*words, env={"ASAN_OPTIONS": "detect_leaks=0"}).returncode == 0
+    assert "/staged/" in trace.read_text() and kept not in trace.read_text()
+
+
 @pytest.mark.parametrize("words", [[], ["last"], ["nothing"], ["../runs"], ["one", "two"]])
 def test_bad_input(user_box, words):
     for command in ("diff", "apply", "discard"):
         assert user_box.astbox(command, *words).returncode == 2
 
 
-@pytest.mark.parametrize("name", ["stage", "changes"])
-def test_another_version_of_the_format_is_refused(user_box, name):
+@pytest.mark.parametrize("version", ["stage 1", "changes 2"])
+def test_another_version_of_the_format_is_refused(user_box, version):
+    name = version.split()[0]
     user_box.inside(f"echo {CANARY} > new", *STAGED)
     path = stages(user_box)[0] / name
-    path.write_bytes(path.read_bytes().replace(f"{name} 1".encode(), f"{name} 2".encode()))
+    path.write_bytes(path.read_bytes().replace(version.encode(), f"{name} 9".encode()))
     result = user_box.astbox("apply", "last")
-    assert (result.returncode, f"'astbox {name} 1'" in result.stderr) == (1, True)
+    assert (result.returncode, f"'astbox {version}'" in result.stderr) == (1, True)
     assert user_box.astbox("discard", "last").returncode == 0
 
 
