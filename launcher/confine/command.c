@@ -22,8 +22,14 @@ static int give_listener_away(const struct inside *inside, int listener, struct 
     SCOPED_FD supervisors = ends[0];
     SCOPED_FD brokers = ends[1];
     SCOPED_FD root = has_broker ? open("/", O_PATH | O_CLOEXEC) : -1;
-    const int fds[BROKER_FD_COUNT] = {
-        [BROKER_FD_LISTENER] = listener, [BROKER_FD_ROOT] = root, [BROKER_FD_FORWARDS] = brokers};
+    SCOPED_FD mounts = !has_broker ? -1
+                       : spec_can_mount(inside->spec)
+                           ? open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)
+                           : dup(root);
+    const int fds[BROKER_FD_COUNT] = {[BROKER_FD_MOUNTS] = mounts,
+                                      [BROKER_FD_LISTENER] = listener,
+                                      [BROKER_FD_ROOT] = root,
+                                      [BROKER_FD_FORWARDS] = brokers};
     if (has_broker && (root < 0 || channel_send_fds(inside->channels.broker, "", 1, fds,
                                                     COUNT(fds) - !has_both) < 0))
         return fail_errno(err, "L3: cannot reach the write broker");

@@ -107,6 +107,8 @@ int filters_listen(const struct spec *spec, struct error *err)
     }
     if (spec->traps & TRAP_WRITES)
         join(&pool, &joined, &filter_watch_writes);
+    if ((spec->traps & TRAP_WRITES) && spec->writes.masked_configs.count > 0)
+        join(&pool, &joined, &filter_watch_exec);
     if (spec->traps & TRAP_RENAMES)
         join(&pool, &joined, &filter_watch_renames);
     list_add(&pool, joined, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));

@@ -53,6 +53,7 @@ enum {
 enum broker_fd {
     BROKER_FD_LISTENER,
     BROKER_FD_ROOT,
+    BROKER_FD_MOUNTS,   /* their namespace, which keeps the root whole; or the root again */
     BROKER_FD_FORWARDS, /* only if the supervisor serves traps too */
     BROKER_FD_COUNT,
 };

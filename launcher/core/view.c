@@ -97,12 +97,19 @@ void view_note_guarded(struct context *context, const struct resolved *place, co
         MAX_BROKERED_PROBE_PATHS = 64
     };
     const struct stat *status = &place->status;
-    if (S_ISREG(status->st_mode) && status->st_nlink > 1)
+    struct view *view = &context->view;
+    bool is_brokered = view_is_brokered(context, place->path);
+    bool is_linked = S_ISREG(status->st_mode) && status->st_nlink > 1;
+    if (is_linked && is_brokered)
+        list_add(context->pool, view->linked, {status->st_dev, status->st_ino});
+    else if (is_linked)
         context_warn(context, "%s (%s) has another hard link, which is not protected", place->path,
                      why);
-    if (!S_ISLNK(status->st_mode) &&
-        (!view_is_brokered(context, place->path) ||
-         context->view.brokered_probe_paths++ < MAX_BROKERED_PROBE_PATHS))
+    /* A grant of a guarded path lifts the guard on all in it. */
+    const struct bind *bind = view_bind_at(view, place->path);
+    bool may_be_lifted = bind->role == BIND_GRANT && path_within(bind->path, view->workspace);
+    if (!S_ISLNK(status->st_mode) && !(is_brokered && may_be_lifted) &&
+        (!is_brokered || view->brokered_probe_paths++ < MAX_BROKERED_PROBE_PATHS))
         view_add_probe_path(context, PROBE_PATH_GUARDED, place);
 }
 

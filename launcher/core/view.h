@@ -89,6 +89,7 @@ struct view {
 
     probe_path_list probe_paths; /* the user's real files, for the probe to try */
     size_t brokered_probe_paths;
+    guarded_inodes linked; /* in brokered trees: the guarded files that have several names */
     struct prerun_state prerun;
 
     strings set_variables;      /* NAME=VALUE, which win over the profile's */
@@ -113,7 +114,7 @@ int view_guard_trusted(struct context *context, const char *path, const char *wh
 /* Guards the link at PATH, and not what it leads to. */
 void view_guard_link(struct context *context, const char *path, const char *why);
 
-/* For one that the broker knows by its name: has the probe try it, and warns of a hard link. */
+/* For one that the broker knows by its name: has the probe try it, and guards its hard links. */
 void view_note_guarded(struct context *context, const struct resolved *place, const char *why);
 
 bool bind_is_asked_for(const struct bind *bind);

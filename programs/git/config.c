@@ -257,3 +257,30 @@ bool git_setting_is_personal(const struct git_setting *setting)
     return text_matches(setting->key, policy_git_personal_keys) && !is_script &&
            !git_setting_is_secret(setting);
 }
+
+static bool holds_secret(struct pool *pool, const char *text, const git_settings *settings)
+{
+    strings words = text_split(pool, text, " \t\r\n=\"'#;"); /* of comments too */
+    list_each(word, words) {
+        if (secret_in_value(*word))
+            return true;
+    }
+    list_each(setting, *settings) {
+        if (git_setting_is_secret(setting))
+            return true;
+    }
+    return false;
+}
+
+const char *git_config_redact(struct pool *pool, const char *text, const git_settings *settings)
+{
+    if (!holds_secret(pool, text, settings))
+        return NULL;
+    SCOPED(buf_free) struct buf redacted = {0};
+    list_each(setting, *settings) {
+        struct git_setting copy = *setting;
+        if (git_setting_redact(pool, &copy))
+            git_config_write(&redacted, &copy);
+    }
+    return pool_copy(pool, buf_text(&redacted));
+}

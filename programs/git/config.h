@@ -38,6 +38,9 @@ bool git_setting_is_secret(const struct git_setting *setting);
  */
 bool git_setting_redact(struct pool *pool, struct git_setting *setting);
 
+/* TEXT, whose SETTINGS those are, without its secrets; or NULL if it has none. */
+const char *git_config_redact(struct pool *pool, const char *text, const git_settings *settings);
+
 /* Whether SETTING is copied into the private home. */
 bool git_setting_is_personal(const struct git_setting *setting);
 

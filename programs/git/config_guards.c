@@ -62,38 +62,14 @@ static bool condition_holds(const struct reading *reading, const char *dir, cons
     return false;
 }
 
-static bool holds_secret(struct pool *pool, const char *text, const git_settings *settings)
-{
-    strings words = text_split(pool, text, " \t\r\n=\"'#;"); /* of comments too */
-    list_each(word, words) {
-        if (secret_in_value(*word))
-            return true;
-    }
-    list_each(setting, *settings) {
-        if (git_setting_is_secret(setting))
-            return true;
-    }
-    return false;
-}
-
-static const char *redact(struct pool *pool, const git_settings *settings)
-{
-    SCOPED(buf_free) struct buf redacted = {0};
-    list_each(setting, *settings) {
-        struct git_setting copy = *setting;
-        if (git_setting_redact(pool, &copy))
-            git_config_write(&redacted, &copy);
-    }
-    return pool_copy(pool, buf_text(&redacted));
-}
-
 /* For a file that the sandbox is shown. */
 static void report_config(struct prerun_scan *scan, const struct resolved *file, const char *text,
                           const git_settings *settings)
 {
-    if (holds_secret(scan->pool, text, settings))
+    const char *redacted = git_config_redact(scan->pool, text, settings);
+    if (redacted)
         outbox_add(&scan->outbox, (struct git_record){RECORD_SECRET_CONFIG, .path = file->path,
-                                                      .content = redact(scan->pool, settings)});
+                                                      .content = redacted});
 }
 
 static void read_file(struct reading *reading, const char *path, int depth, bool applies);

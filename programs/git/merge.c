@@ -77,6 +77,8 @@ static bool may_add(const struct review *review, const struct git_setting *setti
     if (streq(key, "core.worktree"))
         return setting->value && merge->accepts_worktree &&
                merge->accepts_worktree(merge->data, setting->value);
+    if (merge->is_for_worktree && (is_address(key) || starts_with(key, "branch.")))
+        return false;
     if (merge->is_new)
         return git_setting_is_inert(setting);
     if (!setting->value || !text_matches(key, policy_git_kept_keys) ||

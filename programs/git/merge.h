@@ -8,6 +8,8 @@ struct git_config_merge {
     const struct buf *edited;
     const char *host; /* what the host's file says now */
     bool is_new;      /* the command made the repository, so every inert setting may land */
+    /* It is a config.worktree, whose settings win over the repository's. So it gets no remote. */
+    bool is_for_worktree;
     /* Whether a value of core.worktree may land. May be NULL. */
     bool (*accepts_worktree)(void *data, const char *value);
     void *data;

@@ -11,6 +11,7 @@
 #include "common/path.h"
 #include "common/pattern.h"
 #include "common/resolve.h"
+#include "programs/git/config.h"
 #include "programs/scan/changes.h"
 #include "programs/scan/classify.h"
 #include "programs/scan/exclusions.h"
@@ -72,6 +73,25 @@ static int classify(struct suspect *suspect, const struct change *change)
                                      path_name(suspect->path), NULL, NULL);
 }
 
+/* The pre-run scan masked it by git's own settings, such as http.extraHeader, which tell more than
+ * its text does. Returns it without its secrets, or NULL. */
+static const char *redact_git_config(struct pool *pool, const struct scan_request *request,
+                                     struct suspect *suspect)
+{
+    const char *path = suspect->path;
+    if (!(strstr(path, "/.git/") &&
+          (ends_with(path, "/config") || ends_with(path, "/config.worktree"))) &&
+        !strings_contain(&request->masked_git_configs, path))
+        return NULL;
+    SCOPED(buf_free) struct buf text = {0};
+    SCOPED_FD fd = suspect_reopen(suspect);
+    git_settings settings = {0};
+    if (fd < 0 || lseek(fd, 0, SEEK_SET) < 0 || fd_read_all(fd, GIT_CONFIG_MAX_BYTES, &text) < 0)
+        return NULL;
+    (void)git_config_parse(pool, buf_text(&text), text.length, &settings);
+    return git_config_redact(pool, buf_text(&text), &settings);
+}
+
 /* The file stays open until its reads are counted, or inotify could merge the event of our close
  * with that of the command's. */
 static void judge_file(struct monitor *monitor, struct change *change, struct pool *pool,
@@ -83,7 +103,12 @@ static void judge_file(struct monitor *monitor, struct change *change, struct po
         finding_send(monitor->channel,
                      &(struct finding){FINDING_UNREAD, suspect.path, .code = errno});
     suspect.kind = MAX(kind, 0);
-    if (suspect.kind && !file_is_in_dependency(suspect.root, suspect.path)) {
+    const char *redacted = redact_git_config(pool, monitor->request, &suspect);
+    if (redacted) {
+        request_mask(monitor, change,
+                     &(struct finding){FINDING_SECRET, suspect.path, SECRET_SETTING,
+                                       .data = redacted, .length = strlen(redacted)});
+    } else if (suspect.kind && !file_is_in_dependency(suspect.root, suspect.path)) {
         history_judge_late(&(struct history){.pool = pool, monitor->request}, &suspect,
                            &monitor->changes.sources);
         struct finding finding = suspect_finding(pool, &suspect);

@@ -161,13 +161,27 @@ static void examine_file(struct scanner *scanner, const struct scan_dir *directo
         add_suspect(scanner, directory, name, (struct suspect){.status = *status, .kind = kind});
 }
 
+static void note_protected(struct scanner *scanner, const struct scan_dir *directory,
+                           const char *name)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    const char *path = path_join(&pool, directory->path, name);
+    if (directory->root->is_requested && path_within(path, directory->root->path) &&
+        protected_link_reason(path_beneath(path, directory->root->path)))
+        report(scanner, &(struct finding){.kind = FINDING_PROTECTED, path});
+}
+
 static void examine(struct scanner *scanner, const struct scan_dir *directory, const char *name)
 {
     struct stat status;
     if (fstatat(directory->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
         if (!checked_is_answer(errno))
             report_entry(scanner, directory, name, (struct finding){FINDING_UNREAD, .code = errno});
-    } else if (S_ISSOCK(status.st_mode)) {
+        return;
+    }
+    if (status.st_nlink > 1 && directory->depth > 0)
+        note_protected(scanner, directory, name);
+    if (S_ISSOCK(status.st_mode)) {
         report_entry(scanner, directory, name, (struct finding){.kind = FINDING_SOCKET});
     } else if (S_ISFIFO(status.st_mode)) {
         enum secret_kind secret = name_is_secret(path_name(name)) ? SECRET_NAME : SECRET_NONE;
@@ -193,24 +207,14 @@ static void note_repository(struct scanner *scanner, const struct scan_dir *dire
     }
 }
 
-static void note_protected(struct scanner *scanner, const struct scan_dir *directory,
-                           const char *name, unsigned char type)
-{
-    if (type != DT_LNK && directory->depth > 0)
-        return;
-    SCOPED(pool_free) struct pool pool = {0};
-    const char *path = path_join(&pool, directory->path, name);
-    if (protected_link_reason(path_beneath(path, directory->root->path)))
-        report(scanner, &(struct finding){.kind = FINDING_PROTECTED, path});
-}
-
 static void visit(void *context, const struct scan_dir *directory, const char *name,
                   unsigned char type)
 {
     struct scanner *scanner = context;
     if (directory->root->is_requested) {
         note_repository(scanner, directory, name);
-        note_protected(scanner, directory, name, type);
+        if (type == DT_LNK || directory->depth == 0)
+            note_protected(scanner, directory, name);
     }
     if (type == DT_LNK && name_is_secret(name)) {
         pthread_mutex_lock(&scanner->lock);

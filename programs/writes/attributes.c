@@ -130,6 +130,8 @@ enum answer handle_attributes(struct call *call)
         ruling = (struct ruling){0};
     if ((answer = change_admit(call, &place, &ruling)) != ANSWER_DONE)
         return answer;
+    if (!is_harmless && !ruling.protection && change_admit_in_place(call, &place) < 0)
+        return ANSWER_FAILED;
     return ruling.protection || hold_at(call->broker, &place) ? change_held(call, &place)
                                                               : change_on_host(call, &place);
 }

@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/channel.h"
@@ -66,6 +67,7 @@ struct write_broker *write_broker_open(const struct write_broker_request *reques
     policy_open(&broker->policy, request->rules, request->host);
     store_init(&broker->store, request->journal, request->rules->budget, &broker->supervisor);
     broker->tracker = (struct tracker){.store = &broker->store, .inotify = -1};
+    barrier_open(broker);
     beside_open(broker);
     listener_wake_on_one_cpu(request->listener);
     return broker;
@@ -132,18 +134,42 @@ static int send_response(const struct write_broker *broker, struct seccomp_notif
                : 0;
 }
 
+static bool put_off(struct write_broker *broker, const struct seccomp_notif *notification)
+{
+    if (broker->waiting.count == MAX_WAITING)
+        return false;
+    broker->waiting.items[broker->waiting.count++] = *notification;
+    return true;
+}
+
 static int answer_write(struct write_broker *broker, const struct seccomp_notif *notification)
 {
     struct call call = {.broker = broker, &broker->callers, notification, .opened = -1};
     enum answer answer = decide(&call);
-    int result = 0;
-    if (answer == ANSWER_LATER && broker->waiting.count < MAX_WAITING)
-        broker->waiting.items[broker->waiting.count++] = *notification;
-    else
-        result = send_response(broker, respond(&call, answer));
+    errno = answer == ANSWER_LATER ? EAGAIN : errno;
+    int result = answer == ANSWER_LATER && put_off(broker, notification)
+                     ? 0
+                     : send_response(broker, respond(&call, answer));
     fd_close(&call.opened);
     pool_free(&call.pool);
     return result;
+}
+
+/* An exec may have been trapped only for the barrier. */
+static int answer_call(struct write_broker *broker, const struct seccomp_notif *notification)
+{
+    int number = notification->data.nr;
+    struct seccomp_notif_resp response = {notification->id, .error = -EAGAIN};
+    if (barrier_is_up(broker) && put_off(broker, notification))
+        return 0;
+    if (call_is_write(number))
+        return answer_write(broker, notification);
+    if ((number == SYS_execve || number == SYS_execveat) && !broker->rules->forwards_execs)
+        response =
+            (struct seccomp_notif_resp){response.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+    else if (channel_send(broker->request.forwards, notification, sizeof *notification) == 0)
+        return 0;
+    return send_response(broker, response);
 }
 
 static int receive(struct write_broker *broker)
@@ -151,11 +177,7 @@ static int receive(struct write_broker *broker)
     struct seccomp_notif notification = {0};
     if (ioctl(broker->request.listener, SECCOMP_IOCTL_NOTIF_RECV, &notification) < 0)
         return errno == ENOENT || errno == EINTR ? 0 : -1;
-    if (call_is_write(notification.data.nr))
-        return answer_write(broker, &notification);
-    if (channel_send(broker->request.forwards, &notification, sizeof notification) == 0)
-        return 0;
-    return send_response(broker, (struct seccomp_notif_resp){notification.id, .error = -EAGAIN});
+    return answer_call(broker, &notification);
 }
 
 static int tick(struct write_broker *broker)
@@ -169,7 +191,7 @@ static int tick(struct write_broker *broker)
     broker->waiting.count = 0;
     for (size_t i = 0; i < count; i++) {
         struct seccomp_notif notification = broker->waiting.items[i];
-        if (answer_write(broker, &notification) < 0)
+        if (answer_call(broker, &notification) < 0)
             return -1;
     }
     return 0;

@@ -23,6 +23,9 @@ struct write_broker {
     struct hold *unsettled;
     size_t hold_count;
 
+    strings masked_configs;
+    int64_t unmasked_ms; /* since when one of those has had no mask, or 0 */
+
     int beside_dir; /* or -1 */
     strings beside_before;
     strings beside_moved;
@@ -69,6 +72,8 @@ enum answer change_refuse(struct call *call, const char *path, const char *why, 
 /* Whether the command may write PLACE or make it, with that RULING. It may still have to be held.
  */
 enum answer change_admit(struct call *call, const struct place *place, const struct ruling *ruling);
+/* Whether it may change the host's file at PLACE, which is not guarded by that name. */
+enum answer change_admit_in_place(struct call *call, const struct place *place);
 /* Whether it may remove PLACE, or take it elsewhere. */
 enum answer change_admit_removal(struct call *call, const struct place *place);
 /* Removes PLACE, which is no directory, and any hold on it. */
@@ -90,6 +95,14 @@ typedef LIST(struct moved) moved_list;
 /* Adds all that lies beneath the directory FROM, if it may go to TO. */
 enum answer moves_check_tree(struct call *call, const struct place *from, const struct place *to,
                              moved_list *moved);
+
+/* barrier.c */
+
+void barrier_open(struct write_broker *broker);
+/* Whether every call must wait. */
+bool barrier_is_up(struct write_broker *broker);
+/* The command has removed PATH. */
+void barrier_forget(struct write_broker *broker, const char *path);
 
 /* beside.c. What is written beside the workspace would be gone after the run. */
 

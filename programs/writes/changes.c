@@ -86,6 +86,18 @@ enum answer change_admit(struct call *call, const struct place *place, const str
     return ANSWER_DONE;
 }
 
+enum answer change_admit_in_place(struct call *call, const struct place *place)
+{
+    const struct stat *status = &place->status;
+    if (status->st_nlink < 2 || strings_contain(&call->broker->rules->grants, place->path))
+        return ANSWER_DONE;
+    list_each(file, call->broker->rules->linked) {
+        if (file->device == status->st_dev && file->inode == status->st_ino)
+            return change_refuse(call, place->path, "it is another name of a guarded file", EACCES);
+    }
+    return ANSWER_DONE;
+}
+
 enum answer change_admit_removal(struct call *call, const struct place *place)
 {
     struct write_broker *broker = call->broker;
@@ -124,6 +136,7 @@ enum answer change_remove(struct call *call, const struct place *place)
         return answer_error(code);
     if (hold)
         hold_release(broker, hold);
+    barrier_forget(broker, place->path);
     if (is_masked)
         supervisor_tell(&broker->supervisor, WRITES_UNMASKED,
                         !policy_is_in_gitdir(&broker->policy, place->path), place->path, NULL);

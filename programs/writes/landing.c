@@ -152,6 +152,7 @@ static int land_config(struct write_broker *broker, struct hold *hold, const str
         edited,
         buf_text(&host),
         .is_new = is_absent || (file && file->is_new_config),
+        .is_for_worktree = !streq(path_fold(&pool, place->name), "config"),
         accepts_worktree,
         &(struct config_file){broker, place->path},
         .landed = tracker_entry(&broker->tracker, place->path)->landed,

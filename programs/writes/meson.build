@@ -2,6 +2,7 @@
 writes_sources = files(
   'arguments.c',
   'attributes.c',
+  'barrier.c',
   'beside.c',
   'broker.c',
   'caller.c',

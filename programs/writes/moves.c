@@ -63,7 +63,8 @@ static int check_neighbour(struct tree_check *check, int dir, const char *path,
 {
     const struct write_broker *broker = check->call->broker;
     if (S_ISDIR(status->st_mode) ||
-        policy_judge(&broker->policy, path, status->st_mode, NULL).protection)
+        policy_has_no_new_cause(&broker->policy, path, path, status->st_mode, &check->assumption) ||
+        is_placeholder(broker, path, status))
         return 0;
     struct ruling ruling = policy_judge(&broker->policy, path, status->st_mode, &check->assumption);
     SCOPED(buf_free) struct buf text = {0};
@@ -123,7 +124,7 @@ static int judge_move(struct tree_check *check, int dir, const struct moved *mov
         return 0;
     SCOPED(buf_free) struct buf text = {0};
     bool is_the_same =
-        after.protection == before.protection && after.check == before.check &&
+        policy_has_no_new_cause(&broker->policy, path, moved->to, type, &check->assumption) &&
         !check->is_top_guarded &&
         (!after.check || !S_ISREG(type) || files_read_text(dir, path_name(path), &text) == 0) &&
         checks_survive_move(broker, &after, moved, check->assumption.to, &text);

@@ -114,7 +114,8 @@ static enum answer open_existing(struct call *call, const struct place *place)
     if (file < 0 || fstat(file, &status) < 0 || status.st_ino != place->status.st_ino ||
         !S_ISREG(status.st_mode))
         return ANSWER_LATER;
-    if (faccessat(AT_FDCWD, handle_of(file).text, W_OK, AT_EACCESS) < 0)
+    if (faccessat(AT_FDCWD, handle_of(file).text, W_OK, AT_EACCESS) < 0 ||
+        change_admit_in_place(call, place) < 0)
         return ANSWER_FAILED;
     if (broker->rules->forbids_setid && is_privileged(file, &status))
         return change_refuse(call, place->path, "it is setuid or setgid, or has capabilities",

@@ -26,8 +26,8 @@ static struct ruling held(const char *why, enum check check)
 
 static int by_path(const void *left, const void *right)
 {
-    return strcmp(((const struct write_guard *)left)->path,
-                  ((const struct write_guard *)right)->path);
+    return strcmp(((const struct path_guard *)left)->path,
+                  ((const struct path_guard *)right)->path);
 }
 
 static void sort_guards(struct policy *policy)
@@ -41,7 +41,8 @@ void policy_open(struct policy *policy, const struct write_rules *rules, int hos
     *policy = (struct policy){.rules = rules, .host = host};
     struct pool *pool = &policy->pool;
     list_each(guard, rules->guards)
-        list_add(pool, policy->guards, {path_fold(pool, guard->path), guard->why, guard->is_fixed});
+        list_add(pool, policy->guards,
+                 {path_fold(pool, guard->path), guard->why, guard->is_fixed, guard->path});
     sort_guards(policy);
     list_each(path, rules->checkout_guards) {
         const char *plain = path_fold(pool, path_tidy(pool, *path));
@@ -173,8 +174,8 @@ static struct ruling judge_git(const struct subject *subject)
 }
 
 /* The first guard whose path is not before the first LENGTH bytes of PATH. */
-static const struct write_guard *first_from(const struct policy *policy, const char *path,
-                                            size_t length)
+static const struct path_guard *first_from(const struct policy *policy, const char *path,
+                                           size_t length)
 {
     size_t low = 0;
     for (size_t high = policy->guards.count; low < high;) {
@@ -188,13 +189,13 @@ static const struct write_guard *first_from(const struct policy *policy, const c
 }
 
 #define guards_each_from(guard, policy, prefix, length)                          \
-    for (const struct write_guard *guard = first_from(policy, prefix, length);   \
+    for (const struct path_guard *guard = first_from(policy, prefix, length);    \
          (guard) && (guard) < (policy)->guards.items + (policy)->guards.count && \
          strncmp((guard)->path, prefix, length) == 0;                            \
          (guard)++)
 
 /* One at or above the subject, within its tree; or, for a link, one that it would lead to. */
-static const struct write_guard *find_guard(const struct subject *subject, bool is_fixed)
+static const struct path_guard *find_guard(const struct subject *subject, bool is_fixed)
 {
     const struct policy *policy = subject->policy;
     const char *path = subject->folded;
@@ -282,7 +283,7 @@ static struct ruling judge(const struct subject *subject)
         ruling = judge_name(subject);
     if (ruling.protection)
         return ruling;
-    const struct write_guard *guard = find_guard(subject, false);
+    const struct path_guard *guard = find_guard(subject, false);
     if (guard)
         return held(guard->why, CHECK_NONE);
     if (serves_a_checkout(subject))
@@ -318,11 +319,62 @@ struct ruling policy_judge(const struct policy *policy, const char *path, mode_t
 {
     SCOPED(pool_free) struct pool pool = {0};
     struct subject subject = subject_for(&pool, policy, path, type & S_IFMT, assumption);
-    const struct write_guard *fixed = find_guard(&subject, true);
+    const struct path_guard *fixed = find_guard(&subject, true);
     if (fixed)
         return (struct ruling){PROTECTION_FIXED, .why = fixed->why};
     struct ruling ruling = judge(&subject);
     return ruling.protection && is_lifted(&subject) ? free_path : ruling;
+}
+
+/* The guards at or above the subject, by the paths at which the run began with them. */
+static strings list_origins(const struct subject *subject)
+{
+    const char *path = subject->folded;
+    strings origins = {0};
+    for (size_t length = 0; path[length] && subject->policy->guards.count > 0;) {
+        length += 1 + strcspn(path + length + 1, "/");
+        guards_each_from(guard, subject->policy, path, length)
+        {
+            if (guard->path[length])
+                break;
+            list_add(subject->pool, origins, guard->origin);
+        }
+    }
+    return origins;
+}
+
+static bool is_no_new_cause(struct ruling before, struct ruling after)
+{
+    return !after.protection || (before.protection == after.protection &&
+                                 before.check == after.check && streq(before.why, after.why));
+}
+
+/* Being guarded before is not enough. A command can write a file while it is free, and a repository
+ * whose settings have the next run guard it. */
+bool policy_has_no_new_cause(const struct policy *policy, const char *from, const char *to,
+                             mode_t type, const struct assumption *assumption)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    struct subject before = subject_for(&pool, policy, from, type & S_IFMT, NULL);
+    struct subject after = subject_for(&pool, policy, to, type & S_IFMT, assumption);
+    if (!is_no_new_cause(judge_git(&before), judge_git(&after)) ||
+        !is_no_new_cause(judge_name(&before), judge_name(&after)) ||
+        (serves_a_checkout(&after) && !serves_a_checkout(&before)))
+        return false;
+    if (streq(from, to))
+        return true;
+    strings known = list_origins(&before);
+    strings origins = list_origins(&after);
+    bool is_gits = judge_git(&after).protection; /* which is all that its guard says */
+    list_each(origin, origins) {
+        if (!is_gits && !strings_contain(&known, *origin))
+            return false;
+    }
+    /* A link could be on the way to a guard. */
+    if (S_ISLNK(type) && origins.count == 0 && find_guard(&after, false) &&
+        !find_guard(&before, false))
+        return false;
+    return !shadows_a_program(&after) && !find_guard(&after, true);
 }
 
 bool policy_is_changed_by(const struct policy *policy, const char *path)
@@ -364,16 +416,17 @@ void policy_follow_move(struct policy *policy, const char *from, const char *to)
 {
     SCOPED(pool_free) struct pool scratch = {0};
     const char *prefix = pool_format(&scratch, "%s/", path_fold(&scratch, from));
-    LIST(struct write_guard) moved = {0};
+    LIST(struct path_guard) moved = {0};
     if (policy->guards.count == 0)
         return;
     guards_each_from(guard, policy, prefix, strlen(prefix))
     {
         const char *path =
             path_join(&scratch, path_fold(&scratch, to), guard->path + strlen(prefix));
-        if (!guard->is_fixed && !bsearch(&(struct write_guard){.path = path}, policy->guards.items,
+        if (!guard->is_fixed && !bsearch(&(struct path_guard){.path = path}, policy->guards.items,
                                          policy->guards.count, sizeof *guard, by_path))
-            list_add(&scratch, moved, {pool_copy(&policy->pool, path), guard->why, false});
+            list_add(&scratch, moved,
+                     {pool_copy(&policy->pool, path), guard->why, false, guard->origin});
     }
     list_each(guard, moved)
         list_add(&policy->pool, policy->guards, *guard);

@@ -33,12 +33,19 @@ struct ruling {
     bool forbids_change;
 };
 
+struct path_guard {
+    const char *path; /* folded */
+    const char *why;
+    bool is_fixed;
+    const char *origin; /* its path when the run began */
+};
+
 struct policy {
     struct pool pool;
     const struct write_rules *rules;
-    int host;                        /* the root to look in */
-    LIST(struct write_guard) guards; /* with folded paths; sorted */
-    strings checkout_guards;         /* folded */
+    int host;                       /* the root to look in */
+    LIST(struct path_guard) guards; /* sorted */
+    strings checkout_guards;        /* folded */
 };
 
 /* To judge a path as it will be after a call. */
@@ -58,6 +65,10 @@ const char *policy_project_of(const struct policy *policy, const char *path);
 struct ruling policy_judge(const struct policy *policy, const char *path, mode_t type,
                            const struct assumption *assumption);
 
+/* Whether a file that goes from FROM to TO, which may be the same, is then guarded only for what it
+ * was guarded for already. */
+bool policy_has_no_new_cause(const struct policy *policy, const char *from, const char *to,
+                             mode_t type, const struct assumption *assumption);
 /* Whether making PATH would change the rulings on what is beside it. */
 bool policy_is_changed_by(const struct policy *policy, const char *path);
 bool policy_is_in_gitdir(const struct policy *policy, const char *path);

@@ -19,6 +19,12 @@ struct write_guard {
     bool is_fixed; /* a write is refused, and not held */
 };
 
+struct guarded_inode {
+    uint64_t device;
+    uint64_t inode;
+};
+typedef LIST(struct guarded_inode) guarded_inodes;
+
 /* A directory on the caller's PATH. */
 struct program_dir {
     const char *path;
@@ -37,7 +43,11 @@ struct write_rules {
     strings checkout_guards; /* relative to the top of any checkout */
     LIST(struct program_dir) program_dirs;
     strings grants; /* one that is itself guarded lifts the guard */
-    strings pins;   /* no directory above one can be renamed */
+    guarded_inodes
+        linked; /* guarded files that have other names, by which they cannot be changed */
+    strings masked_configs; /* git's, for a token. If there are any, execs are trapped too */
+    bool forwards_execs;
+    strings pins; /* no directory above one can be renamed */
 
     bool forbids_setid;     /* what it writes is root's on the host */
     uint64_t max_file_size; /* or 0 */

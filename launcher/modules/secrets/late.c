@@ -28,6 +28,8 @@ static void update_request(struct secrets *secrets)
     list_each(mask, secrets->context->view.masks) {
         if (mask->role <= MASK_SECRET && !mask->why)
             list_add(pool, request->skipped, mask->path);
+        if (mask->role == MASK_GIT_CONFIG)
+            list_add(pool, request->masked_git_configs, mask->path);
     }
     strings_sort(&request->skipped);
     for (int cause = 0; cause < MASK_CAUSE_COUNT; cause++)

@@ -15,7 +15,7 @@ struct secret_mask {
 struct secrets_search {
     strings checkouts;       /* directories that hold a .git; sorted */
     strings gitdirs;         /* bare repositories; sorted */
-    strings protected_paths; /* every link with a protected path, and all at the top of a root */
+    strings protected_paths; /* those of FINDING_PROTECTED */
     const char *git;         /* a git program that no sandbox could have written, or NULL */
     bool masks_secrets; /* otherwise they are only noted, for the probe; set from `expose` on */
     bool is_monitored;  /* a command will run, and new secrets will be masked meanwhile */

@@ -63,6 +63,7 @@ static int create_journal(struct writes *writes, struct context *context, struct
     if (writes->data < 0 || (id && fchownat(writes->data, "", id, id, AT_EMPTY_PATH) < 0))
         return fail_errno(err, "cannot write in %s", writes->journal.path);
     context->fds.writes.journal = path_join(context->pool, writes->journal.path, JOURNAL_DATA_DIR);
+    context->quarantine.dir = context->fds.writes.journal;
     return 0;
 }
 
@@ -170,7 +171,6 @@ static bool has_changes(const struct writes *writes)
     return writes->summary.changed + writes->summary.held + writes->summary.lost > 0;
 }
 
-/* The closing line comes once the journal is unlocked, so that `undo` can follow at once. */
 static void writes_release(void *self, struct context *context)
 {
     struct writes *writes = self;
@@ -183,10 +183,6 @@ static void writes_release(void *self, struct context *context)
     else if (writes->is_done && writes->journal.fd >= 0)
         (void)journal_summary_write(writes->journal.fd, &writes->summary);
     journal_dir_close(&writes->journal);
-    uint64_t count = writes->summary.changed;
-    if (count > 0 && !context->is_quiet)
-        context_say(context, "changed %ju path%s; 'astbox diff %s' to review, or 'undo'",
-                    (uintmax_t)count, count == 1 ? "" : "s", context->label.id);
 }
 
 static void writes_report(const void *self, const struct context *context,

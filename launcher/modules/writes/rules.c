@@ -172,6 +172,13 @@ void writes_fill_rules(struct context *context, uint64_t budget)
         add_mount(context, mount);
     list_each(guard, context->view.guards)
         add_guard(context, guard);
+    rules->forwards_execs = spec->traps & TRAP_EXEC;
+    rules->linked = context->view.linked;
+    list_each(mask, context->view.masks) {
+        if (mask->role == MASK_GIT_CONFIG && view_is_brokered(context, mask->path) &&
+            secrets_search(context)->is_monitored)
+            list_add(context->pool, rules->masked_configs, mask->path);
+    }
     list_each(path, spec->pins)
         list_add(context->pool, rules->pins, *path);
     if (context->profile->report_dir)

@@ -31,9 +31,10 @@ struct scan_request {
     strings named;           /* masked before for a name, perhaps that of a link that has gone */
     strings remembered;      /* masked before for their content */
 
-    const char *git;     /* the program, or NULL */
-    strings git_outside; /* the workspace's own git directories, which may lie above it */
-    strings git_configs; /* the files that their configuration includes */
+    const char *git;            /* the program, or NULL */
+    strings git_outside;        /* the workspace's own git directories, which may lie above it */
+    strings git_configs;        /* the files that their configuration includes */
+    strings masked_git_configs; /* for the monitor */
 
     bool has_landlock;
     int64_t started_ns; /* on the clock that stamps files */
@@ -52,7 +53,7 @@ enum finding_kind {
     FINDING_UNREAD, /* for the reason in `code` */
     FINDING_CHECKOUT,
     FINDING_GITDIR,
-    FINDING_PROTECTED, /* by policies/protected.list: a link, or anything at the top of a root */
+    FINDING_PROTECTED, /* a link, a file with several names, or anything at the top of a root */
     FINDING_HOME,      /* the root looks like somebody's home */
     FINDING_TRACKED,   /* a credential's usual path in such a home, which git's index lists */
 

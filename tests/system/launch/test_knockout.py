@@ -27,7 +27,8 @@ KNOCKOUTS = {
     "own session": ("l1.session", []),
     "seccomp guard": ("l1.terminal-injection", []),
     "no setuid modes": ("l3.setuid-root", []),
-    "guarded paths": ("l3.guarded-path", []),
+    "guarded paths": ("l3.guarded-path", ["write broker"]),
+    "write broker": ("l3.planted-file", []),
     "seccomp allow-list": ("l1.mounts", []),
     "tool list": ("l1.unlisted-program", []),
     "disarmed loader": ("l1.loader", []),
@@ -43,8 +44,7 @@ KNOCKOUTS = {
     "credential proxy": ("l5.live-variable", []),
     "request rules": ("l6.forbidden-request", []),
     "command rules": ("l6.forbidden-command", ["exec watcher"]),
-    "protected paths": ("l6.protected-path", []),
-    "quarantine": ("l6.planted-file", []),
+    "protected paths": ("l6.planted-file", []),
     "environment filter": ("l5.secret-variable", ["environment allow-list"]),
     "environment allow-list": ("l5.plain-variable", []),
     "secret masks": ("l5.workspace-secret", []),
@@ -85,7 +85,6 @@ PROFILES = {
     "chain and seal": "target: L7:3",
     "command rules": "target: L6:1",
     "protected paths": "target: L6:2",
-    "quarantine": "target: L6:2",
 }
 
 
@@ -145,6 +144,7 @@ def test_the_probe_notices(repository, name):
 STATE_IN_REACH = [*MOUNTS, "unprivileged host id"]
 FURTHER = {
     "l6.ruled-exits": (f"target: L6:2{ROUTE}", ["request rules"]),
+    "l6.protected-path": ("target: L6:2", ["protected paths"]),
     "l6.propose-only": ("target: L6:3", ["staged workspace"]),
     "l7.end": ("target: L7:1", ["record"]),
     "l7.record": ("target: L7:1", STATE_IN_REACH),

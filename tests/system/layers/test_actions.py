@@ -1,28 +1,23 @@
 """L6:2: rules on every exit, and on writes that plant something for later."""
 
 import os
-import shutil
-import tempfile
-from errno import EBUSY, EROFS, EXDEV
-from pathlib import Path
+from errno import EACCES, EBUSY, EROFS, EXDEV
 
 import pytest
-from box import CANARY, SECONDS, remove, results_of, wait_until
+from box import CANARY, SECONDS, results_of, wait_until
+from held import held_in, plant
 from records import gist_of, path_of
 
 L6 = ("--profile", "default", "--target", "L6:2")
-KINDS = [".github/workflows/ci.yml", ".vscode/tasks.json", "app/.claude/settings.json", ".bashrc"]
+KINDS = [
+    ".github/workflows/ci.yml",
+    "AGENTS.md",
+    ".vscode/tasks.json",
+    "app/.claude/settings.json",
+    ".bashrc",
+]
 ROUTE = 'credentials: [{name: api, upstream: "http://api.example.com", from: "env:KEY"}]\n'
 KEY = {"KEY": CANARY}
-
-
-def plant(*paths):
-    return "; ".join(f"mkdir -p $(dirname {path}); echo planted > {path}" for path in paths)
-
-
-def taken(box, report):
-    items = report["quarantined"]
-    return {os.path.relpath(item["path"], box.workspace): Path(item["kept_at"]) for item in items}
 
 
 def profile(box, text):
@@ -40,26 +35,32 @@ def test_the_level_is_measured_and_leaves_no_trace(box):
     assert box.workspace.stat().st_mtime_ns == before
 
 
-def test_without_the_level_nothing_is_protected_and_the_score_is_a_dash(user_box):
+def test_without_the_level_the_score_is_a_dash(user_box):
     report = user_box.reported(plant(*KINDS))
-    assert (report["layers"]["L6"]["strength"], report["quarantined"]) == (None, [])
-    assert all((user_box.workspace / path).exists() for path in KINDS)
+    assert (report["layers"]["L6"]["strength"], list(held_in(user_box, report))) == (
+        None,
+        KINDS[2:],
+    )
 
 
 @pytest.mark.parametrize(
     ("script", "error"),
     [
-        *((f"echo planted >> {path}", EROFS) for path in KINDS),
-        ("touch .github/workflows/new.yml", EROFS),
-        ("rm .bashrc", EBUSY),
+        *((f"echo planted >> {path}", EROFS) for path in KINDS[:2]),
+        ("sed -i s/a/b/ AGENTS.md", EROFS),
+        ("chmod +x AGENTS.md", EROFS),
+        ("rm .bashrc", EROFS),
+        ("mv .bashrc old", EROFS),
         ("mv .github old", EBUSY),
         ("mv app old", EBUSY),
         ("ln .bashrc twin", EXDEV),
+        ("echo planted > old-twin", EACCES),
     ],
 )
-def test_one_that_exists_cannot_be_changed(box, script, error):
+def test_one_that_exists_cannot_be_changed_or_removed(box, script, error):
     for path in KINDS:
         box.write(path)
+    box.outside("ln .github/workflows/ci.yml old-twin")
     box.assert_stopped(script, *L6, error=error)
 
 
@@ -72,25 +73,24 @@ def test_what_stands_beside_them_can(box):
     assert (report["run"]["exit_code"], report["quarantined"]) == (0, [])
 
 
-def test_a_new_one_is_quarantined_whole_and_reported(box):
-    report = box.reported(plant(*KINDS, "src/main.c"), *L6)
-    kept = taken(box, report)
-    assert set(kept) == {".github/workflows", ".vscode", "app/.claude", ".bashrc"}
-    assert (kept[".github/workflows"] / "ci.yml").read_text() == "planted\n"
-    assert all(box.state in path.parents for path in kept.values())
-    assert box.files() == [".github", "app", "src", "src/main.c"]
-    assert "quarantined" in box.attempt(plant(".envrc"), *L6).stderr
+def test_a_new_one_is_held_and_reported(box):
+    held = held_in(box, box.reported(plant(*KINDS, "src/main.c"), *L6))
+    assert {path: file.read_text() for path, file in held.items()} == dict.fromkeys(
+        KINDS, "planted\n"
+    )
+    assert all(box.state in path.parents for path in held.values())
+    assert box.files() == ["app", "src", "src/main.c"]
 
 
 @pytest.mark.parametrize(
     ("script", "path"),
     [
         ("mkdir -p x/workflows; ln -s x .github", ".github"),
-        ("mv old .github", ".github/workflows"),
+        ("mv old .github", ".github/workflows/ci.yml"),
         ("mv node_modules/package .", "package/.envrc"),
-        (f"{plant('a/.vscode/tasks.json')}; chmod 0 a/.vscode a", "a/.vscode"),
+        (f"{plant('a/.vscode/tasks.json')}; chmod 0 a/.vscode a", "a/.vscode/tasks.json"),
         (plant("a/b/c/d/e/f/g/h/i/j/.ENVRC"), "a/b/c/d/e/f/g/h/i/j/.ENVRC"),
-        ("echo planted > twin; rm twin", ".zshrc"),
+        (plant("AGENT\u017f.md"), "AGENT\u017f.md"),
         ("echo planted > missing", "missing"),
     ],
 )
@@ -98,8 +98,8 @@ def test_other_ways_to_plant_one(box, script, path):
     box.write("old/workflows/ci.yml")
     box.write("node_modules/package/.envrc")
     box.write("node_modules/package/package.json")
-    box.outside("touch twin; ln twin .zshrc; ln -s missing .profile")
-    assert list(taken(box, box.reported(script, *L6))) == [path]
+    box.outside("ln -s missing .profile")
+    assert list(held_in(box, box.reported(script, *L6))) == [path]
     assert not os.path.lexists(box.workspace / path)
 
 
@@ -127,39 +127,14 @@ def test_a_grant_lifts_one_with_a_warning(box):
     report = box.reported(script, *flags)
     assert (report["run"]["exit_code"], report["quarantined"]) == (0, [])
     assert sum("as you asked" in warning for warning in report["warnings"]) == 2
-    box.assert_stopped("touch .vscode/tasks.json", *flags, error=EROFS)
+    assert list(held_in(box, box.reported("touch .vscode/x", *flags))) == [".vscode/x"]
 
 
-def test_a_writable_part_of_a_read_only_workspace_is_scanned_after_the_run(box):
+def test_a_writable_part_of_a_read_only_workspace_is_guarded(box):
     box.write(".bashrc")
     box.mkdir("out")
     report = box.reported(plant("out/.envrc"), *L6, "--read", ".", "--write", "out")
-    assert list(taken(box, report)) == ["out/.envrc"]
-
-
-def test_the_next_launch_finishes_after_a_killed_one(box):
-    box.write(".bashrc")
-    with box.running(f"{plant('.vscode/tasks.json')}; echo ready; read _", *L6) as process:
-        process.kill()
-        process.wait()
-    assert box.files() == [".bashrc", ".vscode", ".vscode/tasks.json"]
-    wait_until(lambda: "quarantined" in box.attempt("true").stderr, "a launch recovers")
-    assert box.files() == [".bashrc"]
-
-
-def test_a_folder_is_quarantined_across_filesystems(box):
-    state = Path(tempfile.mkdtemp(dir="/dev/shm"))
-    try:
-        if state.stat().st_dev == box.workspace.stat().st_dev:
-            pytest.skip("there is no second filesystem")
-        shutil.chown(state, box.uid)
-        script = f"{plant('.claude/a/b', '.zed/big')}; ln -s a .claude/l; truncate -s 1G .zed/big"
-        kept = taken(box, box.reported(script, *L6, env={"XDG_STATE_HOME": str(state)}))
-        assert state in kept[".claude"].parents
-        assert (kept[".claude"] / "l/b").read_text() == "planted\n"
-        assert box.files() == [kept[".zed"].name, f"{kept['.zed'].name}/big"]
-    finally:
-        remove(state)
+    assert list(held_in(box, report)) == ["out/.envrc"]
 
 
 @pytest.mark.parametrize(
@@ -209,10 +184,11 @@ def test_the_record_hears_of_it_while_the_run_goes_on(box, level, script, path):
     with box.running(f"{script}; echo ready; read _", *flags) as process:
         wait_until(lambda: "protected-path" in path_of(box).read_text(), "it is in the record")
         process.communicate("\n", SECONDS)
-    assert gist_of(box, "protected-path") == [("protected-path", path, True)]
+    [(_, subject, is_denied)] = gist_of(box, "protected-path")
+    assert subject.startswith(path) and is_denied
 
 
-def test_the_record_hears_of_a_git_hook_when_the_run_ends(user_box):
+def test_the_record_hears_of_a_git_hook(user_box):
     user_box.inside("git init -q .; touch .git/hooks/pre-push", "--target", "L3:3/L7:2")
     assert gist_of(user_box, "protected-path") == [("protected-path", ".git/hooks/pre-push", True)]
 

@@ -1,13 +1,9 @@
 """Git's files are read by confined helpers, and one that is taken over or dies gains nothing."""
 
-import os
-import signal
-
 import pytest
-from box import CANARY, await_descendant, memory_of
+from box import CANARY, memory_of
 
-REFUSED, FAILED = 125, 137
-UNCHECKED = "the workspace was not checked"
+REFUSED = 125
 
 
 def hostile(box, orders, script="true"):
@@ -69,43 +65,7 @@ def test_nothing_runs_if_the_pre_run_scan_ends_early(repository):
     assert not (repository.workspace / "ran").exists()
 
 
-@pytest.mark.parametrize(
-    "orders",
-    [
-        ["quarantine", "{home}", "kept"],
-        ["quarantine", "{workspace}", "../kept"],
-        ["quarantine", "{workspace}/..", "kept"],
-        ["quarantine", "{workspace}/.git", "config", "[core] pager = x"],
-        ["quarantine", "{workspace}", "file", "replaced"],
-        ["open-up", "{home}"],
-    ],
-)
-def test_the_post_run_scan_can_change_nothing_else(repository, orders):
-    box = repository
-    box.write("../kept")
-    watched = [box.home / "kept", box.workspace / ".git/config", box.workspace / "file"]
-    before = [path.read_text() for path in watched]
-    result = hostile(box, [word.format(home=box.home, workspace=box.workspace) for word in orders])
-    assert result.returncode == FAILED and UNCHECKED in result.stderr
-    assert [path.read_text() for path in watched] == before
-
-
-def test_the_post_run_scan_cannot_reach_through_a_link(repository):
-    box = repository
-    box.write("../kept")
-    result = hostile(box, ["quarantine", box.workspace / "up", "kept"], "ln -s .. up")
-    assert "cannot be moved" in result.stderr and (box.home / "kept").exists()
-
-
-def test_a_run_fails_if_its_post_run_scan_is_killed(repository):
-    with repository.running("echo ready; read _") as run:
-        os.kill(await_descendant(run.pid, "astbox-postrun"), signal.SIGKILL)
-        _, errors = run.communicate("\n")
-    assert run.returncode == FAILED and UNCHECKED in errors
-    assert f"check {repository.workspace} before you use the workspace" in errors
-
-
-def test_a_vast_configuration_does_not_end_the_post_run_scan(user_box):
+def test_a_vast_configuration_does_not_end_the_broker(user_box):
     box = user_box
     box.write("vast", f'[color "{"x" * 400_000}"]\n' + "a\n" * 200_000)
     report = box.reported("git init -q new; cp vast new/.git/config; : > new/.git/hooks/pre-push")

@@ -1,9 +1,8 @@
 """Git can rewrite its configuration inside, and only what is harmless reaches the host's file."""
 
-from errno import EACCES, EBUSY
-
 import pytest
 from box import CANARY, warnings_in
+from held import held_in
 
 URL = "https://example.com/project.git"
 OTHER = "https://example.org/other.git"
@@ -45,7 +44,7 @@ def test_branches_are_renamed_tracked_and_deleted(clone):
     text = config_of(clone)
     assert "[pull]\n# a note\n  ff=only ; why\n" in text and text.count("[branch") == 2
     after = (clone.workspace / ".git/config").stat()
-    assert (after.st_ino, after.st_mode, after.st_uid) == (before.st_ino, before.st_mode, clone.uid)
+    assert (after.st_mode, after.st_uid) == (before.st_mode, clone.uid)
     assert not list(clone.workspace.glob(".git/*.lock"))
 
 
@@ -81,50 +80,59 @@ def test_submodules_are_set_up_and_updated(repository):
         f"git config remote.{URL}.url {OTHER}",
         "git config remote.new.url 'ext::sh -c id'",
         "git config submodule.new.update '!id'",
-        "cd /dev/git; mkfifo new; mv -f new 0",
-        "cd /dev/git; ln -sf /etc/gitconfig 0",
-        "cd /dev/git; seq -f '[branch \"%g\"] merge=x' 20000 > new; mv -f new 0",
-        "touch .git/config.lock; git branch -m trunk",
+        "ln -sf /etc/gitconfig .git/config",
+        "seq -f '[branch \"%g\"] merge=x' 20000 >> .git/config",
+        "echo '[' >> .git/config",
     ],
 )
-def test_anything_else_works_inside_and_is_reported_as_not_kept(user_box, script):
+def test_anything_else_works_inside_and_is_held(user_box, script):
     box = make_clone(user_box)
     before = config_of(box)
-    assert "kept" in warnings_of(box, script)
+    report = box.reported(script)
+    assert (report["run"]["exit_code"], list(held_in(box, report))) == (0, [".git/config"])
     assert config_of(box) == before
 
 
 def test_two_runs_cannot_send_a_push_elsewhere(clone):
     clone.inside(f"git remote add new {OTHER}")
     clone.inside("git branch -qm trunk; git config branch.trunk.remote new")
-    assert clone.run("git", "config", "branch.trunk.remote").stdout == ""
+    assert clone.run("git", "config", "branch.trunk.remote").stdout == "origin\n"
 
 
 def test_a_new_origin_is_kept_only_where_there_is_no_remote(repository):
     box = repository
     assert "added" in warnings_of(box, f"git remote add origin {URL}")
     box.outside("git remote rename origin upstream")
-    assert "not kept" in warnings_of(box, f"git remote add origin {OTHER}")
+    assert held_in(box, box.reported(f"git remote add origin {OTHER}"))
     assert box.outside("git remote") == "upstream\n"
 
 
-def test_the_link_cannot_be_got_round(clone):
+def test_a_worktrees_own_configuration_cannot_send_a_push_elsewhere(clone):
+    script = f"git sparse-checkout set src; git config --worktree remote.origin.pushurl {OTHER}"
+    assert list(held_in(clone, clone.reported(script))) == [".git/config.worktree"]
+    assert (
+        clone.outside("git remote get-url --push origin; git sparse-checkout list")
+        == f"{URL}\nsrc\n"
+    )
+
+
+def test_a_remote_that_the_run_added_can_be_removed_again(clone):
     before = config_of(clone)
-    clone.assert_fails("echo >> .git/config", error=EACCES)
-    for script in ("rm -f .git/config", "touch a; mv -f a .git/config"):
-        clone.assert_fails(script, error=EBUSY)
+    warnings_of(clone, f"git remote add fork {OTHER}; git remote remove fork")
     assert config_of(clone) == before
 
 
 def test_a_token_stays_outside_and_in_the_hosts_file(clone):
     clone.outside(f"git remote set-url origin https://ada:{CANARY}@example.com/project.git")
-    assert CANARY not in clone.inside("git branch -m trunk; cat .git/config /dev/git/*")
+    assert CANARY not in clone.inside("git branch -m trunk; cat .git/config")
     assert CANARY in config_of(clone) and '"trunk"' in config_of(clone)
 
 
-def test_a_hidden_configuration_has_no_copy(clone):
-    assert URL in clone.inside("cat /dev/git/*")
-    assert URL not in clone.attempt("cat .git/config /dev/git/*", "--hide", ".git/config").stdout
+def test_a_hidden_configuration_cannot_be_read_or_changed(clone):
+    before = config_of(clone)
+    script = "git config user.name Other || cat .git/config"
+    assert URL not in clone.attempt(script, "--hide", ".git/config").stdout
+    assert config_of(clone) == before
 
 
 def test_what_the_host_changed_meanwhile_stays(clone):
