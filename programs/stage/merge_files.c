@@ -116,14 +116,13 @@ static void merge_contents(struct review *review, struct change *change, const s
         review_land_content(review, change, mode, &sides->host);
         return;
     }
-    bool is_gits =
-        path_within_any(change->path, &review->stage->gitdirs) && !strstr(change->path, "/info/");
+    bool is_gits = (strstr(change->path, "/.git/") ||
+                    path_within_any(change->path, &review->stage->gitdirs)) &&
+                   !strstr(change->path, "/info/");
     int conflicts = is_gits ? -1 : merge_text(&review->scratch, sides, &text);
     if (conflicts == 0) {
-        change->progress = PROGRESS_PENDING;
+        change->note = "merged with the host's edits";
         review_land_content(review, change, mode, &text);
-        if (change->progress == PROGRESS_PENDING)
-            change->note = "merged with the host's edits";
     } else if (conflicts > 0 && review->options.resolution != RESOLVE_OVERWRITE) {
         change->merged = scratch_add_result(&review->scratch, &text);
         change->after = mode;
@@ -152,24 +151,6 @@ static void try_to_merge(struct review *review, struct change *change)
     }
 }
 
-static bool is_taken(const struct review *review, const char *path)
-{
-    struct stat status;
-    return lstat(path, &status) == 0 || changes_find(&review->changes, path);
-}
-
-static void put_aside(struct review *review, struct change *change, enum aside side)
-{
-    const char *dir = path_parent(review->pool, change->path);
-    const char *name = NULL;
-    change->aside = side;
-    while (name = change_aside_name(review->pool, review->stage, change),
-           is_taken(review, path_join(review->pool, dir, name)))
-        change->aside_number++;
-    change->note = pool_format(review->pool, "the %s version is kept beside it, as %s",
-                               side == ASIDE_HOST ? "host's" : "run's", name);
-}
-
 static void resolve(struct review *review, struct change *change)
 {
     bool overwrites = review->options.resolution == RESOLVE_OVERWRITE;
@@ -184,7 +165,7 @@ static void resolve(struct review *review, struct change *change)
     if (change->merged)
         change->note = "it has conflict markers";
     else if (host && !S_ISDIR(host))
-        put_aside(review, change, overwrites ? ASIDE_HOST : ASIDE_STAGED);
+        review_put_aside(review, change, overwrites ? ASIDE_HOST : ASIDE_STAGED);
 }
 
 /* In a kept home the last to write wins, as between any two runs that share it. */

@@ -24,6 +24,7 @@ struct merger {
     bool host_changed;
     struct buf removals, additions; /* for `update-index --index-info` */
     const char *conflict;
+    const char *reverted; /* a path whose change by the host the run's commit lacks */
 };
 
 static void merger_free(struct merger *merger)
@@ -116,10 +117,13 @@ static void merge_entry(struct merger *merger, const char *path)
     struct entry host = take(&merger->host, path);
     merger->run_changed |= !is_same(staged, base);
     merger->host_changed |= !is_same(host, base);
-    if (is_same(staged, base) || is_same(staged, host))
-        return;
     bool run_wins =
         merge->follows_run && merge->run_moved && !streq(merge->run.commit, merge->host.commit);
+    if (run_wins && merge->host_moved && !merger->reverted && is_same(staged, base) &&
+        !is_same(host, base) && host_committed(merger, path))
+        merger->reverted = path;
+    if (is_same(staged, base) || is_same(staged, host))
+        return;
     if (!run_wins && (!is_same(host, base) || (merge->host_moved && host_committed(merger, path))))
         return;
     if (!is_same(host, base) && host.length > 0 && !has_other_copy(merger, path))
@@ -205,30 +209,60 @@ static bool write_index(struct merger *merger, struct change *change)
     return true;
 }
 
+/* A run that has an index of its own, and only then sees the host's new commit, commits on top of
+ * that without its changes. */
+static void land_merged(struct merger *merger, struct change *change)
+{
+    struct review *review = merger->review;
+    const char *lack =
+        merger->reverted
+            ? pool_format(review->pool, "the run's commit lacks the host's change to %.200s",
+                          merger->reverted)
+            : NULL;
+    if (merger->conflict || (lack && review->options.resolution == RESOLVE_NOTHING)) {
+        review_refuse(change, merger->conflict ? merger->conflict : lack);
+        change->can_be_resolved = !merger->conflict;
+        return;
+    }
+    if (!merger->host_changed && !merger->merge->host_moved)
+        review_land(review, change);
+    else if (merger->removals.length == 0)
+        review_skip(change, NULL);
+    else if (!write_index(merger, change))
+        review_refuse(change, "the host changed it, and git could not merge the two");
+    if (lack)
+        change->note = pool_format(review->pool, "%s, which is left added for you to commit", lack);
+}
+
+/* With no base or no git, one index must do, and it is that of the side that has moved. */
+static void choose_side(struct review *review, const struct checkout_merge *merge,
+                        struct change *change)
+{
+    enum resolution resolution = review->options.resolution;
+    if (merge->host_moved && merge->run_moved) {
+        review_refuse(change, "the host has committed since, and the two cannot be merged");
+    } else if (merge->host_moved || (resolution == RESOLVE_MARK && !merge->run_moved)) {
+        review_skip(change, "it stays as the host has it");
+    } else if (resolution != RESOLVE_NOTHING) {
+        review_land(review, change);
+        if (change->reviewed.mode)
+            review_put_aside(review, change, ASIDE_HOST);
+    }
+}
+
 void index_merge(struct history *history, const struct checkout_merge *merge, struct change *change)
 {
-    struct review *review = history->review;
-    SCOPED(merger_free) struct merger merger = {review, .merge = merge};
+    SCOPED(merger_free) struct merger merger = {history->review, .merge = merge};
+    SCOPED(indexes_free) struct indexes indexes = {0};
     if (!change_is_open(change) || change->hold ||
         (change->progress == PROGRESS_PENDING && !merge->host_moved))
         return;
-    SCOPED(indexes_free) struct indexes indexes = {0};
-    if (read_indexes(history, change, &indexes) && compare(&merger, &indexes)) {
-        if (!merger.run_changed) {
-            change->progress = PROGRESS_LANDED;
-            change->conflict = NULL;
-        } else if (merger.conflict) {
-            review_refuse(change, merger.conflict);
-        } else if (!merger.host_changed && !merge->host_moved) {
-            review_land(review, change);
-        } else if (merger.removals.length == 0) {
-            review_skip(change, NULL);
-        } else if (!write_index(&merger, change)) {
-            review_refuse(change, "the host changed it, and git could not merge the two");
-        }
-    } else if (merge->host_moved && !merge->run_moved) {
-        review_skip(change, "the host has committed since, so its index stays");
-    } else if (merge->host_moved) {
-        review_refuse(change, "the host has committed since, and the two cannot be merged");
+    if (!read_indexes(history, change, &indexes) || !compare(&merger, &indexes)) {
+        choose_side(history->review, merge, change);
+    } else if (merger.run_changed) {
+        land_merged(&merger, change);
+    } else {
+        change->progress = PROGRESS_LANDED;
+        change->conflict = NULL;
     }
 }

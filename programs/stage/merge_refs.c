@@ -201,15 +201,12 @@ static void write_ref(struct history *history, const char *name, const char *val
     struct change *change = review_change_at(history->review, path_of(history, name));
     SCOPED(buf_free) struct buf text = {0};
     buf_format(&text, "%s\n", value);
-    const char *path = change->path;
+    change->note = note;
     if (!*refs_get(&history->host, name) && is_blocked(history, name)) {
         review_refuse(change, "the host has a ref whose name is in the way");
         return;
     }
     review_land_content(history->review, change, mode_of_files(history), &text);
-    change = changes_find(&history->review->changes, path);
-    if (change)
-        change->note = note;
 }
 
 const char *refs_add_beside(struct history *history, const char *name, const char *side,
@@ -229,6 +226,13 @@ const char *refs_add_beside(struct history *history, const char *name, const cha
     return starts_with(beside, "refs/heads/") ? beside + strlen("refs/heads/") : beside;
 }
 
+static void keep_hosts(struct history *history, const char *name, const char *note)
+{
+    struct change *change = review_change_at(history->review, path_of(history, name));
+    change->progress = PROGRESS_SKIPPED;
+    change->note = note;
+}
+
 static void land_diverged(struct history *history, const struct moved_ref *ref)
 {
     struct review *review = history->review;
@@ -245,13 +249,10 @@ static void land_diverged(struct history *history, const struct moved_ref *ref)
     const char *note =
         pool_format(review->pool, "the %s commits are on %s; 'git merge %s' joins them",
                     takes_run ? "host's" : "run's", beside, beside);
-    if (takes_run) {
+    if (takes_run)
         write_ref(history, ref->name, ref->run, note);
-        return;
-    }
-    struct change *change = review_change_at(review, path);
-    change->progress = PROGRESS_SKIPPED;
-    change->note = note;
+    else
+        keep_hosts(history, ref->name, note);
 }
 
 static void delete_refs(struct history *history, const strings *names)
@@ -274,6 +275,25 @@ static void delete_refs(struct history *history, const strings *names)
                         mode_of_files(history), &text);
 }
 
+/* The host may have deleted a branch that the run built on, and pruned its commits. */
+static bool lacks_commits(struct history *history)
+{
+    static const char *const words[] = {"rev-list", "--quiet", "--stdin", NULL};
+    struct review *review = history->review;
+    SCOPED(buf_free) struct buf range = {0};
+    list_each(ref, history->moved) {
+        if (!starts_with(ref->name, "refs/heads/") || !*ref->run ||
+            starts_with(ref->run, REF_IS_SYMBOLIC))
+            continue;
+        buf_format(&range, "%s\n", ref->run);
+        if (*ref->host && !starts_with(ref->host, REF_IS_SYMBOLIC))
+            buf_format(&range, "^%s\n", ref->host);
+    }
+    return range.length > 0 && scratch_borrow(&review->scratch, history->repository) &&
+           !review_find(review, history->repository->common, "shallow") &&
+           scratch_git(&review->scratch, words, &range, NULL) > 0;
+}
+
 /* The host's refs stay packed or loose as they are, and each new value is written as a loose one.
  */
 static void land_by_value(struct history *history)
@@ -291,8 +311,14 @@ static void land_by_value(struct history *history)
             write_ref(history, ref->name, ref->result, NULL);
         else if (!streq(ref->result, ref->host))
             list_add(review->pool, deleted, ref->name);
+        else if (ref->result != ref->run)
+            keep_hosts(history, ref->name, "it stays as the host has it");
     }
     delete_refs(history, &deleted);
+    if (lacks_commits(history))
+        review_refuse(
+            review_change_at(review, path_of(history, "refs")),
+            "the run's commits follow some that the host no longer has; fetch those again");
 }
 
 void refs_land(struct history *history)

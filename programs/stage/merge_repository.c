@@ -301,13 +301,35 @@ static bool is_deleted(const struct review *review, const char *gitdir)
     return (head && !head->after) || lstat(gitdir, &status) < 0;
 }
 
+/* What the host has added to a git directory is no use without the rest, so that goes whole or not
+ * at all. */
+static void check_deletion(struct review *review, const char *gitdir)
+{
+    change_list changes = changes_beneath(&review->changes, gitdir);
+    struct change *index = review_find(review, gitdir, "index");
+    SCOPED(base_free) struct base base = {0};
+    SCOPED(buf_free) struct buf host = {0};
+    list_each(change, changes)
+        change->can_be_resolved = false;
+    if (index && index->conflict && !index->after &&
+        base_read(review->stage, BASE_FILE, index->path, &base) == 0 &&
+        host_read(index->path, GIT_INDEX_MAX_BYTES, &host) == 0 &&
+        git_indexes_agree(&base.content, &host))
+        review_land(review, index);
+}
+
 void merge_repository(struct review *review, const checkout_list *checkouts)
 {
     struct history history = {review, .repository = checkouts->items};
     const char *common = history.repository->common;
     change_list changes = changes_beneath(&review->changes, common);
-    if (changes.count == 0 || !selection_has(&review->options.selection, changes.items) ||
-        is_deleted(review, common))
+    if (changes.count == 0 || !selection_has(&review->options.selection, changes.items))
+        return;
+    list_each(checkout, *checkouts) {
+        if (is_deleted(review, checkout->gitdir))
+            check_deletion(review, checkout->gitdir);
+    }
+    if (is_deleted(review, common))
         return;
     refs_load(&history);
     if (history.knows_refs)

@@ -56,7 +56,6 @@ static void make_pending(struct change *change)
     change->progress = PROGRESS_PENDING;
     change->conflict = NULL;
     change->is_final = false;
-    change->note = NULL;
 }
 
 /* Returns the mode that DIR will have, or 0 if something else is there. What it derives goes in
@@ -77,6 +76,7 @@ static mode_t provide_dir(struct review *review, const char *top, const char *di
     if (host.after && listed) {
         listed->after = host.after;
         listed->before.mode = 0;
+        listed->note = NULL;
         make_pending(listed);
     } else if (host.after) {
         list_add(review->pool, *made, host);
@@ -110,6 +110,24 @@ void review_land_content(struct review *review, struct change *change, mode_t mo
     change->after = mode;
     change->merged = scratch_add_result(&review->scratch, content);
     review_land(review, change);
+}
+
+static bool is_taken(const struct review *review, const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 || changes_find(&review->changes, path);
+}
+
+void review_put_aside(struct review *review, struct change *change, enum aside side)
+{
+    const char *dir = path_parent(review->pool, change->path);
+    const char *name = NULL;
+    change->aside = side;
+    while (name = change_aside_name(review->pool, review->stage, change),
+           is_taken(review, path_join(review->pool, dir, name)))
+        change->aside_number++;
+    change->note = pool_format(review->pool, "the %s version is kept beside it, as %s",
+                               side == ASIDE_HOST ? "host's" : "run's", name);
 }
 
 /* A directory may have been derived several times. */

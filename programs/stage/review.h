@@ -33,6 +33,8 @@ void review_land(struct review *review, struct change *change);
 /* The same, but as a file with CONTENT and MODE. */
 void review_land_content(struct review *review, struct change *change, mode_t mode,
                          const struct buf *content);
+/* SIDE is kept beside the other, under a name that is free. */
+void review_put_aside(struct review *review, struct change *change, enum aside side);
 /* The change at PATH. If there is none, one is derived, which lasts until the next call. */
 struct change *review_change_at(struct review *review, const char *path);
 /* The change at DIR/NAME, or NULL. */

@@ -49,14 +49,16 @@ bool saver_was_covered(const struct saver *saver, const char *path)
 
 int read_unchanged(const char *path, size_t limit, int64_t since_ns, struct base *base)
 {
-    SCOPED_FD fd = fd_open_beneath(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
+    if (lstat(path, &status) < 0)
         return -1;
+    /* A secret that has just appeared must not be opened, or the monitor would report a leak. */
     errno = EINVAL;
     if (!S_ISREG(status.st_mode) || (size_t)status.st_size > limit ||
-        changed_since(&status, since_ns) || fd_read_all(fd, limit, &base->content) < 0 ||
-        fstat(fd, &status) < 0)
+        changed_since(&status, since_ns))
+        return -1;
+    SCOPED_FD fd = fd_open_beneath(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0 || fd_read_all(fd, limit, &base->content) < 0 || fstat(fd, &status) < 0)
         return -1;
     base->mode = status.st_mode;
     errno = ESTALE;

@@ -1,6 +1,7 @@
 #include "programs/stage/scratch.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -155,6 +156,9 @@ static int run_command(void *data, int channel)
         if (dup2(command->streams[stream], stream) < 0)
             helper_give_up();
     }
+    if (setrlimit(RLIMIT_FSIZE, &(struct rlimit){MAX_OUTPUT_BYTES, MAX_OUTPUT_BYTES}) < 0 &&
+        errno != EPERM)
+        helper_give_up();
     git_exec(command->scratch->git, command->scratch->repository.gitdir, "index", command->words);
 }
 

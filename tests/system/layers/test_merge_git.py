@@ -1,5 +1,8 @@
 """What a staged run did with git lands beside what the host has done with it."""
 
+import os
+import random
+
 import pytest
 from box import CANARY
 from staged import CAPPED, STAGED, apply, assert_conflicts, stages
@@ -163,6 +166,42 @@ def test_the_runs_index_does_not_revert_the_hosts_commit(box):
     assert box.outside("git status -s") == "A  new\n"
 
 
+def test_a_commit_from_an_index_that_missed_the_hosts_commit_is_a_conflict(box):
+    """The overlay shows the host's new branch only if the run has not yet looked at it."""
+    script = """cp .git/index /tmp; echo ready; read line
+                cp /tmp/index .git; echo > run; git add run; git commit -qm run"""
+    with box.running(script, *STAGED) as process:
+        box.outside(commit("host"))
+        process.communicate("\n")
+    assert "lacks the host's change to host" in assert_conflicts(box, [".git/index"])
+    apply(box, "--merge", "last")
+    assert box.outside("git status -s") == "A  host\nM  text\n"
+
+
+@pytest.mark.parametrize("option", ["--merge", "--overwrite"])
+def test_an_index_that_cannot_be_merged_is_never_left_behind(box, option):
+    box.inside(commit("run"), *STAGED)
+    box.outside("echo > added; git add added")
+    result = box.astbox("apply", option, "last", env={"PATH": str(box.programs)})
+    assert (result.returncode, "index.host-" in result.stderr) == (0, True), result.stderr
+    assert box.outside("git status -s") == "?? added\n"
+
+
+def test_commits_whose_parents_the_host_has_pruned_do_not_land(box):
+    box.outside(f"git switch -qc old; {commit('old')}; git switch -q main")
+    box.inside(f"git switch -qc new old; {commit('run')}", *STAGED)
+    box.outside("git branch -qD old; git reflog expire --expire=now --all; git gc -q --prune=now")
+    assert_conflicts(box, [".git/refs"])
+
+
+def test_a_repository_that_the_host_has_used_is_not_half_deleted(box):
+    box.inside("rm -rf .git/HEAD .git/objects .git/refs .git/index", *STAGED)
+    box.outside(commit("host"))
+    for option in ("--merge", "--overwrite"):
+        assert box.astbox("apply", option, "last").returncode == 1
+    assert_clean(box, "main")
+
+
 def test_a_repository_with_sha256(user_box):
     user_box.write("text", LINES)
     user_box.outside(f"git init -q -b main --object-format=sha256; {commit('first')}")
@@ -294,3 +333,43 @@ def test_a_pointer_that_git_would_not_write_is_barred(box, path):
     box.inside(f"git worktree add -q w; {POINTERS[path]}", *STAGED)
     assert f"held back {path}: " in apply(box)
     assert not (box.workspace / path).exists()
+
+
+def random_work(chance, who):
+    """Each step makes a file or a branch of its own, so a revert would show as a deletion."""
+    steps = [
+        "echo {0} > {0}; git add {0}; git commit -qm {0}",
+        "echo {0} > {0}; git add {0}; git commit -qm {0}",
+        "echo {0} > {0}; git add {0}",
+        "echo {0} > {0}",
+        "git switch -qc to/{0}",
+        "git switch -q main",
+        "git switch -q shared",
+        "git tag at/{0}",
+        "git gc -q",
+        "touch file; git status -s > /dev/null",
+    ]
+    chosen = chance.choices(steps, k=chance.randrange(1, 7))
+    names = [f"{who}{number}" for number in range(len(chosen))]
+    made = [name for name, step in zip(names, chosen, strict=True) if "echo" in step]
+    return "; ".join(map(str.format, chosen, names)), made
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ASTBOX_TEST_SEEDS", "6"))))
+def test_no_work_is_lost_or_reverted(box, seed):
+    chance = random.Random(seed)
+    box.outside(f"git branch shared; {chance.choice(['true', 'git gc -q'])}")
+    (run, runs), (host, hosts) = random_work(chance, "run"), random_work(chance, "host")
+    with box.running(
+        f"set -e; {run}; echo ready; read line", *chance.choice([STAGED, CAPPED])
+    ) as process:
+        box.outside(host if seed % 2 else "true")
+        process.communicate("\n")
+    box.outside("true" if seed % 2 else host)
+    if box.astbox("apply", "last").returncode:
+        apply(box, chance.choice(["--merge", "--overwrite"]), "last")
+    box.outside("git fsck --no-dangling; git reflog --all")
+    assert box.outside("git diff HEAD --name-only --diff-filter=DM; git diff --name-only") == ""
+    kept = box.outside("ls; git log --all --format= --name-only").split()
+    assert {*runs, *hosts} <= set(kept)
+    assert stages(box) == []
