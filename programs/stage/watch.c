@@ -24,6 +24,11 @@ enum {
     AWAITED_REPOSITORIES = 8,
     AWAITED_INDEX_BYTES = 64 * 1024,
     MAX_DIRTY_FILES = 1000,
+    /* Of what git does not track, so many small files are saved in case the host changes one first.
+     */
+    MAX_UNTRACKED_FILES = 300,
+    MAX_UNTRACKED_BYTES = 128 * 1024,
+    MAX_UNTRACKED_DIRS = 1000,
     MAX_WATCHES = 8192,
     ENTRIES_BETWEEN_EVENTS = 512,
     RESCAN_MS = 1000, /* where inotify has failed */
@@ -213,6 +218,58 @@ static void save_checkout(struct watcher *watcher, const struct git_repository *
     (void)base_write(watcher->stage, BASE_CLEAN, checkout->worktree, checkout->worktree, &clean);
 }
 
+struct untracked {
+    struct watcher *watcher;
+    size_t tree;
+    const char *worktree; /* may be NULL */
+    git_index index;
+    size_t files, dirs;
+};
+
+static int visit_untracked(void *data, struct walk_dir *dir)
+{
+    struct untracked *search = data;
+    struct watcher *watcher = search->watcher;
+    take_events(watcher);
+    (void)walk_list(dir);
+    listing_each(entry, dir->listing.data, dir->listing.length) {
+        SCOPED(pool_free) struct pool pool = {0};
+        const char *path = path_join(&pool, dir->path, entry->name);
+        struct stat status;
+        if (entry->type == DT_DIR && !streq(entry->name, ".git") &&
+            search->dirs++ < MAX_UNTRACKED_DIRS)
+            (void)walk_descend(dir, entry->name);
+        if (entry->type != DT_REG ||
+            (search->worktree &&
+             git_index_find(&search->index, path_beneath(path, search->worktree))))
+            continue;
+        if (search->files++ == MAX_UNTRACKED_FILES)
+            return -1;
+        if (lstat(path, &status) == 0 && status.st_size <= MAX_UNTRACKED_BYTES)
+            (void)saver_save(&watcher->saver, search->tree, path, false);
+    }
+    return 0;
+}
+
+/* Those nearest the top of the workspace, which are the ones that people edit. */
+static void save_untracked(struct watcher *watcher, const checkout_list *all)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    const char *top = watcher->stage->workspace;
+    const struct git_repository *checkout = checkouts_holding(all, top);
+    struct untracked search = {watcher, .tree = stage_tree_of(watcher->stage, top)};
+    if (search.tree == SIZE_MAX)
+        return;
+    if (checkout) {
+        search.worktree = checkout->worktree;
+        search.index = git_index_read(&pool, NULL, path_join(&pool, checkout->gitdir, "index"),
+                                      checkout_hash_size(checkout));
+    }
+    struct walk walk = {AT_FDCWD, visit_untracked, &search, .is_breadth_first = true};
+    (void)walk_add(&walk, top);
+    (void)walk_tree(&walk);
+}
+
 /* Until the command starts, whatever the host has is the base, however new it is. Returns where in
  * ALL it stopped. */
 static size_t save_awaited(struct watcher *watcher, const checkout_list *all)
@@ -258,6 +315,7 @@ int stage_bases_main(void *data, int channel)
     if (stage_send_changes(channel, 0, (change_list){0}, &err) != 0)
         return 1;
     save_others(watcher, &all, next);
+    save_untracked(watcher, &all);
 
     for (int64_t rescan_ms = 0;;) {
         take_events(watcher);

@@ -268,8 +268,11 @@ static const char *read_for_patch(const void *data, size_t index, struct patch_f
     file->after.mode = change_has_content(change) ? change->after : 0;
     file->needs_review = change->hold == HOLD_PROTECTED;
     if ((file->before.mode && place_read(host, PATCH_MAX_FILE_BYTES, &file->before.content) < 0) ||
-        (file->after.mode && place_read(staged, PATCH_MAX_FILE_BYTES, &file->after.content) < 0))
-        return strerror(errno);
+        (file->after.mode && place_read(staged, PATCH_MAX_FILE_BYTES, &file->after.content) < 0)) {
+        if (!reviewed->stage->is_running || (errno != ENOENT && errno != EBADF))
+            return strerror(errno);
+        file->before.mode = file->after.mode = 0; /* it has gone since it was listed */
+    }
     return NULL;
 }
 

@@ -23,9 +23,9 @@ static json_t *json_counts(struct change_counts counts)
 
 json_t *report_of_stage(const struct stage *stage, const struct change_counts *counts)
 {
-    return json_pack("{so so sb so}", "folder", json_text(stage->dir), "trees",
-                     json_texts(&stage->trees), "in_memory", stage->in_memory, "counts",
-                     counts ? json_counts(*counts) : json_null());
+    return json_pack("{so so so sb so}", "id", json_text(stage->id), "folder",
+                     json_text(stage->dir), "trees", json_texts(&stage->trees), "in_memory",
+                     stage->in_memory, "counts", counts ? json_counts(*counts) : json_null());
 }
 
 static struct change_row row_of(const void *data, size_t index)

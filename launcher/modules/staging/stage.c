@@ -26,6 +26,7 @@
 #define HOME "home="
 #define SINCE "since="
 #define LAST "last"
+#define OLD_LAYERS "layers.old"
 #define NEXT_CHANGES "changes.next"
 
 enum {
@@ -194,14 +195,26 @@ int stage_store_changes(const struct stage *stage, const change_list *changes, s
     return 0;
 }
 
+/* NFS can exchange nothing. */
+static int replace_layers(int dir)
+{
+    if (renameat(dir, STAGE_SAVING, dir, STAGE_LAYERS) == 0 ||
+        renameat2(dir, STAGE_SAVING, dir, STAGE_LAYERS, RENAME_EXCHANGE) == 0)
+        return 0;
+    if (errno != EINVAL || renameat(dir, STAGE_LAYERS, dir, OLD_LAYERS) < 0 ||
+        renameat(dir, STAGE_SAVING, dir, STAGE_LAYERS) < 0)
+        return -1;
+    stage_remove_entry(dir, OLD_LAYERS);
+    return 0;
+}
+
 /* All that needs room on the disk comes before the exchange. */
 int stage_take_saved(const struct stage *stage, const change_list *changes, struct error *err)
 {
     int fd = stage->fd;
     int result = changes_store(stage, NEXT_CHANGES, changes, err);
-    if (result == 0 && ((renameat(fd, STAGE_SAVING, fd, STAGE_LAYERS) < 0 &&
-                         renameat2(fd, STAGE_SAVING, fd, STAGE_LAYERS, RENAME_EXCHANGE) < 0) ||
-                        renameat(fd, NEXT_CHANGES, fd, STAGE_CHANGES_FILE) < 0))
+    if (result == 0 &&
+        (replace_layers(fd) < 0 || renameat(fd, NEXT_CHANGES, fd, STAGE_CHANGES_FILE) < 0))
         result = fail_errno(err, "cannot write in %s", stage->dir);
     if (result == 0)
         (void)unlinkat(fd, STAGE_EARLIER_FILE, 0);

@@ -62,11 +62,8 @@ def test_an_edit_after_the_run_merges(box, state, flags):
 @pytest.mark.parametrize("state", STATES)
 def test_an_edit_during_the_run_merges(user_box, state, flags):
     box = user_box
-    box.mkdir("deep/er")
-    box.workspace /= "deep/er"
     prepare(box, state)
-    script = f"cd deep/er; {RUN_EDIT}; echo ready; read line"
-    with box.running(script, *flags, cwd=box.workspace.parents[1]) as process:
+    with box.running(f"{RUN_EDIT}; echo ready; read line", *flags) as process:
         await_base(box, LINES)
         box.outside(HOST_EDIT)
         process.communicate("\n")
@@ -81,19 +78,40 @@ READ_THEN_WRITE = (
 
 @pytest.mark.parametrize("script", [f"echo ready; read line; {RUN_EDIT}", READ_THEN_WRITE])
 @pytest.mark.parametrize("state", STATES)
-def test_an_edit_before_the_runs_own_merges_only_on_a_known_base(user_box, state, script):
+def test_an_edit_before_the_runs_own_merges(user_box, state, script):
     box = user_box
     prepare(box, state)
     with box.running(script, *STAGED) as process:
+        if state in ("untracked", "outside"):
+            await_base(box, LINES)
         box.outside(HOST_EDIT)
         process.communicate("\n")
-    if state in ("clean", "dirty"):
-        apply(box)
-        assert text_of(box) == MERGED
-    else:
-        assert_conflicts(box, ["text"])
-        apply(box, "--merge", "last")
-        assert {"run", "host", ">>>>>>> staged"} <= set(text_of(box).splitlines())
+    apply(box)
+    assert text_of(box) == MERGED
+
+
+def test_with_no_base_nothing_is_merged(user_box):
+    """The file is too large to be saved before the run writes to it."""
+    box = user_box
+    box.write("text", LINES + "filler\n" * 20000)
+    with box.running(READ_THEN_WRITE, *STAGED) as process:
+        box.outside(HOST_EDIT)
+        process.communicate("\n")
+    assert_conflicts(box, ["text"])
+    apply(box, "--merge", "last")
+    assert {"run", "host", ">>>>>>> staged"} <= set(text_of(box).splitlines())
+
+
+@pytest.mark.parametrize("flags", [STAGED, CAPPED], ids=["disk", "memory"])
+def test_the_base_of_such_a_file_is_saved_when_the_run_writes_to_it(box, flags):
+    filler = "filler\n" * 20000
+    box.write("deep/er/text", LINES + filler)
+    with box.running(f"cd deep/er; {RUN_EDIT}; echo ready; read line", *flags) as process:
+        await_base(box, filler)
+        box.outside(f"cd deep/er; {HOST_EDIT}")
+        process.communicate("\n")
+    apply(box)
+    assert text_of(box, "deep/er/text") == MERGED + filler
 
 
 def test_the_commit_is_not_taken_for_the_base_of_a_dirty_file(user_box):

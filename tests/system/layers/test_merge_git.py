@@ -7,6 +7,8 @@ import pytest
 from box import CANARY
 from staged import CAPPED, STAGED, apply, assert_conflicts, stages
 
+pytestmark = pytest.mark.usefixtures("git_box")
+
 LINES = "".join(f"{number}\n" for number in range(1, 21))
 
 
@@ -17,7 +19,6 @@ def commit(name, line=1):
 @pytest.fixture
 def box(user_box):
     user_box.write("text", LINES)
-    user_box.make_repository()
     return user_box
 
 
@@ -202,13 +203,22 @@ def test_a_repository_that_the_host_has_used_is_not_half_deleted(box):
     assert_clean(box, "main")
 
 
-def test_a_repository_with_sha256(user_box):
-    user_box.write("text", LINES)
-    user_box.outside(f"git init -q -b main --object-format=sha256; {commit('first')}")
-    user_box.inside(commit("run"), *STAGED)
-    user_box.outside("echo > added; git add added")
-    apply(user_box)
-    assert user_box.outside("git status -s") == "A  added\n"
+@pytest.mark.parametrize("option", ["--object-format=sha256", "--ref-format=reftable"])
+def test_other_formats_of_repository(box, option):
+    box.outside("rm -rf .git")
+    if box.run("git", "init", "-b", "main", option).returncode:
+        pytest.skip("this git has no reftable")
+    box.outside(commit("first"))
+    box.inside(commit("run"), *STAGED)
+    box.outside("echo > added; git add added")
+    apply(box)
+    assert (box.outside("git status -s"), log(box)) == ("A  added\n", ["run", "first"])
+
+    box.inside(commit("again"), *STAGED)
+    box.outside(commit("host", 20))
+    assert box.astbox("apply", "last").returncode == 1
+    box.astbox("apply", "--merge", "last")
+    assert_clean(box, "main")
 
 
 def test_a_linked_worktree_merges_with_the_main_one(box):
