@@ -38,7 +38,7 @@ static uint64_t hash_of(const void *bytes, size_t length)
 /* mv keeps a file's time and size, even when it has to copy. */
 static uint64_t hash_of_stamp(struct stamp stamp)
 {
-    return hash_of((uint64_t[]){stamp.size, stamp.modified}, 2 * sizeof(uint64_t));
+    return hash_of(&stamp.size, sizeof stamp.size) ^ stamp.modified;
 }
 
 /* Hashes the line at *AT, without its end, and moves on to the next. */

@@ -36,12 +36,14 @@ static void spread_holds(change_list *changes)
     for (size_t i = changes->count; i-- > 0;) {
         const struct change *change = &changes->items[i];
         struct change *parent = change->hold ? changes_parent(changes, change) : NULL;
-        if (change_removes_dir(parent) && change_is_open(parent) && parent->hold < change->hold)
+        if (parent && change_removes_dir(parent) && change_is_open(parent) &&
+            parent->hold < change->hold)
             hold(parent, change->hold, "something in it is held back");
     }
     list_each(change, *changes) {
         const struct change *parent = changes_parent(changes, change);
-        if (change_makes_dir(parent) && change_is_open(change) && parent->hold > change->hold)
+        if (parent && change_makes_dir(parent) && change_is_open(change) &&
+            parent->hold > change->hold)
             hold(change, parent->hold, parent->why_held);
     }
 }
@@ -54,7 +56,7 @@ static void keep_used_dirs(change_list *changes)
         bool stays =
             change->aside || (change->progress == PROGRESS_SKIPPED && change->reviewed.mode);
         struct change *parent = stays ? changes_parent(changes, change) : NULL;
-        if (!change_removes_dir(parent) || !change_is_open(parent))
+        if (!parent || !change_removes_dir(parent) || !change_is_open(parent))
             continue;
         if (parent->after)
             review_refuse(parent, "the host changed something in it");

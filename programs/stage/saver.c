@@ -8,12 +8,17 @@
 #include "common/path.h"
 #include "programs/stage/protocol/list.h"
 
-static const struct budget text_budget = {100 * 1000, 256 * 1024 * 1024};
-static const struct budget spare_budget = {2000, 32 * 1024 * 1024};
+enum {
+    MAX_TEXT_FILES = 100 * 1000,
+    MAX_TEXT_BYTES = 256 * 1024 * 1024,
+    MAX_SPARE_FILES = 2000,
+    MAX_SPARE_BYTES = 32 * 1024 * 1024,
+};
 
 int saver_start(struct saver *saver, const struct stage *stage, struct error *err)
 {
-    *saver = (struct saver){stage, .text = text_budget, .spare = spare_budget};
+    *saver = (struct saver){stage, .text = {MAX_TEXT_FILES, MAX_TEXT_BYTES},
+                            .spare = {MAX_SPARE_FILES, MAX_SPARE_BYTES}};
     bool is_continued = faccessat(stage->fd, STAGE_EARLIER_FILE, F_OK, 0) == 0;
     return is_continued ? changes_load(stage, STAGE_EARLIER_FILE, &saver->earlier, err) : 0;
 }
