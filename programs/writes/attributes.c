@@ -46,12 +46,20 @@ static int change_size(const struct call *call, int file, mode_t type)
 {
     uint64_t limit = call->broker->rules->max_file_size;
     off_t size = (off_t)call->values[0];
-    if (size < 0 || !S_ISREG(type))
-        return answer_error(size >= 0 && S_ISDIR(type) ? EISDIR : EINVAL);
+    if (!S_ISREG(type))
+        return answer_error(S_ISDIR(type) ? EISDIR : EINVAL);
     if (limit && (uint64_t)size > limit)
         return answer_error(EFBIG);
     SCOPED_FD fd = open(handle_of(file).text, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
-    return fd < 0 ? -1 : ftruncate(fd, size);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -1;
+    /* Otherwise the close of this descriptor would be taken for the host's. */
+    struct file_state state = file_state_of(&status);
+    struct file *known = tracker_find_file(&call->broker->tracker, &state);
+    if (known && known->fd >= 0)
+        writers_add(&call->broker->tracker, known, fd);
+    return ftruncate(fd, size);
 }
 
 /* A handle to a link leads to the link itself. */
@@ -73,18 +81,6 @@ static int perform(const struct call *call, int file, mode_t type)
     default:
         return removexattr(handle.text, call->text);
     }
-}
-
-/* Most such calls are on a file that is being written, whose state is taken when it is closed. */
-static const struct file *find_open_file(struct call *call)
-{
-    struct stat status;
-    if (call->file.path || call->flags || !call->broker->tracker.open_files ||
-        call_stat_fd(call, call->file.base, &status) < 0)
-        return NULL;
-    struct file_state state = file_state_of(&status);
-    const struct file *file = tracker_find_file(&call->broker->tracker, &state);
-    return file && file->fd >= 0 ? file : NULL;
 }
 
 static enum answer change_held(struct call *call, const struct place *place)
@@ -114,13 +110,25 @@ static enum answer change_on_host(struct call *call, const struct place *place)
 /* A mode decides whether a hook runs. An owner or a time decides nothing, nor does a directory. */
 enum answer handle_attributes(struct call *call)
 {
-    const struct file *open_file = find_open_file(call);
+    if (call->operation == OP_TRUNCATE && (off_t)call->values[0] < 0)
+        return answer_error(EINVAL);
+    bool takes_descriptor = !call->file.path && !call->flags;
+    if (takes_descriptor && call_fd_is_only_a_path(call, call->file.base))
+        return answer_error(EBADF);
+    /* Most such calls are on a file that is being written, whose state is taken when it is closed.
+     */
+    const struct file *open_file =
+        takes_descriptor ? change_find_open(call, call->file.base) : NULL;
     if (open_file)
         return perform(call, open_file->fd, S_IFREG);
     SCOPED_PLACE place = PLACE_UNSET;
     enum answer answer = resolve_existing_file(call, 0, &place);
-    if (answer != ANSWER_DONE)
-        return answer;
+    if (answer != ANSWER_DONE) {
+        int code = errno;
+        open_file = change_find_open(call, place.descriptor);
+        errno = code;
+        return open_file ? perform(call, open_file->fd, S_IFREG) : answer;
+    }
     mode_t type = place.shown.st_mode;
     struct ruling ruling = policy_judge(&call->broker->policy, place.path, type, NULL);
     bool is_harmless = !S_ISREG(type) || call->operation == OP_CHOWN ||

@@ -64,6 +64,9 @@ enum answer change_end(const struct change *change, int result, bool is_new);
 /* Tells the monitor of secrets that the next event at PLACE is the command's. */
 void change_claim(const struct write_broker *broker, const struct place *place,
                   enum claim_kind kind, bool is_open);
+/* The file of the caller's descriptor FD, if the command has it open for writing; or NULL. Such a
+ * file needs no name, since it has been judged and saved. */
+struct file *change_find_open(struct call *call, int fd);
 /* Gives the broker the caller's umask. */
 int change_take_umask(struct call *call);
 

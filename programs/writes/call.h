@@ -68,6 +68,9 @@ bool call_is_write(int number);
 /* Fills in the call from its notification. Returns -1 with errno. */
 int call_read(struct call *call);
 
+/* Whether the caller's descriptor FD was opened with O_PATH. */
+bool call_fd_is_only_a_path(struct call *call, int fd);
+
 /* The rest return -1 or NULL, with errno. */
 
 /* The path of the caller's descriptor FD, or of its working directory. It may be stale. */

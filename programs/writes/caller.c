@@ -77,6 +77,14 @@ int call_stat_fd(struct call *call, int fd, struct stat *status)
     return opened < 0 ? -1 : fstat(opened, status);
 }
 
+/* The mode of its link in /proc says what a descriptor is open for. */
+bool call_fd_is_only_a_path(struct call *call, int fd)
+{
+    struct stat link;
+    return fstatat(call->callers->proc, name_of(call, fd).text, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
+           !(link.st_mode & (S_IRUSR | S_IWUSR));
+}
+
 const char *call_path_of(struct call *call, int fd)
 {
     const char *path = files_read_link(&call->pool, call->callers->proc, name_of(call, fd).text);

@@ -49,6 +49,16 @@ void change_claim(const struct write_broker *broker, const struct place *place,
         claim_post(claims, claim_key(kind, dir, place->name), is_open);
 }
 
+struct file *change_find_open(struct call *call, int fd)
+{
+    struct stat status;
+    if (fd < 0 || !call->broker->tracker.open_files || call_stat_fd(call, fd, &status) < 0)
+        return NULL;
+    struct file_state state = file_state_of(&status);
+    struct file *file = tracker_find_file(&call->broker->tracker, &state);
+    return file && file->fd >= 0 ? file : NULL;
+}
+
 /* The kernel applies it, since a default ACL takes its place. */
 int change_take_umask(struct call *call)
 {

@@ -1,5 +1,6 @@
 /* The calls that make or remove one name. */
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -72,8 +73,9 @@ static enum answer resolve_new(struct call *call, const struct operand *operand,
                                struct place *place)
 {
     enum answer answer = place_resolve(call, operand, LOOKUP_ENTRY, place);
+    /* If the name cannot be looked up, the kernel knows which of the call's faults comes first. */
     if (answer != ANSWER_DONE)
-        return answer;
+        return answer == ANSWER_FAILED && strlen(place->path) < PATH_MAX ? ANSWER_PASS : answer;
     if (!place->tree)
         return beside_check(call, place, false);
     if (place->status.st_mode || (place->has_slash && call->operation != OP_MKDIR))
@@ -118,6 +120,11 @@ static int open_source(struct call *call, struct place *source, const struct pla
                             call->flags & AT_SYMLINK_FOLLOW ? LOOKUP_FILE : LOOKUP_LINK, source);
     struct stat status;
     if (*answer == ANSWER_PASS && source->descriptor >= 0) {
+        const struct file *open_file = change_find_open(call, source->descriptor);
+        if (open_file) {
+            *answer = ANSWER_FAILED;
+            return open(handle_of(open_file->fd).text, O_PATH | O_CLOEXEC);
+        }
         SCOPED_FD fd = call_open_fd(call, source->descriptor);
         if (fd < 0 || fstat(fd, &status) < 0 || status.st_nlink > 0)
             return -1;
@@ -193,7 +200,7 @@ enum answer handle_unlink(struct call *call)
         return answer_error(ENOENT);
     bool is_dir = S_ISDIR(place.status.st_mode);
     if (is_dir != (call->flags == AT_REMOVEDIR) || (place.has_slash && !is_dir)) {
-        if (!place.has_slash && faccessat(place.dir, ".", W_OK, AT_EACCESS) < 0)
+        if ((!place.has_slash || call->flags) && faccessat(place.dir, ".", W_OK, AT_EACCESS) < 0)
             return ANSWER_FAILED;
         return answer_error(is_dir ? EISDIR : ENOTDIR);
     }

@@ -132,6 +132,19 @@ static enum answer open_existing(struct call *call, const struct place *place)
     return fcntl(call->opened, F_SETFL, flags) < 0 ? ANSWER_FAILED : ANSWER_DONE;
 }
 
+/* For /proc/self/fd/N, where no path leads to the file any more. */
+static enum answer open_again(struct call *call, int fd)
+{
+    struct file *file = change_find_open(call, fd);
+    if (!file || !is_writer(call) || (call->flags & O_DIRECTORY))
+        return ANSWER_PASS;
+    call->opened = open(handle_of(file->fd).text, ((int)call->flags & ~O_CREAT) | O_CLOEXEC);
+    if (call->opened < 0)
+        return ANSWER_FAILED;
+    writers_add(&call->broker->tracker, file, call->opened);
+    return ANSWER_DONE;
+}
+
 static enum answer open_regular(struct call *call, const struct place *place)
 {
     struct write_broker *broker = call->broker;
@@ -164,7 +177,7 @@ enum answer handle_open(struct call *call)
         place_resolve(call, &call->file,
                       is_exclusive || (flags & O_NOFOLLOW) ? LOOKUP_LINK : LOOKUP_FILE, &place);
     if (answer != ANSWER_DONE)
-        return answer;
+        return answer == ANSWER_PASS ? open_again(call, place.descriptor) : answer;
     if (!place.tree)
         return flags & O_CREAT ? beside_check(call, &place, false) : ANSWER_PASS;
     if (is_unnamed)
@@ -174,6 +187,11 @@ enum answer handle_open(struct call *call)
         return ANSWER_PASS;
     if (type && is_exclusive)
         return answer_error(EEXIST);
+    if (S_ISSOCK(type) && !place.is_covered) /* where Landlock would say EACCES */
+        return faccessat(place.dir, place.name, (flags & O_WRONLY) ? W_OK : R_OK | W_OK,
+                         AT_EACCESS) < 0
+                   ? ANSWER_FAILED
+                   : answer_error(ENXIO);
     if (S_ISFIFO(type) && !call->broker->rules->can_mount)
         return open_fifo(call, &place);
     return !type || S_ISREG(type) ? open_regular(call, &place) : ANSWER_PASS;

@@ -115,14 +115,17 @@ static bool is_at_end(const char *rest)
 }
 
 /* For the broker, /proc/self is not the caller. Returns where the next names of *REST lead. */
-static const char *follow_own_link(struct call *call, const char **rest, struct place *place)
+static const char *follow_own_link(struct call *call, const char **rest, bool follows,
+                                   struct place *place)
 {
     const char *name = next_name(&call->pool, rest);
+    const char *number = streq(name, "fd") ? next_name(&call->pool, rest) : "";
+    if (!follows && is_at_end(*rest))
+        return NULL; /* the call is about the link itself */
     if (streq(name, "root"))
         return "/";
     if (streq(name, "cwd"))
         return if_reachable(call_path_of(call, AT_FDCWD));
-    const char *number = streq(name, "fd") ? next_name(&call->pool, rest) : "";
     if (!*number || number[strspn(number, "0123456789")])
         return NULL;
     int fd = (int)strtol(number, NULL, 10);
@@ -131,12 +134,12 @@ static const char *follow_own_link(struct call *call, const char **rest, struct 
 }
 
 /* Returns where the link at PATH leads, PATH itself if it is no link, or NULL. */
-static const char *follow(struct call *call, const char *path, const char **rest,
+static const char *follow(struct call *call, const char *path, const char **rest, bool follows,
                           struct place *place)
 {
     int view = call->broker->request.view;
     if (streq(path, "/proc/self") || streq(path, "/proc/thread-self"))
-        return follow_own_link(call, rest, place);
+        return follow_own_link(call, rest, follows, place);
     struct stat status;
     if (fstatat(view, path + 1, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT && is_at_end(*rest) ? path : NULL;
@@ -161,7 +164,8 @@ static const char *walk(struct call *call, const char *done, const char *rest, b
             done = name[1] ? path_parent(pool, done) : done;
             continue;
         }
-        const char *target = is_at_end(rest) && !follows ? path : follow(call, path, &rest, place);
+        const char *target =
+            is_at_end(rest) && !follows ? path : follow(call, path, &rest, follows, place);
         if (!target)
             return NULL;
         if (target == path) {

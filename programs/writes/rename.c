@@ -218,9 +218,17 @@ enum answer handle_rename(struct call *call)
     if (flags && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE)
         return ANSWER_PASS;
     enum answer answer = place_resolve(call, &call->file, LOOKUP_ENTRY, &from);
-    if (answer != ANSWER_DONE ||
-        (answer = place_resolve(call, &call->other, LOOKUP_ENTRY, &to)) != ANSWER_DONE)
+    if (answer == ANSWER_PASS)
         return answer;
+    /* The kernel finds both directories before it looks up either name. */
+    int code = errno;
+    enum answer other = place_resolve(call, &call->other, LOOKUP_ENTRY, &to);
+    if (answer == ANSWER_FAILED && other != ANSWER_PASS)
+        return answer_error(code);
+    if (other == ANSWER_FAILED && errno == ENAMETOOLONG && from.tree && !from.status.st_mode)
+        return answer_error(ENOENT);
+    if (other != ANSWER_DONE)
+        return other;
     if (!to.tree && beside_check(call, &to, from.tree) == ANSWER_FAILED)
         return ANSWER_FAILED;
     if (!from.tree && !to.tree)

@@ -14,6 +14,14 @@ enum {
 };
 
 /* IN_OPEN is watched only so that two closes in a row are not merged into one event. */
+static bool watch_file(const struct tracker *tracker, struct file *file, int fd)
+{
+    struct handle handle = handle_of(fd);
+    file->fd = open(handle.text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    file->watch = inotify_add_watch(tracker->inotify, handle.text, IN_OPEN | IN_CLOSE_WRITE);
+    return file->fd >= 0;
+}
+
 void writers_add(struct tracker *tracker, struct file *file, int fd)
 {
     if (!file)
@@ -23,11 +31,13 @@ void writers_add(struct tracker *tracker, struct file *file, int fd)
             writers_check(tracker, NULL, false);
         if (tracker->inotify < 0)
             tracker->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-        struct handle handle = handle_of(fd);
-        file->fd = open(handle.text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-        if (file->fd < 0 && (file->fd = open(handle.text, O_PATH | O_CLOEXEC)) < 0)
+        if (!watch_file(tracker, file, fd)) { /* its mode may forbid reading */
+            files_override_modes_if(true);
+            (void)watch_file(tracker, file, fd);
+            files_override_modes_if(false);
+        }
+        if (file->fd < 0 && (file->fd = open(handle_of(fd).text, O_PATH | O_CLOEXEC)) < 0)
             return;
-        file->watch = inotify_add_watch(tracker->inotify, handle.text, IN_OPEN | IN_CLOSE_WRITE);
         file->opens = file->closes = file->doubts = 0;
         file->next_open = tracker->open_files;
         tracker->open_files = file;
