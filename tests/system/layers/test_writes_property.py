@@ -1,0 +1,96 @@
+"""Random calls in the workspace give the same results and the same tree as outside.
+
+Root has no capabilities inside, so the comparison is an ordinary user's. ASTBOX_TEST_SEEDS=N tries
+more seeds.
+"""
+
+import os
+import stat
+from errno import EACCES, EPERM, EXDEV
+from pathlib import Path
+
+import pytest
+from box import remove
+
+SEEDS = range(int(os.environ.get("ASTBOX_TEST_SEEDS", "8")))
+CALLS = 600
+# In a private network, a socket or a FIFO that may be the host's is masked, and timing decides.
+TARGET = "L1:3/L3:3/L4:0/L5:3"
+# The filter refuses what Landlock would miss, and the broker moves no tree that it cannot list.
+REFUSED_WITHOUT_NAMESPACES = "xattr truncating-read unreadable"
+PROGRAM = (Path(__file__).parents[1] / "programs/random_calls.py").read_text()
+SET_TIMES_BEFORE_NS = 10**15  # any later time is the clock's
+
+
+def describe_tree(folder, first_names):
+    """A line for each file. It opens up what is closed, once it has noted the mode.
+
+    The count of links is left out, since the journal keeps a deleted file by linking to it.
+    """
+    for path in sorted(folder.iterdir()):
+        status = path.lstat()
+        facts = [stat.filemode(status.st_mode), status.st_uid, status.st_gid]
+        facts += [min(status.st_mtime_ns, SET_TIMES_BEFORE_NS)]
+        if status.st_ino in first_names:
+            facts = ["a link to", first_names[status.st_ino]]
+        elif path.is_symlink():
+            facts.append(os.readlink(path))
+        else:
+            path.chmod(0o700)
+            facts += [(name, os.getxattr(path, name)) for name in sorted(os.listxattr(path))]
+            facts += [path.read_bytes()] if path.is_file() else []
+        first_names.setdefault(status.st_ino, str(path))
+        yield f"{path} {facts}"
+        if stat.S_ISDIR(status.st_mode):
+            yield from describe_tree(path, first_names)
+
+
+def outcome_of(box, run, seed):
+    """Both sides have the same path, and start with files from before the run."""
+    box.mkdir("sub")
+    box.write("a/b", "old\n")
+    box.write("c", "old\n")
+    left_out = REFUSED_WITHOUT_NAMESPACES if box.wrapper else ""
+    results = run(f"python3 - {seed} {CALLS} {left_out}", input=PROGRAM).splitlines()
+    tree = list(describe_tree(box.workspace, {}))
+    remove(box.workspace)
+    return results, tree
+
+
+@pytest.mark.parametrize("has_namespaces", [True, False], ids=["namespaces", "no-namespaces"])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_calls_do_as_they_do_outside(user_box, seed, has_namespaces):
+    box = user_box
+    if not has_namespaces:
+        box.refuse_namespaces()
+    box.write(box.home / ".config/astbox/profiles/default.yaml", f"target: {TARGET}\n")
+    results, tree = outcome_of(box, box.outside, seed)
+    assert sum(" -> ok" in line for line in results) > CALLS // 10
+    results_inside, tree_inside = outcome_of(box, box.inside, seed)
+    for inside, outside in zip(results_inside, results, strict=True):
+        assert inside == outside
+    assert tree_inside == tree
+
+
+@pytest.mark.parametrize("call", ["os.unlink(link)", "os.rename(link, 'moved')"])
+def test_a_call_on_a_link_in_proc_leaves_the_file_alone(box, call):
+    box.write("file")
+    script = f"import os; link = '/proc/self/fd/%d' % os.open('file', os.O_RDONLY); {call}"
+    box.assert_fails("python3", input=script, error=(EACCES, EPERM, EXDEV))
+    assert box.files() == ["file"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "fd = os.open('new', os.O_WRONLY | os.O_CREAT); os.truncate('new', 1)",
+        "fd = os.open('new', os.O_WRONLY | os.O_CREAT, 0)",
+    ],
+    ids=["truncated by name", "unreadable"],
+)
+def test_a_file_that_the_command_has_open_is_not_taken_for_the_hosts(box, script):
+    box.inside(
+        "python3", input=f"import os, time; {script}; time.sleep(0.2); os.write(fd, b'later')"
+    )
+    result = box.astbox("undo", "last")
+    assert (result.returncode, box.files()) == (0, []), result.stderr
