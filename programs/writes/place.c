@@ -159,7 +159,7 @@ static const char *walk(struct call *call, const char *done, const char *rest, b
         const char *path = path_join(pool, done, name);
         place->has_slash = *rest != '\0';
         if (streq(name, ".") || streq(name, "..")) {
-            if (done[1] && faccessat(call->broker->request.view, done + 1, X_OK, AT_EACCESS) < 0)
+            if (done[1] && faccessat(call->broker->request.view, path + 1, F_OK, AT_EACCESS) < 0)
                 return NULL;
             done = name[1] ? path_parent(pool, done) : done;
             continue;

@@ -30,7 +30,8 @@ def describe_tree(folder, first_names):
     for path in sorted(folder.iterdir()):
         status = path.lstat()
         facts = [stat.filemode(status.st_mode), status.st_uid, status.st_gid]
-        facts += [min(status.st_mtime_ns, SET_TIMES_BEFORE_NS)]
+        if not stat.S_ISFIFO(status.st_mode):  # On a read-only mount, a write to one sets no time.
+            facts.append(min(status.st_mtime_ns, SET_TIMES_BEFORE_NS))
         if status.st_ino in first_names:
             facts = ["a link to", first_names[status.st_ino]]
         elif path.is_symlink():
