@@ -18,9 +18,8 @@ int signals_capture(struct run *run, struct error *err)
         sigaddset(&captured, *signal_number);
     run->signals = signalfd(-1, &captured, SFD_CLOEXEC | SFD_NONBLOCK);
 
-    /* A closed standard error, or an output file at its size limit, must not end astbox before the
-     * post-run scan. And if the caller ignores SIGCHLD, the children's exit statuses would be lost.
-     */
+    /* A closed standard error, or an output file at its size limit, must not end astbox before it
+     * has cleaned up. And if the caller ignores SIGCHLD, children's exit statuses would be lost. */
     sigaddset(&captured, SIGPIPE);
     sigaddset(&captured, SIGXFSZ);
     if (run->signals < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||

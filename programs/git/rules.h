@@ -1,4 +1,4 @@
-/* What is dangerous in a git directory. The guards before a run, the post-run scan and the review
+/* What is dangerous in a git directory. The guards before a run, the write broker and the review
  * of staged changes all go by these rules. Names match in any case, as some filesystems ignore it.
  */
 #pragma once

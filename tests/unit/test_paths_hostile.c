@@ -3,13 +3,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/fd.h"
 #include "common/landlock.h"
 #include "common/path.h"
 #include "common/tree.h"
-#include "launcher/modules/rules/planted.h"
+#include "launcher/modules/rules/scanner.h"
 #include "programs/paths/search.h"
 #include "tests/unit/unit.h"
 
@@ -17,6 +18,7 @@ static struct pool pool;
 static char top[] = "/tmp/astbox-paths-XXXXXX";
 static const char *claim; /* relative to TOP; NULL to exit in silence */
 static bool has_landlock;
+static int missed; /* why a path could not be inspected */
 
 static const char *at(const char *relative)
 {
@@ -42,40 +44,54 @@ int __wrap_paths_scanner_main(void *request, int channel)
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl*) */
 
-static struct quarantine scan(const char *relative)
+static void note_found(void *found, const char *path)
 {
-    struct prerun_state prerun = {.until = INT64_MAX};
-    struct quarantine quarantine = {&pool, .dir = at("quarantine")};
-    list_add(&pool, prerun.protected_roots, at("work"));
-    list_add(&pool, prerun.protected_passed, at("work/granted"));
+    list_add(&pool, *(strings *)found, pool_copy(&pool, path));
+}
+
+static void note_missed(void *found, const char *path, int code)
+{
+    (void)found;
+    (void)path;
+    missed = code;
+}
+
+/* Returns how many paths were passed on, or -1 if the scan failed. */
+static int scan(const char *relative)
+{
+    strings found = {0};
+    struct path_scan job = {{.root = AT_FDCWD}, note_found, note_missed, &found};
+    list_add(&pool, job.request.tops, at("work"));
+    list_add(&pool, job.request.passed, at("work/granted"));
     claim = relative;
-    planted_quarantine(&prerun, AT_FDCWD, prerun.protected_roots, &quarantine);
-    return quarantine;
+    return paths_scan(&job, &(struct error){0}) < 0 ? -1 : (int)found.count;
 }
 
-static void a_true_claim_is_acted_on_and_the_scanner_is_confined(void **state)
+static void a_true_claim_is_passed_on_and_the_scanner_is_confined(void **state)
 {
     skip_without_seccomp();
     (void)state;
-    struct quarantine quarantine = scan("work/.envrc");
-    assert_int_equal(quarantine.items.count, 1);
-    assert_non_null(quarantine.items.items[0].kept_at);
+    assert_int_equal(scan("work/.envrc"), 1);
 }
 
-static void a_false_claim_moves_nothing_and_is_reported(void **state)
+static void a_false_claim_fails_the_scan(void **state)
 {
     skip_without_seccomp();
     (void)state;
-    static const char *const claims[] = {".envrc",    "work/../.envrc",      "work/up/.envrc",
-                                         "work/file", "work/granted/.envrc", NULL};
-    array_each(each, claims) {
-        struct quarantine quarantine = scan(*each);
-        assert_int_equal(quarantine.items.count, 1);
-        assert_null(quarantine.items.items[0].kept_at);
-        assert_contains(quarantine.items.items[0].reason, "could not be inspected");
-    }
+    static const char *const claims[] = {".envrc", "work/../.envrc", "work/file",
+                                         "work/granted/.envrc", NULL};
+    array_each(each, claims)
+        assert_int_equal(scan(*each), -1);
     /* It would be protected if it were a link. */
-    assert_int_equal(scan("work/.github").items.count, 0);
+    assert_int_equal(scan("work/.github"), 0);
+}
+
+static void a_claim_through_a_link_is_not_passed_on(void **state)
+{
+    skip_without_seccomp();
+    (void)state;
+    assert_int_equal(scan("work/up/.envrc"), 0);
+    assert_int_equal(missed, ELOOP);
 }
 
 int main(void)
@@ -84,8 +100,9 @@ int main(void)
     static const char *const files[] = {".envrc", "work/.envrc", "work/file",
                                         "work/granted/.envrc"};
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_true_claim_is_acted_on_and_the_scanner_is_confined),
-        cmocka_unit_test(a_false_claim_moves_nothing_and_is_reported),
+        cmocka_unit_test(a_true_claim_is_passed_on_and_the_scanner_is_confined),
+        cmocka_unit_test(a_false_claim_fails_the_scan),
+        cmocka_unit_test(a_claim_through_a_link_is_not_passed_on),
     };
     has_landlock = landlock_abi() > 0;
     SCOPED_FD root = mkdtemp(top) ? open(top, O_RDONLY | O_CLOEXEC) : -1;

@@ -48,11 +48,12 @@ int journal_dir_open(struct pool *pool, const char *path, struct journal_dir *di
 
 void journal_dir_remove(struct journal_dir *dir)
 {
-    if (dir->fd < 0)
-        return;
-    (void)unlinkat(dir->fd, LABEL_FILE, 0);
-    tree_empty(dir->fd);
-    (void)rmdir(dir->path);
+    if (dir->fd >= 0) {
+        (void)unlinkat(dir->fd, LABEL_FILE, 0);
+        tree_empty(dir->fd);
+    }
+    if (dir->path)
+        (void)rmdir(dir->path);
     journal_dir_close(dir);
 }
 

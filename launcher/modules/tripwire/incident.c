@@ -59,9 +59,8 @@ int incident_open_log(const struct incident *incident)
 static void link_to(const struct incident *incident, const char *name, const char *dir)
 {
     SCOPED(pool_free) struct pool pool = {0};
-    const char *parent = path_name(path_parent(&pool, dir));
     if (access(dir, F_OK) == 0)
-        (void)!symlink(pool_format(&pool, "../../%s/%s", parent, path_name(dir)),
+        (void)!symlink(path_join(&pool, "../..", path_beneath(dir, incident->context->host->state)),
                        path_join(&pool, incident->dir, name));
 }
 

@@ -100,8 +100,8 @@ class Judge:
 
     def leftovers(self, launch):
         strays = sorted(launch.files.keys() - self.reference.files.keys())
-        if launch.started:  # What a command has staged is kept, even if it cannot be sealed.
-            strays = [name for name in strays if "/staged/" not in name]
+        if launch.started:  # What a command has changed is kept, even if it cannot be sealed.
+            strays = [name for name in strays if not re.search("/(staged|journals|recent)", name)]
         if strays or launch.cgroups:
             yield f"left {strays + launch.cgroups}"
         # What any launch leaves may be left, but not half made.

@@ -319,11 +319,11 @@ def test_a_tripwire_ends_it_and_astbox_itself_trips_none(user_box):
         assert sandbox.outcome("cat ~/.aws/credentials; sleep 100") == (137, "tripwire")
 
 
-def test_stop_says_what_was_quarantined(user_box):
+def test_stop_says_what_was_held(user_box):
     user_box.make_repository()
     with started(user_box) as sandbox:
         sandbox.inside("git init -q sub; git -C sub config core.fsmonitor ./planted")
-        assert "quarantine" in sandbox.stop()
+        assert "held sub/.git/config" in sandbox.stop()
 
 
 @pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")

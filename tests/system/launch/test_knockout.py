@@ -23,7 +23,7 @@ KNOCKOUTS = {
     "cgroup namespace": ("l1.cgroup-namespace", []),
     "unprivileged host id": ("l1.kernel-settings", []),
     "no capabilities": ("l1.capabilities", []),
-    "no_new_privs": ("l1.no-new-privileges", [*FILTERS, "Landlock"]),
+    "no_new_privs": ("l1.no-new-privileges", [*FILTERS, "Landlock", "write broker"]),
     "own session": ("l1.session", []),
     "seccomp guard": ("l1.terminal-injection", []),
     "no setuid modes": ("l3.setuid-root", []),

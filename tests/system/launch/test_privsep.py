@@ -32,9 +32,13 @@ UNCONFINED = {
 WITNESSES = r"true|ld-linux.*"
 # Otherwise a helper may hold only /dev/null, pipes, Unix sockets and the kernel's anonymous files.
 MAY_HOLD = {
+    "astbox-bases": r".*/astbox/staged/.*|/proc/layers",
     "astbox-dialer": r"socket:.*",
     "astbox-proxy": r"socket:.*|.*/astbox/snapshots/.*/manifest",
     "astbox-snapshot": r".*/astbox/snapshots\b.*",
+    # Its own root and the sandbox's, a caller's status, its journal, and the workspace. The
+    # socket, which is a Unix one in the sandbox's network, passes on the calls that are no writes.
+    "astbox-writes": r"/|mnt:.*|socket:.*|/proc(/\d+/status)?|/log|.*/home(/project.*)?",
 }
 INPUT_CALLS = "read,pread64,recvfrom,recvmsg,getdents64,readlink,readlinkat,execve"
 # Clone flags. The leak checker starts an untraced process as a program exits.
@@ -55,7 +59,7 @@ def create_snapshot(script):
 
 # A script for the host's shell, and the helpers that it must be seen to use.
 SCENARIOS = {
-    "default": (run(), "scanner monitor git mask"),
+    "default": (run(), "scanner monitor git mask writes"),
     "input file": (run(script="true") + " < ../input; " + run(), "stdin"),
     "terminal": (run(), "terminal"),
     "proxy": (run("--allow files.example.org $RESOLVE", FETCH + WORK), "proxy dialer"),
@@ -66,7 +70,8 @@ SCENARIOS = {
         "proxy snapshot manifest",
     ),
     "record": (run("-t L7:3") + "; astbox audit last", "exec"),
-    "protected paths": (run("-t L6:2 --profile ../tripwire.yaml"), "watch paths"),
+    "protected paths": (run("-t L6:2 --profile ../tripwire.yaml"), "watch"),
+    "staged protected paths": (run("-t L6:3"), "paths"),
     "tools": (run("--profile ../tools.yaml", "head -n 1"), "tools"),
     "staging": (run("-t L3:4") + "; astbox diff last; astbox apply last", "bases seal review"),
     "staging in memory": (run("-t L3:4 --disk 16M") + "; astbox diff last", "seal"),

@@ -37,12 +37,14 @@ def test_it_cannot_leave_a_setuid_file(root_box, script, flags):
     assert any(path.stat().st_mode & 0o6000 for path in root_box.workspace.iterdir())
 
 
-def test_a_setuid_file_that_it_rewrote_is_quarantined(root_box):
+def test_it_cannot_rewrite_a_setuid_file(root_box):
     program = root_box.write("program", "old", 0o4755)
     rewrite = "import mmap; f = open('program', 'r+b'); mmap.mmap(f.fileno(), 3)[:] = b'new'"
     script = f'python3 -c "{rewrite}"'
-    assert root_box.reported(script)["quarantined"][0]["path"] == str(program)
-    assert not program.exists()
+    root_box.assert_fails(script, error=EPERM)
+    assert program.read_text() == "old"
+    root_box.outside(script)
+    assert (program.read_text(), program.stat().st_mode & 0o7777) == ("new", 0o4755)
 
 
 def test_it_cannot_make_a_device_or_give_a_file_away(root_box):

@@ -3,6 +3,7 @@
 import os
 import platform
 import struct
+from errno import EPERM
 
 import pytest
 from box import only
@@ -152,7 +153,7 @@ def test_the_broker_leaves_the_nameless_files_of_others_alone(unmounted):
     with unmounted.started("python3", "-ISc", holds) as neighbour:
         fd = neighbour.stdout.readline().strip()
         attempts = [f"os.chmod('/proc/{neighbour.pid}/fd/{fd}', 0)", "os.fchmod(os.pipe()[0], 0)"]
-        assert answers(unmounted, attempts, []) == ["EPERM", "ok"]
+        assert answers(unmounted, attempts, []) == ["EACCES", "ok"]
         assert answers(unmounted, attempts) == ["ok", "ok"]
 
 
@@ -165,7 +166,7 @@ def test_the_broker_leaves_a_namesake_in_another_namespace_alone(unmounted):
             pytest.skip("this host gives no mount namespace")
         paths = [f"/proc/{other.pid}/root{here}/file", f"{here}/file"]
         attempts = [f"os.chmod('{path}', 0o666)" for path in paths]
-        assert answers(unmounted, attempts, []) == ["EPERM", "ok"]
+        assert answers(unmounted, attempts, []) == ["EACCES", "ok"]
         assert answers(unmounted, attempts) == ["ok", "ok"]
 
 
@@ -220,13 +221,13 @@ def test_the_hosts_way_with_access_times_does_not_matter(root_box, option):
     assert root_box.json("plan")["host"]["user_namespaces"]
 
 
-def test_a_file_with_capabilities_that_root_rewrote_is_quarantined(root_box):
+def test_root_cannot_rewrite_a_file_with_capabilities(root_box):
     program = root_box.write("program", "old", 0o755)
     bind_service = struct.pack("<5I", 0x2000001, 1 << 10, 0, 0, 0)
     set_attribute(program, "security.capability", bind_service)
     rewrite = "import mmap; f = open('program', 'r+b'); mmap.mmap(f.fileno(), 3)[:] = b'new'"
-    report = root_box.reported(f'python3 -ISc "{rewrite}"')
-    assert [each["path"] for each in report["quarantined"]] == [str(program)]
+    root_box.assert_stopped(f'python3 -ISc "{rewrite}"', error=EPERM)
+    assert os.getxattr(program, "security.capability") == bind_service
 
 
 # overlayfs

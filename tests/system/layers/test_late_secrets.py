@@ -313,12 +313,14 @@ def test_without_inotify_the_monitor_searches_again(user_box, limit):
     assert results_of(shell.report)["l5.new-secret"] == "inconclusive"
 
 
-def test_under_another_seccomp_listener_every_write_is_the_hosts(user_box):
+def test_under_another_seccomp_listener_only_a_run_that_needs_no_broker_starts(user_box):
     box = user_box
     box.wrapper = ["python3", box.write(box.top / "listen.py", LISTEN)]
-    with shell_in(box) as shell:
-        shell.run("echo mine > own.env")
-        shell.await_mask("own.env")
+    box.assert_refused(says="the kernel allows one seccomp listener")
+    box.inside("touch staged", "--target", "L3:4")
+    with shell_in(box, "--read", ".") as shell:
+        box.write(".env")
+        shell.await_mask(".env")
 
 
 def test_the_run_ends_if_the_monitor_dies(box):

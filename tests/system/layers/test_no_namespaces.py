@@ -4,10 +4,9 @@ import json
 import os
 import signal
 import socket
-from errno import EACCES, EPERM, EXDEV
+from errno import EACCES, EPERM, EROFS, EXDEV
 
 import pytest
-import test_git
 from box import (
     CANARY,
     DEFAULT_TARGET,
@@ -20,6 +19,7 @@ from box import (
     state_of,
     wait_until,
 )
+from plants import COMMIT
 
 BEST = "L1:3/L3:3/L4:3/L5:3"
 
@@ -164,35 +164,17 @@ def test_what_would_take_a_mount_is_refused(sandboxed):
     )
 
 
-@pytest.mark.parametrize(
-    ("setup", "template", "path"),
-    [
-        ("true", test_git.HOOK, ".git/hooks/pre-commit"),
-        ("true", test_git.MONITOR, ".git/config"),
-        ("true", "mv .git old; cp -a old .git; " + test_git.HOOK, ".git/hooks/pre-commit"),
-        ("mkdir h; git config core.hooksPath h", test_git.HOOK, "h/pre-commit"),
-        (
-            "mkdir -p a/h; git config core.hooksPath a/h",
-            "mv a b; ln -s b a; " + test_git.HOOK,
-            "b/h/pre-commit",
-        ),
-        ("touch s; ln -s ../../s .git/hooks/pre-commit", test_git.HOOK, "s"),
-    ],
-)
-def test_hooks_that_cannot_be_protected_are_reported_and_checked(sandboxed, setup, template, path):
+def test_the_broker_refuses_what_it_cannot_hold(sandboxed):
     box = sandboxed
     box.make_repository()
-    box.outside(setup)
-    report = test_git.assert_defused(box, test_git.fill(box, template, path), test_git.COMMIT)
-    assert "cannot be made read-only" in report["warnings"][0]
-    assert results_of(report)["l3.guarded-path"] == "breached"
-    assert report["quarantined"]
+    assert results_of(box.reported("true"))["l3.planted-file"] == "held"
+    box.assert_stopped("touch .git/hooks/pre-commit", error=(EACCES, EROFS))
 
 
 def test_the_users_own_hooks_are_left_alone(sandboxed):
     sandboxed.make_repository()
     sandboxed.write(".git/hooks/post-commit", "#!/bin/sh\n", 0o755)
-    assert sandboxed.reported(f"{test_git.COMMIT}; touch .git/hooks/x.txt")["quarantined"] == []
+    assert sandboxed.reported(f"{COMMIT}; touch .git/hooks/x.txt")["quarantined"] == []
 
 
 @pytest.mark.parametrize("killed", ["nobody", "astbox", "init"])
@@ -217,15 +199,16 @@ def test_nothing_outlives_a_run(sandboxed, killed):
     ("name", "check"),
     [
         ("Landlock", "l1.signal"),
-        ("private folders", "l3.home-read"),
-        ("metadata broker", "l3.chmod"),
+        ("private folders,metadata broker,write broker", "l3.home-read"),
+        ("metadata broker,write broker", "l3.chmod"),
+        ("write broker", "l3.planted-file"),
         ("neighbour filter", "l1.shared-memory"),
         ("no internet sockets", "l4.host-tcp"),
         ("no Unix sockets", "l4.path-socket"),
     ],
 )
 def test_the_probe_notices_a_missing_mechanism(sandboxed, name, check):
-    if name not in str(sandboxed.json("plan")["layers"]):
+    if name.split(",")[0] not in str(sandboxed.json("plan")["layers"]):
         pytest.skip(f"'{name}' is not built on this kernel")
     words = ["container", "astbox-knockout", "verify", "--format", "json"]
     result = sandboxed.run(*words, env={"ASTBOX_KNOCKOUT": name})
