@@ -173,6 +173,7 @@ static const char *walk(struct call *call, const char *done, const char *rest, b
             continue;
         }
         links++;
+        follows &= place->descriptor < 0; /* a descriptor of a link leads to that link */
         done = target[0] == '/' ? "/" : done;
         rest = pool_format(pool, "%s%s", target, rest);
     }

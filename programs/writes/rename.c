@@ -223,7 +223,7 @@ enum answer handle_rename(struct call *call)
     /* The kernel finds both directories before it looks up either name. */
     int code = errno;
     enum answer other = place_resolve(call, &call->other, LOOKUP_ENTRY, &to);
-    if (answer == ANSWER_FAILED && other != ANSWER_PASS)
+    if (answer == ANSWER_FAILED && other == ANSWER_DONE)
         return answer_error(code);
     if (other == ANSWER_FAILED && errno == ENAMETOOLONG && from.tree && !from.status.st_mode)
         return answer_error(ENOENT);
