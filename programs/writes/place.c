@@ -260,7 +260,9 @@ enum answer place_resolve(struct call *call, const struct operand *operand, enum
             return answer;
     }
     const char *found = walk(call, base, path, follows, place);
-    return found ? place_find(call->broker, found, place) : ANSWER_PASS;
+    enum answer answer = found ? place_find(call->broker, found, place) : ANSWER_PASS;
+    /* A descriptor's file is not out of reach just because its directory is closed. */
+    return answer == ANSWER_FAILED && place->descriptor >= 0 ? ANSWER_PASS : answer;
 }
 
 const char *place_spelling(struct call *call, const struct place *place)
