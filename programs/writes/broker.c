@@ -233,7 +233,7 @@ void write_broker_finish(struct write_broker *broker)
 
     struct writes_message done = {WRITES_DONE, .bytes = store->bytes + store->log_bytes,
                                   .path = "/"};
-    tracker_count(&broker->tracker, &done.changed, &done.lost);
+    tracker_count(&broker->tracker, broker->request.host, &done.changed, &done.lost);
     done.lost += store->is_full;
     if (store->dir >= 0)
         (void)flock(store->dir, LOCK_UN);

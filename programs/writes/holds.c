@@ -68,6 +68,9 @@ int content_open_shown(struct call *call, const struct place *place, struct cont
 
 static void log_hold(struct write_broker *broker, const struct hold *hold)
 {
+    if (hold->covers_secret)
+        store_log(&broker->store,
+                  (struct journal_record){JOURNAL_HOLD_MASKED, .path = hold->entry->path});
     store_log(&broker->store,
               (struct journal_record){hold->is_placeholder ? JOURNAL_HOLD_NEW : JOURNAL_HOLD,
                                       hold->number, hold->host, hold->entry->path, hold->why});

@@ -131,6 +131,20 @@ static int judge_move(struct tree_check *check, int dir, const struct moved *mov
     return is_the_same ? 0 : answer_error(EXDEV);
 }
 
+/* Few files are mount points, so that is asked first. One beneath a masked directory is masked too.
+ */
+static bool is_masked(const struct write_broker *broker, const char *path,
+                      const struct stat *status)
+{
+    SCOPED_PLACE place = PLACE_UNSET;
+    struct statx found;
+    if (statx(broker->request.view, path + 1, AT_SYMLINK_NOFOLLOW, STATX_INO, &found) == 0 &&
+        !(found.stx_attributes & STATX_ATTR_MOUNT_ROOT) && found.stx_ino == status->st_ino)
+        return false;
+    return place_find(broker, path, &place) != ANSWER_DONE || !place.tree ||
+           hold_hides_secret(broker, &place);
+}
+
 static int check_moved(struct tree_check *check, int dir, const char *path,
                        const struct stat *status)
 {
@@ -144,6 +158,8 @@ static int check_moved(struct tree_check *check, int dir, const char *path,
     if (S_ISLNK(status->st_mode) &&
         !(moved.source.link = files_read_link(pool, dir, path_name(path))))
         return -1;
+    moved.source.is_masked =
+        S_ISREG(status->st_mode) && is_masked(check->call->broker, path, status);
     list_add(pool, *check->moved, moved);
     return moved.source.state.mode && !S_ISDIR(status->st_mode) ? judge_move(check, dir, &moved)
                                                                 : 0;

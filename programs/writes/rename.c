@@ -107,8 +107,19 @@ static void have_index_checked(struct call *call, struct place *from, const stru
     (void)change_end(&change, 0, from->status.st_ino != inode);
 }
 
+static bool has_entries(const struct place *place)
+{
+    files_override_modes_if(true);
+    SCOPED_DIR dir = dir_from_fd(fd_open_beneath(place->dir, place->name, O_RDONLY | O_DIRECTORY));
+    files_override_modes_if(false);
+    return dir && dir_next(dir);
+}
+
 static enum answer move(struct call *call, struct place *from, const struct place *to)
 {
+    /* Otherwise the journal would say that nothing was at the new paths. */
+    if (S_ISDIR(from->status.st_mode) && !(call->flags & RENAME_EXCHANGE) && has_entries(to))
+        return answer_error(ENOTEMPTY);
     bool moves_index = is_index(call, from, to);
     if (moves_index && call->broker->rules->checks_index)
         have_index_checked(call, from, to);

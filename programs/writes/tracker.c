@@ -1,9 +1,13 @@
 #include "programs/writes/tracker.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <search.h>
 
+#include "common/fd.h"
 #include "common/path.h"
+#include "programs/git/index.h"
+#include "programs/writes/files.h"
 
 static int by_path(const void *left, const void *right)
 {
@@ -61,6 +65,8 @@ struct file *tracker_add_file(struct tracker *tracker, const struct file_state *
     struct file *file = tracker_find_file(tracker, state);
     if (file && file->object && file->object->saving == SAVED_NOT && file->entry)
         lose(tracker, file->object, file->entry->path, "the host changed it after it had moved");
+    if (file && file->object)
+        store_log(tracker->store, (struct journal_record){JOURNAL_REUSED, 0, *state, .path = "/"});
     bool is_known = file != NULL;
     if (!is_known)
         file = pool_alloc(&tracker->pool, sizeof *file);
@@ -83,7 +89,7 @@ static struct file *file_at(struct tracker *tracker, const struct path_entry *en
         return file;
     if (!is_as_left)
         file = tracker_add_file(tracker, state);
-    if (!file->object || (file->object->saving != SAVED_NOT && state->links == 1)) {
+    if (!file->object || (file->object->saving != SAVED_NOT && file->object->state.links == 1)) {
         file->object = pool_alloc(&tracker->pool, sizeof *file->object);
         *file->object = (struct object){++tracker->store->numbers, *state, SAVED_NOT};
     }
@@ -103,6 +109,8 @@ struct path_entry *tracker_before(struct tracker *tracker, const struct path_sta
         entry->before = file ? file->object->state : found->state;
         entry->link = found->link ? pool_copy(&tracker->pool, found->link) : NULL;
         entry->was_masked = found->is_masked;
+        entry->had_index |= entry->index != 0;
+        entry->index = 0; /* its object stays, to tell what the host changed */
         store_log(tracker->store,
                   (struct journal_record){JOURNAL_BEFORE, file ? file->object->number : 0,
                                           entry->before, entry->path,
@@ -168,15 +176,42 @@ void tracker_after(struct tracker *tracker, struct path_entry *entry,
         log_after(tracker, entry, object);
 }
 
-void tracker_count(const struct tracker *tracker, uint64_t *changed, uint64_t *lost)
+static struct buf read_index(const struct tracker *tracker, uint64_t object)
+{
+    struct buf bytes = {0};
+    SCOPED_FD fd = files_open_content(tracker->store->dir, journal_name("", object).text);
+    if (fd < 0 || fd_read_all(fd, GIT_INDEX_MAX_BYTES, &bytes) < 0)
+        buf_free(&bytes);
+    return bytes;
+}
+
+/* `git status` rewrites the index with the same entries. A file can be opened and not written, or
+ * be written and keep its size and time. */
+static bool is_unchanged(const struct tracker *tracker, int host, const struct path_entry *entry)
+{
+    const struct file_state *after = entry->file ? &entry->file->state : &entry->after;
+    const struct object *object = entry->object;
+    if (S_ISDIR(after->mode))
+        return entry->before.mode == after->mode;
+    if (object && entry->index && !entry->had_index && after->mode) {
+        SCOPED(buf_free) struct buf before = read_index(tracker, object->number);
+        SCOPED(buf_free) struct buf left = read_index(tracker, entry->index);
+        return git_indexes_agree(&before, &left);
+    }
+    if (!file_states_match(&entry->before, after))
+        return false;
+    if (!object || object->saving == SAVED_NOT)
+        return true;
+    SCOPED_FD saved =
+        files_open_content(tracker->store->dir, journal_name("", object->number).text);
+    SCOPED_FD now = fd_open_beneath(host, entry->path, O_RDONLY | O_NONBLOCK);
+    return files_are_equal(saved, now);
+}
+
+void tracker_count(const struct tracker *tracker, int host, uint64_t *changed, uint64_t *lost)
 {
     for (const struct path_entry *entry = tracker->entries; entry; entry = entry->next) {
-        const struct file_state *after = entry->file ? &entry->file->state : &entry->after;
-        bool is_same = S_ISDIR(after->mode) ? entry->before.mode == after->mode
-                                            : file_states_match(&entry->before, after);
-        /* On a coarse clock, a file can be rewritten and keep its time. */
-        is_same &= !entry->object || entry->object->saving == SAVED_NOT;
-        *changed += entry->is_logged && !is_same;
+        *changed += entry->is_logged && !is_unchanged(tracker, host, entry);
         *lost += entry->object && entry->object->saving == SAVED_NEVER;
     }
 }

@@ -56,6 +56,7 @@ struct path_entry {
 
     struct hold *hold;   /* for holds.c */
     git_settings landed; /* for landing.c */
+    bool had_index;      /* the host rewrote one that the command had left */
     uint64_t index;      /* for rename.c */
 };
 
@@ -95,8 +96,9 @@ struct file *tracker_add_file(struct tracker *tracker, const struct file_state *
 void tracker_after(struct tracker *tracker, struct path_entry *entry,
                    const struct file_state *state, uint64_t object);
 
-/* Counts the paths that are not as they were, and those of them that cannot be restored. */
-void tracker_count(const struct tracker *tracker, uint64_t *changed, uint64_t *lost);
+/* Counts the paths that are not as they were, and those of them that cannot be restored. HOST is
+ * the root. */
+void tracker_count(const struct tracker *tracker, int host, uint64_t *changed, uint64_t *lost);
 
 /* writers.c. The command writes to an open file unseen, so its state is taken once it is closed. */
 

@@ -55,6 +55,8 @@ enum journal_kind {
     /* What the command left there. Of a file with several names, the last record with its inode
      * counts for all. For git's index, the object is a hard link to it. */
     JOURNAL_AFTER = 'A',
+    /* From here on, the inode in the state is not the file that it was. */
+    JOURNAL_REUSED = 'I',
     /* The host too wrote to that file while the command had it open. */
     JOURNAL_SHARED = 'S',
     /* The object was not saved, and its content is gone. The text says why. */
