@@ -7,7 +7,11 @@
 
 int content_copy(int from, int to, off_t size)
 {
-    off_t at = 0;
+    return content_copy_part(from, to, 0, size);
+}
+
+int content_copy_part(int from, int to, off_t at, off_t size)
+{
     while ((at = lseek(from, at, SEEK_DATA)) >= 0 && at < size) {
         off_t end = lseek(from, at, SEEK_HOLE);
         if (end < 0 || lseek(to, at, SEEK_SET) < 0)

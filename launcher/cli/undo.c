@@ -91,7 +91,7 @@ static void list_obstacles(const struct journal *journal)
 {
     size_t count = 0;
     list_each(change, journal->changes) {
-        bool is_lost = change->status == PATH_CHANGED && change_why_lost(change);
+        bool is_lost = change->status == PATH_CHANGED && change->log.why_lost;
         if (change->obstacle && count++ < MAX_LINES)
             say("%s %s: %s", is_lost ? "cannot undo" : "conflict:", show(journal, change->log.path),
                 change->obstacle);

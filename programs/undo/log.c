@@ -31,7 +31,7 @@ static bool parse_heading(const char *text, struct journal_record *record)
     struct file_state *state = &record->state;
     uint64_t *const numbers[] = {&record->object, &state->mode,     &state->device, &state->inode,
                                  &state->size,    &state->modified, &state->links};
-    if (!*text || !strchr("BUASLHNMRFE", *text) || text[1] != ' ')
+    if (!*text || !strchr("BUAISLHNMRFE", *text) || text[1] != ' ')
         return false;
     record->kind = (enum journal_kind)text[0];
     text += 2;
@@ -156,10 +156,16 @@ static void fold_before(struct log *log, const struct journal_record *record)
     }
     note_mask(file, record);
     struct logged_path *path = path_for(log, record->path);
+    struct earlier_index *earlier = NULL;
+    if (path->index_object) {
+        earlier = pool_alloc(log->pool, sizeof *earlier);
+        *earlier = (struct earlier_index){path->before, path->index_object, path->earlier};
+    }
     *path = (struct logged_path){path->path,
                                  file,
                                  file,
                                  path->hold,
+                                 .earlier = earlier,
                                  .is_changed = true,
                                  .is_busy = true,
                                  .hides_secret = path->hides_secret};
@@ -220,6 +226,9 @@ void log_fold(struct log *log, const struct journal_record *record)
         break;
     case JOURNAL_AFTER:
         fold_after(log, record);
+        break;
+    case JOURNAL_REUSED:
+        (void)add_file(log, &record->state);
         break;
     case JOURNAL_SHARED:
         fold_shared(path_for(log, record->path));

@@ -13,7 +13,17 @@ struct logged_file {
     const char *target;
     bool is_masked;
     bool is_shared;
-    bool has_name; /* for other_names.c */
+    /* For other_names.c. */
+    bool has_name;
+    bool is_sought;
+    uint32_t old_names;
+};
+
+/* What the command had done to an index, when the host rewrote it. */
+struct earlier_index {
+    struct logged_file *before;
+    uint64_t left_object;
+    const struct earlier_index *earlier;
 };
 
 struct logged_path {
@@ -22,7 +32,8 @@ struct logged_path {
     struct logged_file *after;
     struct journal_hold *hold;
     uint64_t index_object; /* a link to the index that the command left */
-    bool is_changed;       /* it has a JOURNAL_BEFORE */
+    const struct earlier_index *earlier;
+    bool is_changed; /* it has a JOURNAL_BEFORE */
     bool is_busy;
     bool is_shared;
     bool hides_secret; /* beneath its hold */

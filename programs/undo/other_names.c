@@ -5,12 +5,14 @@
 #include "common/path.h"
 #include "common/walk.h"
 
-/* Times can be set back, so a file that was saved for writing may look the same and not be. That
- * is left unsought, as every removed file would have to be. */
-static bool is_sought(const struct logged_file *file)
+static bool must_be_sought(const struct logged_file *file, int data)
 {
-    return file && file->object && !file->has_name && file->first.links > 1 &&
-           !file_states_match(&file->first, &file->last);
+    struct stat saved;
+    if (!file->object || file->has_name || file->first.links <= file->old_names)
+        return false;
+    return !file_states_match(&file->first, &file->last) ||
+           (fstatat(data, journal_name("", file->object).text, &saved, AT_SYMLINK_NOFOLLOW) == 0 &&
+            saved.st_ino != file->first.inode);
 }
 
 static void add_if_sought(struct log *log, const struct walk_dir *dir, const char *name)
@@ -20,7 +22,7 @@ static void add_if_sought(struct log *log, const struct walk_dir *dir, const cha
         return;
     struct file_state state = file_state_of(&status);
     const struct logged_file *file = log_find_file(log, &state);
-    if (!is_sought(file) || !file_states_match(&state, &file->last))
+    if (!file || !file->is_sought || !file_states_match(&state, &file->last))
         return;
     const char *path = path_join(log->pool, dir->path, name);
     if (log_find_path(log, path))
@@ -42,15 +44,20 @@ static int visit(void *log, struct walk_dir *dir)
     return 0;
 }
 
-void log_add_other_names(struct log *log, const strings *trees)
+void log_add_other_names(struct log *log, int data, const strings *trees)
 {
     list_each(path, log->paths) {
         if ((*path)->is_changed && (*path)->after)
             (*path)->after->has_name = true;
+        if ((*path)->before)
+            (*path)->before->old_names++;
     }
     bool is_needed = false;
-    list_each(path, log->paths)
-        is_needed |= is_sought((*path)->before);
+    list_each(path, log->paths) {
+        struct logged_file *file = (*path)->before;
+        if (file && must_be_sought(file, data))
+            is_needed = file->is_sought = true;
+    }
     if (!is_needed)
         return;
     struct walk walk = {AT_FDCWD, visit, .data = log};

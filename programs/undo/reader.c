@@ -99,6 +99,23 @@ static struct buf read_index(int root, const char *path)
     return bytes;
 }
 
+static struct buf read_saved_index(const struct reader *reader, uint64_t object)
+{
+    return read_index(reader->data, journal_name("", object).text);
+}
+
+/* An editor's `git status` during the run must not hide what the index was before it. */
+static void skip_refreshes(const struct reader *reader, struct logged_path *path)
+{
+    for (; path->earlier && path->before; path->earlier = path->earlier->earlier) {
+        SCOPED(buf_free) struct buf found = read_saved_index(reader, path->before->object);
+        SCOPED(buf_free) struct buf left = read_saved_index(reader, path->earlier->left_object);
+        if (!git_indexes_agree(&found, &left))
+            return;
+        path->before = path->earlier->before;
+    }
+}
+
 /* `git status` rewrites the index with the same entries, inside and on the host. That is no change
  * of the command's, and no conflict. */
 static void see_through_refresh(const struct reader *reader, uint64_t left_object,
@@ -108,9 +125,9 @@ static void see_through_refresh(const struct reader *reader, uint64_t left_objec
     struct file_state now = file_state_of(&status);
     bool is_as_left = file_states_match(&now, &entry->after);
     SCOPED(buf_free) struct buf host = read_index(AT_FDCWD, entry->path);
-    SCOPED(buf_free) struct buf left = read_index(reader->data, journal_name("", left_object).text);
+    SCOPED(buf_free) struct buf left = read_saved_index(reader, left_object);
     SCOPED(buf_free)
-    struct buf before = read_index(reader->data, journal_name("", entry->object).text);
+    struct buf before = read_saved_index(reader, entry->object);
     if (git_indexes_agree(&before, is_as_left ? &host : &left)) {
         entry->after = entry->before;
         entry->after_object = entry->object;
@@ -150,11 +167,13 @@ static struct journal_head read_all(struct reader *reader)
 {
     if (reader->data < 0 || read_log(reader) < 0)
         return (struct journal_head){.failure = strerror(errno)};
-    log_add_other_names(&reader->log, &reader->request->trees);
+    log_add_other_names(&reader->log, reader->data, &reader->request->trees);
     log_sort(&reader->log);
     struct journal_head head = reader->log.head;
-    list_each(path, reader->log.paths)
+    list_each(path, reader->log.paths) {
+        skip_refreshes(reader, *path);
         head.entry_count += has_entry(*path);
+    }
     add_holds(reader, &head);
     add_kept(reader, &head);
     return head;

@@ -30,8 +30,8 @@ def only(target):
     return "/".join(sorted([*target.split("/"), *opened]))
 
 
-def make_folder():
-    folder = Path(tempfile.mkdtemp(prefix="astbox-test-")).resolve()
+def make_folder(parent=None):
+    folder = Path(tempfile.mkdtemp(prefix="astbox-test-", dir=parent)).resolve()
     folder.chmod(0o755)
     return folder
 

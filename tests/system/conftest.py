@@ -78,6 +78,24 @@ def user_box(programs):
     yield from make_box("user", programs)
 
 
+@pytest.fixture(params=["one disk", "two disks"])
+def any_disk(request):
+    """Whether the box's state is on another filesystem, where no file can be a hard link."""
+    [name] = {"box", "root_box", "user_box"} & set(request.fixturenames)
+    box = request.getfixturevalue(name)
+    if request.param == "one disk":
+        yield False
+        return
+    if not os.access("/dev/shm", os.W_OK) or os.stat("/dev/shm").st_dev == box.top.stat().st_dev:
+        pytest.skip("/dev/shm is no second filesystem")
+    folder = make_folder("/dev/shm")
+    os.chown(folder, box.uid, box.gid)
+    box.env["XDG_STATE_HOME"] = str(folder)
+    box.state = folder / "astbox"
+    yield True
+    remove(folder)
+
+
 @pytest.fixture
 def repository(box):
     box.make_repository()

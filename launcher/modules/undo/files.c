@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/param.h>
-#include <sys/sendfile.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/content.h"
 #include "common/fd.h"
 
 #define OBJECT_DRAFT "draft"
@@ -63,37 +63,37 @@ static int open_regular(struct place place, int access, struct stat *status)
     return S_ISREG(status->st_mode) ? fd_take(&fd) : -1;
 }
 
-/* TO is empty. Holes are kept. */
-static int copy_content(int from, int to, off_t size, int heartbeat)
-{
-    for (off_t at = 0; (at = lseek(from, at, SEEK_DATA)) >= 0;) {
-        off_t length = MIN(lseek(from, at, SEEK_HOLE) - at, CHUNK_BYTES);
-        if (length <= 0 || lseek(to, at, SEEK_SET) < 0 ||
-            sendfile(to, from, &at, (size_t)length) <= 0)
-            return -1;
-        if (heartbeat >= 0)
-            (void)futimens(heartbeat, NULL);
-    }
-    return errno == ENXIO ? ftruncate(to, size) : -1;
-}
-
 int file_copy(struct place from, struct place to)
 {
     struct stat status;
     SCOPED_FD source = open_regular(from, O_RDONLY, &status);
     SCOPED_FD copy =
         source < 0 ? -1 : openat(to.dir, to.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return copy < 0 ? -1 : copy_content(source, copy, status.st_size, -1);
+    return copy < 0 ? -1 : content_copy(source, copy, status.st_size);
+}
+
+int file_sync(struct place place)
+{
+    SCOPED_FD fd = open_regular(place, O_RDONLY, &(struct stat){0});
+    return fd < 0 ? -1 : fsync(fd);
 }
 
 int file_overwrite(struct place from, struct place to, int heartbeat)
 {
     struct stat status;
+    struct stat old;
     SCOPED_FD source = open_regular(from, O_RDONLY, &status);
-    SCOPED_FD target = source < 0 ? -1 : open_regular(to, O_WRONLY, &(struct stat){0});
+    SCOPED_FD target = source < 0 ? -1 : open_regular(to, O_WRONLY, &old);
+    if (target >= 0 && old.st_ino == status.st_ino && old.st_dev == status.st_dev)
+        return 0;
     if (target < 0 || ftruncate(target, 0) < 0)
         return -1;
-    return copy_content(source, target, status.st_size, heartbeat);
+    for (off_t at = 0; at < status.st_size; at += CHUNK_BYTES) {
+        if (content_copy_part(source, target, at, MIN(at + CHUNK_BYTES, status.st_size)) < 0)
+            return -1;
+        (void)futimens(heartbeat, NULL);
+    }
+    return 0;
 }
 
 int file_set_state(struct place place, const struct file_state *state)
@@ -152,9 +152,11 @@ static int check_room(struct place from, int data)
     return disk.f_blocks == 0 || needed <= (uint64_t)disk.f_bavail * disk.f_frsize ? 0 : -1;
 }
 
-int object_copy(struct place from, int data, uint64_t object)
+int object_copy(struct place from, int data, uint64_t object, bool syncs)
 {
     struct place draft = {data, OBJECT_DRAFT};
     draft_remove(draft);
-    return check_room(from, data) < 0 ? -1 : commit_object(file_copy(from, draft), data, object);
+    bool has_failed =
+        check_room(from, data) < 0 || file_copy(from, draft) < 0 || (syncs && file_sync(draft) < 0);
+    return commit_object(has_failed ? -1 : 0, data, object);
 }

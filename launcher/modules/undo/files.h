@@ -18,6 +18,7 @@ bool file_states_look_alike(const struct file_state *left, const struct file_sta
 
 /* Makes TO, which must not exist, a private copy of the regular file FROM. */
 int file_copy(struct place from, struct place to);
+int file_sync(struct place place);
 /* Gives the regular file TO the content of FROM. The time of HEARTBEAT is renewed meanwhile. */
 int file_overwrite(struct place from, struct place to, int heartbeat);
 
@@ -27,7 +28,7 @@ int file_set_state(struct place place, const struct file_state *state);
 /* Makes the regular file FROM an object in the directory DATA, in one step. A copy that would leave
  * the disk nearly full fails with ENOSPC. */
 int object_link(struct place from, int data, uint64_t object);
-int object_copy(struct place from, int data, uint64_t object);
+int object_copy(struct place from, int data, uint64_t object, bool syncs);
 
 /* Removes the file or empty directory, if there is one. It leaves errno alone. */
 void draft_remove(struct place draft);

@@ -97,8 +97,9 @@ static int make_draft(const struct journal *journal, const struct landing *landi
               : file_copy(held, draft)) < 0)
         return -1;
     mode_t mode = text && landing->host.mode ? (mode_t)landing->host.mode : hold->mode;
-    SCOPED_FD fd = fd_open_beneath(draft.dir, draft.name, O_RDONLY);
-    return fd < 0 || fchmod(fd, mode & ACCESSPERMS) < 0 ? -1 : fsync(fd);
+    return file_sync(draft) < 0
+               ? -1
+               : fchmodat(draft.dir, draft.name, mode & ACCESSPERMS, AT_SYMLINK_NOFOLLOW);
 }
 
 static int land(const struct journal *journal, const struct landing *landing,
@@ -112,7 +113,7 @@ static int land(const struct journal *journal, const struct landing *landing,
     if (make_parents(hold->path, recorder) < 0 ||
         recorder_before(recorder, hold->path, &landing->host, entry.is_masked) < 0 ||
         recorder_save(recorder, hold->path, &landing->host, false) < 0 ||
-        recorder_sync(recorder) < 0 || place_open(AT_FDCWD, hold->path, &parent) < 0)
+        place_open(AT_FDCWD, hold->path, &parent) < 0)
         return -1;
     struct place draft = {parent.dir, recorder->draft};
     if (make_draft(journal, landing, draft) < 0 ||

@@ -38,7 +38,8 @@ struct original {
     struct path_change *holder; /* where its inode is, as the run left it; or NULL */
     const char *at;             /* a path that has it as it was; or NULL */
     uint32_t missing_names;
-    bool is_reclaimed; /* the undo puts the holder's inode back, and makes no new file */
+    uint32_t returning_names; /* those of them that the undo restores */
+    bool is_reclaimed;        /* the undo puts the holder's inode back, and makes no new file */
 };
 
 struct journal {

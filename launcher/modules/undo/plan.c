@@ -29,6 +29,16 @@ static struct path_change *parent_of(const struct journal *journal,
     return journal_find(journal, path_parent(&pool, change->log.path));
 }
 
+/* To undo the new name of a file that was moved is to move it back. */
+static void select_old_names(struct journal *journal)
+{
+    list_each(change, journal->changes) {
+        const struct path_change *holder = change->before ? change->before->holder : NULL;
+        if (holder && holder->is_due && holder->before != change->before && !change->log.after.mode)
+            change->is_due = true;
+    }
+}
+
 /* A file cannot come back without its directory. Backwards, as parents sort first. */
 static void select_missing_parents(struct journal *journal)
 {
@@ -74,7 +84,8 @@ static void find_obstacle(const struct journal *journal, struct path_change *cha
     else if (change->status != PATH_CHANGED)
         change->is_due = false;
     else if (change_why_lost(change))
-        block(change, change_why_lost(change), &plan->lost);
+        block(change, change_why_lost(change),
+              change->log.why_lost ? &plan->lost : &plan->conflicts);
     else if (change->log.before.mode && !has_parent(journal, change))
         block(change, "its folder has gone since", &plan->conflicts);
 }
@@ -166,6 +177,31 @@ static void spare_new_files(struct journal *journal, struct undo_plan *plan)
     }
 }
 
+/* A file that the run moved must stay where it is, unless it gets an old name back. That may keep
+ * another file from getting its own, and so on. */
+static void block_only_copies(struct journal *journal, struct undo_plan *plan)
+{
+    list_each(original, journal->originals)
+        original->returning_names = 0;
+    list_each(change, journal->changes) {
+        if (change->is_due && change->before)
+            change->before->returning_names++;
+    }
+    list_each(first, journal->changes) {
+        for (struct path_change *change = first; change && change->is_due;) {
+            const struct original *moved = change->after;
+            bool is_moved =
+                change->log.after_object && change->log.after_object != change->log.object;
+            if (!is_moved || (moved && (moved->at || moved->returning_names > 0)))
+                break;
+            block(change, "the run moved it here, and it cannot go back to its old name",
+                  &plan->conflicts);
+            struct original *displaced = change->before;
+            change = displaced && --displaced->returning_names == 0 ? displaced->holder : NULL;
+        }
+    }
+}
+
 static void block_full_dirs(struct journal *journal, struct undo_plan *plan)
 {
     list_each(change, journal->changes) {
@@ -205,6 +241,7 @@ int undo_plan(struct journal *journal, strings paths, struct undo_plan *plan, st
         if (select_path(journal, *path, err) < 0)
             return -1;
     }
+    select_old_names(journal);
     select_missing_parents(journal);
     list_each(change, journal->changes) {
         if (change->is_due)
@@ -213,7 +250,11 @@ int undo_plan(struct journal *journal, strings paths, struct undo_plan *plan, st
     spare_git_objects(journal, plan);
     if (plan->lost > 0 || (journal->head.is_incomplete && paths.count == 0))
         spare_new_files(journal, plan);
-    block_full_dirs(journal, plan);
+    for (size_t known = SIZE_MAX; known != plan->conflicts;) {
+        known = plan->conflicts;
+        block_only_copies(journal, plan);
+        block_full_dirs(journal, plan);
+    }
     reclaim_inodes(journal);
     list_each(change, journal->changes)
         plan->due += change->is_due;

@@ -104,7 +104,6 @@ static int repair_log(struct recorder *recorder)
                                                        NULL}) < 0))
             return -1;
     }
-    recorder->has_copies = true;
     return 0;
 }
 
@@ -195,8 +194,8 @@ int recorder_before(struct recorder *recorder, const char *path, const struct fi
     return append(recorder, &(struct journal_record){JOURNAL_AFTER, 0, *state, path, NULL});
 }
 
-int recorder_save(struct recorder *recorder, const char *path, const struct file_state *state,
-                  bool will_be_written)
+static int save(struct recorder *recorder, struct place from, const struct file_state *state,
+                bool will_be_written)
 {
     int data = recorder->journal.data;
     uint64_t object = object_of(recorder, state);
@@ -208,18 +207,27 @@ int recorder_save(struct recorder *recorder, const char *path, const struct file
     bool is_link = saved.st_ino == state->inode && saved.st_dev == state->device;
     if (saved.st_mode && !(is_link && will_be_written))
         return 0;
-    SCOPED_PLACE host = PLACE_UNSET;
-    if (host_open_unchanged(path, state, &host) < 0)
-        return -1;
-    if (!will_be_written && object_link(host, data, object) == 0)
+    if (!will_be_written && object_link(from, data, object) == 0)
         return 0;
-    recorder->has_copies = true;
-    return object_copy(host, data, object);
+    /* What an undo replaces is the command's work. What an apply replaces is the user's. */
+    return object_copy(from, data, object, !label_is_of_undo(&recorder->journal.label));
 }
 
-int recorder_sync(struct recorder *recorder)
+int recorder_save(struct recorder *recorder, const char *path, const struct file_state *state,
+                  bool will_be_written)
 {
-    return recorder->has_copies ? syncfs(recorder->log) : fsync(recorder->log);
+    SCOPED_PLACE host = PLACE_UNSET;
+    if (!S_ISREG(state->mode))
+        return 0;
+    return host_open_unchanged(path, state, &host) < 0
+               ? -1
+               : save(recorder, host, state, will_be_written);
+}
+
+int recorder_save_moved(struct recorder *recorder, struct place from,
+                        const struct file_state *state)
+{
+    return save(recorder, from, state, false);
 }
 
 int recorder_busy(struct recorder *recorder, const struct journal_entry *entry)
@@ -238,14 +246,24 @@ int recorder_after(struct recorder *recorder, const struct journal_entry *entry)
     int data = recorder->journal.data;
     uint64_t next = recorder->last_object + 1;
     if (entry->is_index && S_ISREG(status.st_mode) &&
-        (object_link(host, data, next) == 0 || object_copy(host, data, next) == 0))
+        (object_link(host, data, next) == 0 || object_copy(host, data, next, false) == 0))
         record.object = ++recorder->last_object;
     return append(recorder, &record);
 }
 
-int recorder_adopt(const struct recorder *recorder, const char *path, struct place draft)
+int recorder_adopt(struct recorder *recorder, const char *path, struct place draft)
 {
+    struct stat made;
     struct stat owner;
+    if (place_stat(draft, &made) < 0)
+        return -1;
+    struct file_state state = file_state_of(&made);
+    if (object_of(recorder, &state)) {
+        (void)tdelete(&(struct numbered_file){state.device, state.inode, 0}, &recorder->objects,
+                      by_inode);
+        if (append(recorder, &(struct journal_record){JOURNAL_REUSED, 0, state, .path = "/"}) < 0)
+            return -1;
+    }
     if (geteuid() != 0)
         return 0;
     if (lstat(journal_tree_of(&recorder->journal, path), &owner) < 0)

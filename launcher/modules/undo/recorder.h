@@ -11,8 +11,8 @@ struct recorder {
     struct journal journal;
     int log;
     uint64_t last_object;
-    void *objects;     /* a search tree, by inode */
-    bool has_copies;   /* which may not be on disk yet */
+    void *objects; /* a search tree, by inode */
+
     const char *draft; /* a name that is free in every directory */
 };
 
@@ -42,12 +42,13 @@ int recorder_before(struct recorder *recorder, const char *path, const struct fi
 /* Saves the object of a regular file that has had its recorder_before, unless that is done. */
 int recorder_save(struct recorder *recorder, const char *path, const struct file_state *state,
                   bool will_be_written);
-/* Once all is saved, and before the first change. */
-int recorder_sync(struct recorder *recorder);
+/* The same, for a file with that STATE which is now at FROM. */
+int recorder_save_moved(struct recorder *recorder, struct place from,
+                        const struct file_state *state);
 
 /* These go on either side of each change. Only the path and the flags of ENTRY count. */
 int recorder_busy(struct recorder *recorder, const struct journal_entry *entry);
 int recorder_after(struct recorder *recorder, const struct journal_entry *entry);
 
-/* Gives a file that astbox made the owner that the run's own files get. */
-int recorder_adopt(const struct recorder *recorder, const char *path, struct place draft);
+/* For a file that astbox has made for PATH. It gets the owner that the run's own files get. */
+int recorder_adopt(struct recorder *recorder, const char *path, struct place draft);

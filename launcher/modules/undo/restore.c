@@ -15,6 +15,25 @@ static bool is_reclaimed(const struct original *original)
     return original && original->is_reclaimed;
 }
 
+/* Two files of one size and time that changed places can be told apart only by their inodes, and
+ * on another disk than the journal's those do not last. */
+static int save_if_alike(const struct journal *journal, const struct path_change *change)
+{
+    struct original *original = change->before;
+    SCOPED_PLACE host = PLACE_UNSET;
+    struct stat data;
+    if (!original || original->saved || !original->holder || original == change->after ||
+        !file_states_look_alike(&change->log.before, &change->log.after) ||
+        (fstat(journal->data, &data) == 0 && data.st_dev == change->log.after.device))
+        return 0;
+    const struct journal_entry *holder = &original->holder->log;
+    if (host_open_unchanged(holder->path, &holder->after, &host) < 0 ||
+        object_copy(host, journal->data, change->log.object, false) < 0)
+        return -1;
+    original->saved = SAVED_AS_COPY;
+    return 0;
+}
+
 static int record(struct restorer *restorer, const struct path_change *change)
 {
     const struct journal_entry *log = &change->log;
@@ -63,11 +82,11 @@ static int keep_original(struct restorer *restorer, const struct path_change *ch
         original->saved = SAVED_AS_LINK;
         return 0;
     }
-    if (recorder_save(restorer->recorder, change->log.path, &change->log.after, false) < 0 ||
-        (!original->saved && object_copy(host, data, original->log->object) < 0))
+    if (recorder_save_moved(restorer->recorder, host, &change->log.after) < 0 ||
+        (!original->saved && object_copy(host, data, original->log->object, true) < 0))
         return -1;
     original->saved = SAVED_AS_COPY;
-    return syncfs(data);
+    return 0;
 }
 
 /* Gets ready to replace or remove what is at the path. */
@@ -145,7 +164,10 @@ static int draft_file(const struct restorer *restorer, const struct path_change 
     if (original->saved == SAVED_AS_LINK && !stays_elsewhere &&
         linkat(object.dir, object.name, draft.dir, draft.name, 0) == 0)
         return finish_link(&change->log, draft);
-    if (file_copy(path ? host : object, draft) < 0)
+    struct place source = path ? host : object;
+    if ((original->is_reclaimed &&
+         recorder_save_moved(restorer->recorder, source, &original->holder->log.after) < 0) ||
+        file_copy(source, draft) < 0)
         return -1;
     return finish_draft(restorer, &change->log, draft);
 }
@@ -240,11 +262,15 @@ static int restore_all(struct restorer *restorer)
 static void drop_returned_objects(const struct journal *journal)
 {
     list_each(original, journal->originals) {
+        struct journal_name name = journal_name("", original->log->object);
+        struct stat object;
         struct file_state now;
-        if (original->saved == SAVED_AS_LINK && original->missing_names == 0 && original->at &&
-            !original->log->is_index && host_state(original->at, &now) == 0 &&
-            now.inode == original->log->before.inode)
-            (void)unlinkat(journal->data, journal_name("", original->log->object).text, 0);
+        if (original->saved && original->missing_names == 0 && original->at &&
+            !original->log->is_index &&
+            place_stat((struct place){journal->data, name.text}, &object) == 0 &&
+            object.st_nlink > 1 && host_state(original->at, &now) == 0 &&
+            now.inode == object.st_ino && now.device == object.st_dev)
+            (void)unlinkat(journal->data, name.text, 0);
     }
 }
 
@@ -252,11 +278,13 @@ int undo_restore(struct journal *journal, struct recorder *recorder, struct erro
 {
     struct restorer restorer = {journal, recorder, NULL};
     list_each(change, journal->changes) {
+        if (change->is_due && save_if_alike(journal, change) < 0)
+            return fail_on_host("keep a copy of", change->log.path, err);
+    }
+    list_each(change, journal->changes) {
         if (change->is_due && record(&restorer, change) < 0)
             return fail_on_host("keep a copy of", change->log.path, err);
     }
-    if (recorder_sync(recorder) < 0)
-        return fail_errno(err, "cannot write %s to disk", recorder->journal.data_path);
     if (restore_all(&restorer) < 0)
         return fail_on_host("restore", restorer.current->log.path, err);
     drop_returned_objects(journal);

@@ -136,14 +136,19 @@ size_t git_object_dir_length(const char *path)
     return is_large_file ? (size_t)(objects - path) - strlen("/lfs") : 0;
 }
 
+static bool has_saved_content(const struct journal *journal, const struct path_change *change)
+{
+    SCOPED_PLACE host = PLACE_UNSET;
+    return place_open(AT_FDCWD, change->log.path, &host) == 0 &&
+           places_match(host,
+                        (struct place){journal->data, journal_name("", change->log.object).text});
+}
+
 /* A program can write to a file, and give it back its size and its time. */
 static bool content_differs(const struct journal *journal, const struct path_change *change)
 {
-    SCOPED_PLACE host = PLACE_UNSET;
     return change->before && change->before->saved == SAVED_AS_COPY &&
-           place_open(AT_FDCWD, change->log.path, &host) == 0 &&
-           !places_match(host,
-                         (struct place){journal->data, journal_name("", change->log.object).text});
+           !has_saved_content(journal, change);
 }
 
 static bool is_as_left(const struct review *review, const struct path_change *change,
@@ -162,9 +167,14 @@ static bool is_as_left(const struct review *review, const struct path_change *ch
 }
 
 /* A directory that is there again needs nothing, and an object's name says what it holds. */
-static bool is_as_before(const struct path_change *change, const struct file_state *now)
+static bool is_as_before(const struct journal *journal, const struct path_change *change,
+                         const struct file_state *now)
 {
     const struct journal_entry *log = &change->log;
+    if (change->before && file_states_look_alike(now, &log->before) &&
+        file_states_look_alike(now, &log->after))
+        return change->before->saved ? has_saved_content(journal, change)
+                                     : now->inode == log->before.inode;
     return file_states_look_alike(now, &log->before) ||
            (S_ISDIR(now->mode) && S_ISDIR(log->before.mode) && !S_ISDIR(log->after.mode)) ||
            (S_ISREG(now->mode) && S_ISREG(log->before.mode) && git_object_dir_length(log->path));
@@ -182,7 +192,7 @@ static enum path_status status_of(struct review *review, const struct path_chang
                    : PATH_UNCHANGED;
     if (is_left && !log->is_shared)
         return PATH_CHANGED;
-    if (is_as_before(change, now))
+    if (is_as_before(review->journal, change, now))
         return PATH_UNDONE;
     if (!log->is_shared && file_states_look_alike(now, &log->after) &&
         was_put_by_undo(review, log->path, now))
@@ -196,6 +206,10 @@ static void resume(const struct journal *unfinished, struct path_change *change,
 {
     const struct path_change *own = journal_find(unfinished, change->log.path);
     change->is_recorded = own && !own->log.is_shared && file_states_match(&own->log.after, now);
+    if (change->is_recorded && S_ISREG(now->mode) && !own->log.after_object &&
+        file_states_look_alike(now, &change->log.before))
+        change->status =
+            PATH_UNDONE; /* it is a copy, even if it got the inode of what it replaced */
     bool looks_untouched = change->status == PATH_UNCHANGED && change->before &&
                            !file_states_look_alike(now, &change->log.before);
     if (!change->is_recorded || (change->status != PATH_CONFLICT && !looks_untouched))
@@ -230,7 +244,7 @@ const char *change_why_lost(const struct path_change *change)
     if (original && original->holder &&
         original->holder->log.after.size == original->log->before.size)
         return NULL;
-    return "the run did not destroy its content, which has since been changed or removed";
+    return "the run only moved it, and it has since been changed or removed";
 }
 
 int journal_review(struct journal *journal, const struct journal *unfinished, struct error *err)

@@ -4,9 +4,6 @@
 #include "common/codec.h"
 #include "programs/writes/protocol/journal.h"
 
-/* The text of a record whose file was masked in the run. */
-#define JOURNAL_MASKED "masked"
-
 /* The text of the JOURNAL_END in a log from which all but the holds have been pruned. */
 #define JOURNAL_PRUNED "pruned"
 
