@@ -301,6 +301,14 @@ def test_a_new_worktree_lands_working(box, flags):
     box.outside("git worktree remove trees/side")
 
 
+def test_a_folder_that_git_moved_lands(box):
+    box.outside(f"mkdir old; echo > old/file; {commit('second')}")
+    box.inside("git mv old new; git commit -qm run", *STAGED)
+    apply(box)
+    assert box.outside("ls -d old new/* || true") == "new/file\n"
+    assert_clean(box, "main")
+
+
 def test_a_new_submodule_lands_working(box):
     box.make_repository("../library")
     box.outside("echo '[filter \"mine\"] clean = cat' >> .git/config")

@@ -7,6 +7,7 @@ import signal
 
 import pytest
 from box import CANARY, children_of, descendants_of, results_of, state_of, wait_until
+from cgroups import SANITIZED
 from staged import CAPPED, STAGED, apply, changes_of, stages, tree_of
 
 CHECKS = ["l3.workspace-write", "l3.host-root", "l3.host-mount"]
@@ -198,6 +199,25 @@ def test_runs_that_changed_nothing_do_not_pile_up(user_box):
     user_box.outside(f"for n in $(seq 35); do astbox run -q {' '.join(STAGED)} true; done")
     assert len(stages(user_box)) == 1 + 32
     assert list(changes_of(user_box, "kept")) == ["kept"]
+
+
+def test_a_summary_needs_little_memory_for_each_change(user_box):
+    """At this rate, 300,000 deletions take under 200 MB."""
+    box, count = user_box, 20_000
+    measure = (
+        "import os, sys; print(os.wait4(os.spawnvp(os.P_NOWAIT, 'astbox', sys.argv[1:]), 0)[2][2])"
+    )
+
+    def peak_after(script):
+        box.inside(script, *STAGED)
+        result = box.run("python3", "-Sc", measure, "astbox", "diff", "--summary", "last")
+        *summary, kilobytes = result.stdout.splitlines()
+        return len(summary), 1024 * int(kilobytes)
+
+    box.outside(f"mkdir many; cd many; seq -f source-file-%g.js {count} | xargs touch")
+    (_, least), (lines, most) = peak_after("touch one"), peak_after("rm -r many")
+    assert lines == count + 2
+    assert SANITIZED or most - least < 600 * count
 
 
 def test_a_run_looks_at_no_other_stage(user_box):
