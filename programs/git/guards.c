@@ -58,7 +58,7 @@ static void guard_inner_gitdirs(struct prerun_scan *scan, const char *dir, int d
 }
 
 /* Returns the settings that GITDIR itself holds. An entry that is made later is left to the
- * post-run scan, and so is an unfinished rebase, which the workload must be able to continue. */
+ * write broker, and so is an unfinished rebase, which the workload must be able to continue. */
 static git_settings guard_gitdir(struct prerun_scan *scan, const char *gitdir,
                                  const struct git_repository *repository)
 {

@@ -18,8 +18,6 @@ bool git_repository_open(struct pool *pool, const struct git_opener *opener, con
 struct git_repository git_repository_bare(struct pool *pool, const struct git_opener *opener,
                                           const char *gitdir);
 
-/* Whatever a pre-run scan will trust as a git directory, the last post-run scan must have checked
- * as one, so both ask here. */
 bool git_is_gitdir(struct pool *pool, const char *dir);
 
 /* The absolute path that a one-line file such as .git or commondir gives after PREFIX, or NULL. */

@@ -90,14 +90,6 @@ bool git_is_inner_gitdir(const char *dir)
     return is_inner && !holds_refs;
 }
 
-bool git_marks_gitdir(const char *name)
-{
-    int first = name[0] | 0x20; /* most names are ruled out by this alone */
-    if (first == 'h')
-        return strcasecmp(name, "HEAD") == 0;
-    return first == 'c' && (strcasecmp(name, "config") == 0 || strcasecmp(name, "commondir") == 0);
-}
-
 bool git_looks_like_gitdir(const char *dir,
                            bool (*has)(const void *data, const char *dir, const char *name),
                            const void *data)

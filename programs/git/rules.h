@@ -60,7 +60,5 @@ const char *git_config_danger(struct pool *pool, const struct buf *text,
 bool git_looks_like_gitdir(const char *dir,
                            bool (*has)(const void *data, const char *dir, const char *name),
                            const void *data);
-/* Whether an entry NAME can be what makes git_looks_like_gitdir true. */
-bool git_marks_gitdir(const char *name);
 /* Whether DIR is where git keeps a submodule or a linked worktree, and so needs no HEAD. */
 bool git_is_inner_gitdir(const char *dir);

@@ -93,6 +93,20 @@ static enum answer change_held(struct call *call, const struct place *place)
     return file < 0 ? ANSWER_FAILED : perform(call, file, place->shown.st_mode);
 }
 
+/* The journal has no extended attributes. */
+static bool loses_attribute(const struct call *call, int file, const struct stat *status)
+{
+    if (call->operation != OP_SET_ATTRIBUTE && call->operation != OP_REMOVE_ATTRIBUTE)
+        return false;
+    struct file_state state = file_state_of(status);
+    const struct file *known = tracker_find_file(&call->broker->tracker, &state);
+    char value[XATTR_SIZE_MAX];
+    ssize_t size = getxattr(handle_of(file).text, call->text, value, sizeof value);
+    return size >= 0 && S_ISREG(status->st_mode) && (!known || known->object) &&
+           (call->operation == OP_REMOVE_ATTRIBUTE || (uint64_t)size != call->values[0] ||
+            (size > 0 && memcmp(value, call->data, (size_t)size) != 0));
+}
+
 static enum answer change_on_host(struct call *call, const struct place *place)
 {
     SCOPED_FD file = openat(place->dir, place->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -103,7 +117,11 @@ static enum answer change_on_host(struct call *call, const struct place *place)
     struct change change = change_begin(call->broker, place, truncates ? LOSS_CONTENT : LOSS_NONE);
     if (truncates)
         change_claim(call->broker, place, CLAIM_WRITE, false);
+    bool is_loss = loses_attribute(call, file, &status);
     enum answer answer = change_end(&change, perform(call, file, status.st_mode), false);
+    if (is_loss && answer == ANSWER_DONE)
+        supervisor_tell(&call->broker->supervisor, WRITES_LOST, 0, place->path,
+                        "its extended attributes are not saved");
     return answer == ANSWER_FAILED && errno == EWOULDBLOCK ? ANSWER_LATER : answer;
 }
 
@@ -138,7 +156,7 @@ enum answer handle_attributes(struct call *call)
         ruling = (struct ruling){0};
     if ((answer = change_admit(call, &place, &ruling)) != ANSWER_DONE)
         return answer;
-    if (!is_harmless && !ruling.protection && change_admit_in_place(call, &place) < 0)
+    if (!is_harmless && !ruling.protection && change_admit_in_place(call, &place) != ANSWER_DONE)
         return ANSWER_FAILED;
     return ruling.protection || hold_at(call->broker, &place) ? change_held(call, &place)
                                                               : change_on_host(call, &place);

@@ -67,6 +67,7 @@ struct write_broker *write_broker_open(const struct write_broker_request *reques
     policy_open(&broker->policy, request->rules, request->host);
     store_init(&broker->store, request->journal, request->rules->budget, &broker->supervisor);
     broker->tracker = (struct tracker){.store = &broker->store, .inotify = -1};
+    pointers_open(broker);
     barrier_open(broker);
     beside_open(broker);
     listener_wake_on_one_cpu(request->listener);
@@ -233,7 +234,7 @@ void write_broker_finish(struct write_broker *broker)
 
     struct writes_message done = {WRITES_DONE, .bytes = store->bytes + store->log_bytes,
                                   .path = "/"};
-    tracker_count(&broker->tracker, broker->request.host, &done.changed, &done.lost);
+    tracker_sum_up(&broker->tracker, broker->request.host, &done.changed, &done.lost);
     done.lost += store->is_full;
     if (store->dir >= 0)
         (void)flock(store->dir, LOCK_UN);

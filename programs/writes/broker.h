@@ -5,6 +5,11 @@
 #include "programs/writes/policy.h"
 #include "programs/writes/tracker.h"
 
+struct pointers {
+    struct pool pool;
+    strings targets; /* folded */
+};
+
 struct write_broker {
     struct write_broker_request request;
     const struct write_rules *rules; /* the request's */
@@ -22,6 +27,13 @@ struct write_broker {
     struct hold *holds;
     struct hold *unsettled;
     size_t hold_count;
+
+    struct pointers *pointers;
+    struct {
+        bool is_known;
+        LIST(struct file_state) enclosed; /* whose names are all free paths in the trees; sorted */
+    } hard_links;
+    unsigned rearrangements; /* counts the calls that may have changed a path's ruling */
 
     strings masked_configs;
     int64_t unmasked_ms; /* since when one of those has had no mask, or 0 */
@@ -75,8 +87,9 @@ enum answer change_refuse(struct call *call, const char *path, const char *why, 
 /* Whether the command may write PLACE or make it, with that RULING. It may still have to be held.
  */
 enum answer change_admit(struct call *call, const struct place *place, const struct ruling *ruling);
-/* Whether it may change the host's file at PLACE, which is not guarded by that name. */
-enum answer change_admit_in_place(struct call *call, const struct place *place);
+/* Whether it may change the host's file at PLACE, which is not guarded by that name. PLACE may then
+ * have a copy of that file. */
+enum answer change_admit_in_place(struct call *call, struct place *place);
 /* Whether it may remove PLACE, or take it elsewhere. */
 enum answer change_admit_removal(struct call *call, const struct place *place);
 /* Removes PLACE, which is no directory, and any hold on it. */
@@ -98,6 +111,21 @@ typedef LIST(struct moved) moved_list;
 /* Adds all that lies beneath the directory FROM, if it may go to TO. */
 enum answer moves_check_tree(struct call *call, const struct place *from, const struct place *to,
                              moved_list *moved);
+
+/* pointers.c. The first three return false if a link is already on the way. */
+
+bool pointers_add_target(const struct write_broker *broker, const char *path);
+bool pointers_follow_gitdir(const struct write_broker *broker, const char *gitdir);
+/* For a file with TEXT that is to be at PATH. */
+bool pointers_follow(const struct write_broker *broker, enum check check, const char *path,
+                     const struct buf *text);
+void pointers_open(struct write_broker *broker);
+/* Whether a symbolic link may come to be at PATH. */
+enum answer pointers_admit_link(struct write_broker *broker, const char *path);
+
+/* hard_links.c */
+
+enum answer hard_links_separate(struct write_broker *broker, struct place *place);
 
 /* barrier.c */
 

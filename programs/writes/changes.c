@@ -35,7 +35,7 @@ enum answer change_end(const struct change *change, int result, bool is_new)
     else if (fstatat(place->dir, place->name, &status, AT_SYMLINK_NOFOLLOW) == 0)
         state = file_state_of(&status);
     if (result >= 0 && is_new && S_ISREG(state.mode))
-        (void)tracker_add_file(tracker, &state);
+        (void)tracker_add_own_file(tracker, &state);
     tracker_after(tracker, change->entry, &state, 0);
     return result < 0 ? answer_error(code) : ANSWER_DONE;
 }
@@ -96,7 +96,7 @@ enum answer change_admit(struct call *call, const struct place *place, const str
     return ANSWER_DONE;
 }
 
-enum answer change_admit_in_place(struct call *call, const struct place *place)
+enum answer change_admit_in_place(struct call *call, struct place *place)
 {
     const struct stat *status = &place->status;
     if (status->st_nlink < 2 || strings_contain(&call->broker->rules->grants, place->path))
@@ -105,7 +105,7 @@ enum answer change_admit_in_place(struct call *call, const struct place *place)
         if (file->device == status->st_dev && file->inode == status->st_ino)
             return change_refuse(call, place->path, "it is another name of a guarded file", EACCES);
     }
-    return ANSWER_DONE;
+    return hard_links_separate(call->broker, place);
 }
 
 enum answer change_admit_removal(struct call *call, const struct place *place)
@@ -144,6 +144,10 @@ enum answer change_remove(struct call *call, const struct place *place)
                       result < 0 ? &change.entry->after : &(struct file_state){0}, 0);
     if (result < 0)
         return answer_error(code);
+    if (change.entry && !change.entry->is_removed) {
+        change.entry->is_removed = true;
+        change.entry->removed_at = broker->rearrangements;
+    }
     if (hold)
         hold_release(broker, hold);
     barrier_forget(broker, place->path);

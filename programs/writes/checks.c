@@ -27,10 +27,9 @@ static const char *find_target(struct pool *pool, const struct write_broker *bro
                                const char *dir, const char *text)
 {
     const char *path = *text && !strchr(text, '\n') ? join_plainly(pool, dir, text) : NULL;
-    if (!path || !policy_tree_of(&broker->policy, path))
-        return NULL;
-    SCOPED_FD fd = fd_open_beneath(broker->request.host, path, O_PATH);
-    return fd >= 0 || errno == ENOENT ? path : NULL;
+    return path && policy_tree_of(&broker->policy, path) && pointers_add_target(broker, path)
+               ? path
+               : NULL;
 }
 
 static const char *without_line_end(struct pool *pool, const struct buf *text)
@@ -96,7 +95,8 @@ bool checks_pass(const struct write_broker *broker, const struct ruling *ruling,
                                   NULL);
     case CHECK_DOT_GIT: /* some tools leave an empty one, to keep git out of a cache */
         return text->length == 0 || (starts_with(line, "gitdir: ") &&
-                                     find_target(&pool, broker, dir, line + strlen("gitdir: ")));
+                                     find_target(&pool, broker, dir, line + strlen("gitdir: ")) &&
+                                     pointers_follow(broker, CHECK_DOT_GIT, path, text));
     case CHECK_COMMONDIR:
         return streq(line, "../..");
     case CHECK_BACKLINK:
@@ -174,6 +174,8 @@ bool checks_survive_move(const struct write_broker *broker, const struct ruling 
     const char *line = without_line_end(&pool, text);
     if (moved->source.link)
         return keeps_meaning(&pool, moved, top, moved->source.link);
+    if (!pointers_follow(broker, ruling->check, moved->to, text))
+        return false;
     if (ruling->check == CHECK_DOT_GIT && starts_with(line, "gitdir: ") &&
         keeps_meaning(&pool, moved, top, line + strlen("gitdir: ")))
         return true;

@@ -7,25 +7,39 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/path.h"
 #include "programs/writes/files.h"
 #include "programs/writes/holds.h"
 
 /* To learn whether it can make links, `git init` makes one with this target, and removes it. */
 #define GIT_TRIAL_TARGET "testing"
 
-/* The broker binds the caller's socket, whose address should be what the caller gave. Only a bare
- * name is sure to lead nowhere else, unless no other directory can be written. */
+/* Opens the caller's directory, if its path leads from there to PLACE by plain names in the tree.
+ */
+static int open_base(struct call *call, const struct place *place)
+{
+    const char *path = call->file.path;
+    const char *base = path[0] == '/' ? NULL : call_path_of(call, AT_FDCWD);
+    if (!base || strstr(path, "../") || !path_within(base, place->tree) ||
+        !streq(path_tidy(&call->pool, path_join(&call->pool, base, path)), place->path))
+        return -1;
+    return fd_open_beneath(call->broker->request.host, base, O_PATH | O_DIRECTORY);
+}
+
+/* The broker binds the caller's socket, whose address should be what the caller gave. A whole path
+ * is sure to lead nowhere else only if no other directory can be written. */
 static int bind_socket(struct call *call, const struct place *place)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     bool is_whole = call->broker->rules->can_mount && streq(call->file.path, place->path);
-    const char *name = is_whole ? place->path : place_spelling(call, place);
+    SCOPED_FD base = open_base(call, place);
+    const char *name = is_whole || base >= 0 ? call->file.path : place_spelling(call, place);
     errno = ENAMETOOLONG;
     if (strlen(name) > sizeof address.sun_path)
         return -1;
     memcpy(address.sun_path, name, strlen(name));
     SCOPED_FD socket = call_take_fd(call, (int)call->values[0]);
-    if (socket < 0 || fchdir(place->dir) < 0)
+    if (socket < 0 || fchdir(base >= 0 ? base : place->dir) < 0)
         return -1;
     int result = bind(socket, (const struct sockaddr *)&address, sizeof address);
     int code = errno;
@@ -102,7 +116,8 @@ enum answer handle_make(struct call *call)
         return answer;
     if (ruling.protection)
         return hold_new(call, &place, &(struct content){S_IFLNK, -1, call->text, true});
-    if (call->operation != OP_SYMLINK && change_take_umask(call) < 0)
+    if ((call->operation == OP_SYMLINK ? pointers_admit_link(call->broker, place.path)
+                                       : change_take_umask(call)) < 0)
         return ANSWER_FAILED;
     struct change change = change_begin(call->broker, &place, LOSS_NONE);
     if (call->operation != OP_MKDIR)
@@ -176,11 +191,15 @@ enum answer handle_link(struct call *call)
         return answer;
     if (ruling.protection)
         return hold_copy(call, &source, file, &place);
+    if (type == S_IFLNK && pointers_admit_link(call->broker, place.path) < 0)
+        return ANSWER_FAILED;
 
     /* The source is recorded too, as a write through the new name changes it. */
     if (source.tree && S_ISREG(source.status.st_mode)) {
         struct change unchanged = change_begin(call->broker, &source, LOSS_NONE);
         (void)change_end(&unchanged, -1, false);
+        if (unchanged.entry && source.status.st_nlink == 1)
+            unchanged.entry->file->is_enclosed = true;
     }
     struct change change = change_begin(call->broker, &place, LOSS_NONE);
     change_claim(call->broker, &place, CLAIM_ENTRY, false);

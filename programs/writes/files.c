@@ -4,14 +4,21 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/fs.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/capability.h>
 #include <sys/ioctl.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "common/content.h"
 #include "common/fd.h"
 #include "programs/git/protocol.h"
+
+#ifndef CIFS_SUPER_MAGIC
+#define CIFS_SUPER_MAGIC 0xFF534D42
+#define SMB2_SUPER_MAGIC 0xFE534D42
+#endif
 
 struct handle handle_of(int fd)
 {
@@ -98,11 +105,19 @@ bool files_are_equal(int left, int right)
            !((one.st_mode ^ other.st_mode) & S_IXUSR) && content_matches(left, right);
 }
 
+/* These refuse a lease as if the file were open, unless their server has granted one. */
+static bool is_remote(int fd)
+{
+    struct statfs filesystem;
+    return fstatfs(fd, &filesystem) < 0 || filesystem.f_type == NFS_SUPER_MAGIC ||
+           filesystem.f_type == CIFS_SUPER_MAGIC || filesystem.f_type == SMB2_SUPER_MAGIC;
+}
+
 /* The kernel gives no read lease on a file that is open for writing. */
 enum writers files_find_writers(int fd, struct stat *status)
 {
     if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
-        return errno == EAGAIN ? WRITERS_SOME : WRITERS_UNKNOWN;
+        return errno == EAGAIN && !is_remote(fd) ? WRITERS_SOME : WRITERS_UNKNOWN;
     int result = fstat(fd, status);
     (void)fcntl(fd, F_SETLEASE, F_UNLCK);
     return result < 0 ? WRITERS_UNKNOWN : WRITERS_NONE;

@@ -8,7 +8,8 @@
 #include "programs/writes/files.h"
 
 enum {
-    MAX_QUIET_TICKS = 10 /* for which one that is open may yet turn out to be harmless */
+    MAX_QUIET_TICKS = 10, /* for which one that is open may yet turn out to be harmless */
+    MAX_UNCOUNTED_BYTES = 1024 * 1024, /* settings must be held even when the budget is spent */
 };
 
 static struct hold *hold_of(const struct write_broker *broker, const char *path)
@@ -131,9 +132,17 @@ static struct hold *create(struct call *call, const struct place *place,
 {
     struct write_broker *broker = call->broker;
     const struct hold *old = hold_at(broker, place);
-    errno = ENOSPC;
-    if (broker->hold_count >= MAX_HOLDS)
+    struct stat source = {0};
+    if (content->fd >= 0 && fstat(content->fd, &source) < 0)
         return NULL;
+    const char *problem = broker->hold_count >= MAX_HOLDS ? "too many writes are held"
+                          : source.st_size > MAX_UNCOUNTED_BYTES
+                              ? store_reserve(&broker->store, &source)
+                              : NULL;
+    if (problem) {
+        (void)change_refuse(call, place->path, problem, ENOSPC);
+        return NULL;
+    }
     struct hold *hold = pool_alloc(&broker->pool, sizeof *hold);
     *hold = (struct hold){broker->holds, .number = ++broker->store.numbers, .why = ruling->why,
                           .covers_secret = hold_hides_secret(broker, place)};

@@ -19,6 +19,8 @@ int landing_replace(struct write_broker *broker, const struct place *place,
                     const struct content *content)
 {
     SCOPED(pool_free) struct pool pool = {0};
+    if (content->link && pointers_admit_link(broker, place->path) < 0)
+        return -1;
     struct place draft = *place;
     draft.name = pool_format(&pool, ".astbox-%d-%ju", getpid(), (uintmax_t)++broker->store.numbers);
     change_claim(broker, &draft, content->link ? CLAIM_ENTRY : CLAIM_WRITE, false);
@@ -35,12 +37,14 @@ int landing_replace(struct write_broker *broker, const struct place *place,
     return -1;
 }
 
-/* A masked file stays in the journal, as it would have no mask for a moment. */
+/* A masked file stays in the journal, as it would have no mask for a moment. So does one that may
+ * not have been guarded when it was removed, since an earlier run may have written it. */
 int landing_restore(struct write_broker *broker, const struct place *place)
 {
     const struct path_entry *entry = tracker_find(&broker->tracker, place->path);
     errno = ENOENT;
-    if (!entry || entry->was_masked || entry->after.mode || (!entry->object && !entry->link))
+    if (!entry || entry->was_masked || entry->after.mode || (!entry->object && !entry->link) ||
+        !entry->is_removed || entry->removed_at != broker->rearrangements)
         return -1;
     SCOPED_FD saved =
         entry->object

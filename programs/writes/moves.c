@@ -95,8 +95,15 @@ static int replace_by_copy(struct tree_check *check, const char *path)
 
 enum answer moves_check_arrival(struct call *call, const struct place *place)
 {
-    if (place->status.st_mode || !policy_is_changed_by(&call->broker->policy, place->path))
+    if (place->status.st_mode)
         return ANSWER_DONE;
+    if (strcasecmp(place->name, "HEAD") == 0 &&
+        !pointers_follow_gitdir(call->broker, path_parent(&call->pool, place->path)))
+        return change_refuse(call, place->path, "git would then follow a link to a checkout",
+                             EACCES);
+    if (!policy_is_changed_by(&call->broker->policy, place->path))
+        return ANSWER_DONE;
+    call->broker->rearrangements++;
     struct tree_check check = {call, path_parent(&call->pool, place->path),
                                .assumption.added = place->path, .visit = check_neighbour};
     if (check_tree(&check) < 0)
@@ -171,6 +178,7 @@ enum answer moves_check_tree(struct call *call, const struct place *from, const 
     struct policy *policy = &call->broker->policy;
     if (policy_is_pinned(policy, from->path))
         return answer_error(EBUSY);
+    call->broker->rearrangements++;
     policy_follow_move(policy, from->path, to->path);
     struct assumption assumption = {to->path, from->path, to->path};
     const char *inside = path_join(&call->pool, to->path, "file");

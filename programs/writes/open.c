@@ -24,7 +24,7 @@ static void track(struct call *call, struct path_entry *entry, bool is_new)
         return;
     struct file_state state = file_state_of(&status);
     struct file *file =
-        is_new ? tracker_add_file(tracker, &state) : tracker_find_file(tracker, &state);
+        is_new ? tracker_add_own_file(tracker, &state) : tracker_find_file(tracker, &state);
     if (is_writer(call))
         writers_add(tracker, file, call->opened);
     tracker_after(tracker, entry, &state, 0);
@@ -106,17 +106,18 @@ static bool is_privileged(int file, const struct stat *status)
 }
 
 /* It goes by a handle, so what is opened is the file that was judged and saved. */
-static enum answer open_existing(struct call *call, const struct place *place)
+static enum answer open_existing(struct call *call, struct place *place)
 {
     struct write_broker *broker = call->broker;
+    if (faccessat(place->dir, place->name, W_OK, AT_EACCESS) < 0)
+        return errno == ENOENT ? ANSWER_LATER : ANSWER_FAILED;
+    if (change_admit_in_place(call, place) != ANSWER_DONE)
+        return ANSWER_FAILED;
     SCOPED_FD file = openat(place->dir, place->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
     if (file < 0 || fstat(file, &status) < 0 || status.st_ino != place->status.st_ino ||
         !S_ISREG(status.st_mode))
         return ANSWER_LATER;
-    if (faccessat(AT_FDCWD, handle_of(file).text, W_OK, AT_EACCESS) < 0 ||
-        change_admit_in_place(call, place) < 0)
-        return ANSWER_FAILED;
     if (broker->rules->forbids_setid && is_privileged(file, &status))
         return change_refuse(call, place->path, "it is setuid or setgid, or has capabilities",
                              EPERM);
@@ -151,7 +152,7 @@ static enum answer open_again(struct call *call, int fd)
     return ANSWER_DONE;
 }
 
-static enum answer open_regular(struct call *call, const struct place *place)
+static enum answer open_regular(struct call *call, struct place *place)
 {
     struct write_broker *broker = call->broker;
     bool is_held = hold_at(broker, place);

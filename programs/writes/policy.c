@@ -91,12 +91,14 @@ static bool is_named(const struct subject *subject, const char *path, const char
     return streq(path_fold(subject->pool, path_name(path)), name);
 }
 
-/* Git takes hooks and configuration only from a directory with objects and refs, and its other
- * files only from that or one with a commondir. So a .git file may point anywhere in the trees. */
+/* Git takes hooks and configuration only from a directory with objects, refs, and a HEAD of its own
+ * or in a worktree. It takes its other files only from that or one with a commondir. So a .git file
+ * may point anywhere in the trees. */
 static bool is_gitdir(const struct subject *subject, const char *dir)
 {
     return is_named(subject, dir, ".git") ||
-           (has(subject, dir, "objects") && has(subject, dir, "refs")) ||
+           (has(subject, dir, "objects") && has(subject, dir, "refs") &&
+            (has(subject, dir, "HEAD") || has(subject, dir, "worktrees"))) ||
            (has(subject, dir, "commondir") && has(subject, dir, "HEAD"));
 }
 
@@ -384,7 +386,7 @@ bool policy_is_changed_by(const struct policy *policy, const char *path)
     if (streq(name, ".git"))
         return policy->checkout_guards.count > 0;
     if (!streq(name, "objects") && !streq(name, "refs") && !streq(name, "head") &&
-        !streq(name, "commondir"))
+        !streq(name, "commondir") && !streq(name, "worktrees"))
         return false;
     const char *dir = path_parent(&pool, path);
     struct subject now = subject_for(&pool, policy, path, S_IFREG, NULL);

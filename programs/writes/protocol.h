@@ -42,7 +42,8 @@ struct write_rules {
     LIST(struct write_guard) guards;
     strings checkout_guards; /* relative to the top of any checkout */
     LIST(struct program_dir) program_dirs;
-    strings grants; /* one that is itself guarded lifts the guard */
+    strings repositories; /* each checkout and bare repository that the run starts with */
+    strings grants;       /* one that is itself guarded lifts the guard */
     guarded_inodes
         linked; /* guarded files that have other names, by which they cannot be changed */
     strings masked_configs; /* git's, for a token. If there are any, execs are trapped too */

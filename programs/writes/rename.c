@@ -129,6 +129,10 @@ static enum answer move(struct call *call, struct place *from, const struct plac
         answer = add_moved(call, to, from, &moved);
     if (answer != ANSWER_DONE)
         return answer;
+    list_each(item, moved) {
+        if (item->source.link && pointers_admit_link(call->broker, item->to) < 0)
+            return ANSWER_FAILED;
+    }
     record_before(call, &moved, to);
     int result = rename_on_host(call, from, to);
     int code = errno;

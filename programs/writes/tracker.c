@@ -4,10 +4,15 @@
 #include <fcntl.h>
 #include <search.h>
 
+#include "common/clock.h"
 #include "common/fd.h"
 #include "common/path.h"
 #include "programs/git/index.h"
 #include "programs/writes/files.h"
+
+enum {
+    COARSEST_CLOCK_MS = 2000 /* of a filesystem */
+};
 
 static int by_path(const void *left, const void *right)
 {
@@ -53,12 +58,13 @@ struct file *tracker_find_file(const struct tracker *tracker, const struct file_
 static void lose(struct tracker *tracker, struct object *object, const char *path, const char *why)
 {
     object->saving = SAVED_NEVER;
+    object->why_lost = pool_copy(&tracker->pool, why);
     store_log(tracker->store,
               (struct journal_record){JOURNAL_LOST, object->number, object->state, path, why});
 }
 
 /* The inode may be one that was seen before, and has since been changed by the host or reused. */
-struct file *tracker_add_file(struct tracker *tracker, const struct file_state *state)
+static struct file *add_file(struct tracker *tracker, const struct file_state *state)
 {
     if (tracker->store->is_full)
         return NULL;
@@ -76,22 +82,42 @@ struct file *tracker_add_file(struct tracker *tracker, const struct file_state *
     return file;
 }
 
+struct file *tracker_add_own_file(struct tracker *tracker, const struct file_state *state)
+{
+    struct file *file = add_file(tracker, state);
+    if (file)
+        file->is_enclosed = true;
+    return file;
+}
+
+/* What it holds now is then saved afresh. */
+static void note_if_shared(struct file *file)
+{
+    if (file->fd < 0 || !writers_include_host(file))
+        return;
+    file->is_shared = true;
+    file->generation++;
+    file->object = NULL;
+}
+
 /* A file with other names keeps its object, as that is what those names held too. */
 static struct file *file_at(struct tracker *tracker, const struct path_entry *entry,
                             const struct file_state *state)
 {
     struct file *file = tracker_find_file(tracker, state);
-    if (file && file->fd >= 0)
+    if (file && file->fd >= 0) {
         writers_check(tracker, file, false);
+        note_if_shared(file);
+    }
     bool is_as_left =
         file && (file->fd >= 0 || (file_states_match(&file->state, state) && !file->is_shared));
     if (is_as_left && entry->file == file && entry->generation == file->generation)
         return file;
     if (!is_as_left)
-        file = tracker_add_file(tracker, state);
+        file = add_file(tracker, state);
     if (!file->object || (file->object->saving != SAVED_NOT && file->object->state.links == 1)) {
         file->object = pool_alloc(&tracker->pool, sizeof *file->object);
-        *file->object = (struct object){++tracker->store->numbers, *state, SAVED_NOT};
+        *file->object = (struct object){++tracker->store->numbers, *state, .saving = SAVED_NOT};
     }
     return file;
 }
@@ -134,16 +160,18 @@ bool tracker_save(struct tracker *tracker, struct path_entry *entry, int dir,
         return entry && (!object || object->saving != SAVED_NEVER);
     struct store *store = tracker->store;
     const char *problem = object->saving || entry->was_masked ? NULL : store_reserve(store, status);
-    if (!problem && is_removal && store_link(store, object->number, entry->path) == 0)
+    int64_t changed_ns = timespec_ns(status->st_ctim);
+    bool is_settled = clock_ms(CLOCK_REALTIME) - changed_ns / 1000000 > COARSEST_CLOCK_MS;
+    object->changed_ns = is_settled ? changed_ns : 0;
+    if (!problem && is_removal && entry->file->fd < 0 &&
+        store_link(store, object->number, entry->path) == 0)
         object->saving = SAVED_AS_LINK;
     else if (!problem && store_copy(store, object->number, dir, path_name(entry->path)) == 0)
         object->saving = SAVED_AS_COPY;
     else if (!problem)
         problem = strerror(errno);
-    if (problem && !entry->was_masked) {
+    if (problem && !entry->was_masked)
         lose(tracker, object, entry->path, problem);
-        supervisor_tell(store->supervisor, WRITES_LOST, 0, entry->path, problem);
-    }
     return !problem;
 }
 
@@ -161,7 +189,7 @@ void tracker_after(struct tracker *tracker, struct path_entry *entry,
         return;
     struct file *file = S_ISREG(state->mode) ? tracker_find_file(tracker, state) : NULL;
     if (S_ISREG(state->mode) && !file)
-        file = tracker_add_file(tracker, state);
+        file = add_file(tracker, state);
     entry->after = *state;
     entry->file = file;
     if (file) {
@@ -174,6 +202,15 @@ void tracker_after(struct tracker *tracker, struct path_entry *entry,
     }
     if (!file || file->fd < 0)
         log_after(tracker, entry, object);
+}
+
+/* A database is opened for writing, and so saved, even to be read. */
+static bool was_only_opened(const struct path_entry *entry, int host)
+{
+    struct stat status;
+    return entry->object->changed_ns &&
+           fstatat(host, entry->path + 1, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           timespec_ns(status.st_ctim) == entry->object->changed_ns;
 }
 
 static struct buf read_index(const struct tracker *tracker, uint64_t object)
@@ -200,7 +237,7 @@ static bool is_unchanged(const struct tracker *tracker, int host, const struct p
     }
     if (!file_states_match(&entry->before, after))
         return false;
-    if (!object || object->saving == SAVED_NOT)
+    if (!object || object->saving == SAVED_NOT || was_only_opened(entry, host))
         return true;
     SCOPED_FD saved =
         files_open_content(tracker->store->dir, journal_name("", object->number).text);
@@ -208,10 +245,16 @@ static bool is_unchanged(const struct tracker *tracker, int host, const struct p
     return files_are_equal(saved, now);
 }
 
-void tracker_count(const struct tracker *tracker, int host, uint64_t *changed, uint64_t *lost)
+void tracker_sum_up(const struct tracker *tracker, int host, uint64_t *changed, uint64_t *lost)
 {
     for (const struct path_entry *entry = tracker->entries; entry; entry = entry->next) {
-        *changed += entry->is_logged && !is_unchanged(tracker, host, entry);
-        *lost += entry->object && entry->object->saving == SAVED_NEVER;
+        if (!entry->is_logged || is_unchanged(tracker, host, entry))
+            continue;
+        ++*changed;
+        if (entry->object && entry->object->saving == SAVED_NEVER) {
+            ++*lost;
+            supervisor_tell(tracker->store->supervisor, WRITES_LOST, 0, entry->path,
+                            entry->object->why_lost);
+        }
     }
 }

@@ -21,6 +21,8 @@ struct object {
     uint64_t number;
     struct file_state state;
     enum saving saving;
+    const char *why_lost;
+    int64_t changed_ns; /* its change time when it was saved, if a write must then alter it; or 0 */
 };
 
 /* A regular file that the command has touched. */
@@ -29,6 +31,7 @@ struct file {
     unsigned generation;      /* counts the host's changes to it */
     struct object *object;    /* NULL while it holds nothing but the command's work */
     bool is_shared;           /* the host wrote to it while the command had it open */
+    bool is_enclosed;         /* all its names are known to be in the trees */
     bool is_new_config;       /* the configuration of a repository that the command made */
     struct path_entry *entry; /* its latest name, or NULL */
 
@@ -36,7 +39,7 @@ struct file {
     struct file *next_open;
     int fd; /* the broker's own, or -1 */
     int watch;
-    unsigned opens, closes, doubts;
+    unsigned opens, closes;
 };
 
 struct path_entry {
@@ -54,6 +57,8 @@ struct path_entry {
     struct file *file; /* if that is a regular file */
     unsigned generation;
 
+    bool is_removed; /* for landing.c, with the broker's count of rearrangements then */
+    unsigned removed_at;
     struct hold *hold;   /* for holds.c */
     git_settings landed; /* for landing.c */
     bool had_index;      /* the host rewrote one that the command had left */
@@ -70,7 +75,6 @@ struct tracker {
     struct file *open_files;
     size_t newly_open; /* since they were last checked */
     int inotify;       /* -1 until it is needed, or if there is none to spare */
-    bool has_leases;
 };
 
 /* What is at a path. */
@@ -91,18 +95,20 @@ struct path_entry *tracker_before(struct tracker *tracker, const struct path_sta
 bool tracker_save(struct tracker *tracker, struct path_entry *entry, int dir,
                   const struct stat *status, bool is_removal);
 /* The command has made this file. */
-struct file *tracker_add_file(struct tracker *tracker, const struct file_state *state);
+struct file *tracker_add_own_file(struct tracker *tracker, const struct file_state *state);
 /* OBJECT is as in JOURNAL_AFTER, or 0. */
 void tracker_after(struct tracker *tracker, struct path_entry *entry,
                    const struct file_state *state, uint64_t object);
 
-/* Counts the paths that are not as they were, and those of them that cannot be restored. HOST is
+/* Counts the paths that are not as they were, and names those that cannot be restored. HOST is
  * the root. */
-void tracker_count(const struct tracker *tracker, int host, uint64_t *changed, uint64_t *lost);
+void tracker_sum_up(const struct tracker *tracker, int host, uint64_t *changed, uint64_t *lost);
 
 /* writers.c. The command writes to an open file unseen, so its state is taken once it is closed. */
 
 /* FD is about to be given to the command. */
 void writers_add(struct tracker *tracker, struct file *file, int fd);
+/* For one that writers_check has just found to be open. */
+bool writers_include_host(const struct file *file);
 /* For FILE, or with NULL for all. With IS_OVER, the command is known to have closed them. */
 void writers_check(struct tracker *tracker, const struct file *file, bool is_over);

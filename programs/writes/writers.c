@@ -10,7 +10,7 @@
 
 enum {
     MAX_NEWLY_OPEN = 32,
-    MAX_DOUBTS = 3,
+    CLOSE_MS = 200,
 };
 
 /* IN_OPEN is watched only so that two closes in a row are not merged into one event. */
@@ -38,7 +38,7 @@ void writers_add(struct tracker *tracker, struct file *file, int fd)
         }
         if (file->fd < 0 && (file->fd = open(handle_of(fd).text, O_PATH | O_CLOEXEC)) < 0)
             return;
-        file->opens = file->closes = file->doubts = 0;
+        file->opens = file->closes = 0;
         file->next_open = tracker->open_files;
         tracker->open_files = file;
     }
@@ -58,18 +58,34 @@ static void count_closes(const struct tracker *tracker)
     }
 }
 
-/* Not every filesystem has leases, and NFS refuses one as if the file were open. */
-static bool is_closed(struct tracker *tracker, struct file *file, struct stat *status)
+/* Not every filesystem has leases. */
+static bool is_closed(const struct file *file, struct stat *status)
 {
     if (file->watch >= 0 && file->closes == 0)
         return false;
     enum writers writers = files_find_writers(file->fd, status);
-    tracker->has_leases |= writers == WRITERS_NONE;
-    if (writers == WRITERS_NONE)
-        return true;
-    if (writers == WRITERS_SOME && (tracker->has_leases || file->doubts++ < MAX_DOUBTS))
-        return false;
+    if (writers != WRITERS_UNKNOWN)
+        return writers == WRITERS_NONE;
     return (file->watch < 0 || file->closes >= file->opens) && fstat(file->fd, status) == 0;
+}
+
+/* The command has closed it as often as it has opened it, so if it stays open, either that writer
+ * or one of the closes is the host's. The kernel reports a close just before it has finished. */
+bool writers_include_host(const struct file *file)
+{
+    struct stat status;
+    for (int waited_ms = 0; !file->is_shared && waited_ms < CLOSE_MS; waited_ms++) {
+        if (file->closes < file->opens || files_find_writers(file->fd, &status) != WRITERS_SOME)
+            return false;
+        (void)usleep(1000);
+    }
+    return true;
+}
+
+static bool take_last_state(struct file *file, struct stat *status)
+{
+    file->is_shared = writers_include_host(file);
+    return fstat(file->fd, status) == 0;
 }
 
 static void forget(struct tracker *tracker, struct file *file)
@@ -95,7 +111,7 @@ void writers_check(struct tracker *tracker, const struct file *only, bool is_ove
     for (struct file *file = tracker->open_files; file; file = file->next_open) {
         struct stat status;
         if ((only && file != only) ||
-            !(is_over ? fstat(file->fd, &status) == 0 : is_closed(tracker, file, &status)))
+            !(is_over ? take_last_state(file, &status) : is_closed(file, &status)))
             continue;
         file->state = file_state_of(&status);
         fd_close(&file->fd);

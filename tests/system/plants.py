@@ -35,6 +35,13 @@ HOOKS_PATH = "mkdir -p a/h; git config core.hooksPath a/h"
 LINKED_HOOKS = "mkdir h; rm -r .git/hooks; ln -s ../h .git/hooks"
 SCRIPT = "b'#!/bin/sh\\ntouch {ran}\\n'"
 SETTING = "b'[core]\\nfsmonitor=touch {ran} #\\n'"
+REDIRECTED = (
+    "git init -q sub; (cd sub; "
+    + hook("pre-commit")
+    + "; git add -A; git commit -qm x; git config core.worktree ../../w); "
+)
+LINK = "ln -s .git/hooks w"
+RESET = f"git -C sub reset -q --hard; {COMMIT}"
 DEPENDENCY = "node_modules/" + "d/" * 40 + "sub"
 
 PLANTS = {
@@ -211,6 +218,13 @@ PLANTS = {
         + hook("pre-commit")
         + "; git add -A; git commit -qm x; git config core.worktree ../../.git/hooks",
         f"git -C sub reset -q --hard; {COMMIT}",
+    ),
+    "a checkout over the hooks, by a later link": Plant("", REDIRECTED + LINK, RESET),
+    "a checkout over the hooks, by a link that moves in": Plant(
+        "", REDIRECTED + "ln -s .git/hooks v; mv v w", RESET
+    ),
+    "a checkout that moves to a link": Plant(
+        "", f"{LINK}; mkdir d; cd d; {REDIRECTED} mv sub ..", RESET
     ),
     "a rebase": Plant(
         "",

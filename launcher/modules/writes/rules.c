@@ -159,6 +159,12 @@ static void find_beside(struct context *context)
                                                       : BESIDE_PLAIN;
 }
 
+static void add_repositories(struct context *context, const strings *dirs)
+{
+    list_each(dir, *dirs)
+        list_add(context->pool, context->spec.writes.repositories, *dir);
+}
+
 void writes_fill_rules(struct context *context, uint64_t budget)
 {
     struct spec *spec = &context->spec;
@@ -172,6 +178,9 @@ void writes_fill_rules(struct context *context, uint64_t budget)
         add_mount(context, mount);
     list_each(guard, context->view.guards)
         add_guard(context, guard);
+    add_repositories(context, &secrets_search(context)->checkouts);
+    add_repositories(context, &secrets_search(context)->gitdirs);
+    add_repositories(context, &rules->trees);
     rules->forwards_execs = spec->traps & TRAP_EXEC;
     rules->linked = context->view.linked;
     list_each(mask, context->view.masks) {

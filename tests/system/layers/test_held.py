@@ -255,3 +255,40 @@ def test_root_cannot_rewrite_a_setuid_file(root_box):
 def test_a_file_that_the_user_cannot_write_is_not_held_either(user_box):
     user_box.write(".mcp.json", mode=0o444)
     user_box.assert_fails("echo >> .mcp.json", error=EACCES)
+
+
+def test_a_pointer_cannot_be_led_out_of_the_workspace(box):
+    box.assert_stopped("mkdir -p sub; echo gitdir: ../x > sub/.git; ln -s ~/kept x", error=EACCES)
+
+
+def test_sources_that_are_named_like_gits_files_are_not_held(box):
+    script = plant("src/hooks/use.js", "src/objects/a.js", "src/refs/b.js", "src/hooks/more.js")
+    assert box.reported(script)["quarantined"] == []
+    assert text_of(box, "src/hooks/more.js") == "planted\n"
+
+
+@pytest.mark.parametrize("script", ["echo new > name", "chmod 600 name", "truncate -s 1 name"])
+@pytest.mark.parametrize("other", ["../store", "fixed/file"])
+def test_a_hard_link_does_not_carry_a_write_any_further(box, other, script):
+    def state_of(file):
+        return file.read_text(), file.stat().st_mode
+
+    shared, name = box.write(other, "old\n", 0o644), box.workspace / "name"
+    box.mkdir("fixed")
+    before = state_of(shared)
+    os.link(shared, name)
+    box.inside(script, "--read", "fixed")
+    assert state_of(shared) == before != state_of(name)
+    box.outside(f"ln -f {other} name; {script}")
+    assert state_of(shared) != before
+
+
+def test_hard_links_within_the_workspace_stay_one_file(box):
+    box.outside("echo old > a; ln a b; ln a c; echo old > d")
+    script = "rm c; echo new > a; ln d e; echo new > e; touch f; ln f g; echo new > g; cat b d f"
+    assert box.inside(script) == "new\n" * 3
+
+
+def test_a_socket_has_the_name_that_it_was_given(box):
+    bind = "import socket; s = socket.socket(1); s.bind('run/s'); print(s.getsockname())"
+    assert box.inside(f'mkdir run; python3 -c "{bind}"') == "run/s\n"

@@ -2,7 +2,20 @@
 
 import pytest
 from box import SECONDS
-from plants import COMMIT, DEEP, PLANTS, STATUS, Plant, hook, monitor, nested, python
+from plants import (
+    COMMIT,
+    DEEP,
+    LINK,
+    PLANTS,
+    REDIRECTED,
+    RESET,
+    STATUS,
+    Plant,
+    hook,
+    monitor,
+    nested,
+    python,
+)
 
 NO_NAMESPACES = ["--target", "L1:3/L3:3/L4:3/L5:3"]
 
@@ -150,6 +163,27 @@ EVIL = "git init -q {0}; git -C {0} commit -q --allow-empty -m x; "
             f"top=$PWD; {DEEP}" + python("os.rename('r', '$top/r')"),
             STATUS,
         ),
+        ("", REDIRECTED, LINK, RESET),
+        (
+            "",
+            REDIRECTED + "mv sub/.git/HEAD sub/.git/H",
+            f"{LINK}; mv sub/.git/H sub/.git/HEAD",
+            RESET,
+        ),
+        (
+            "",
+            REDIRECTED + "mv sub/.git store; git config -f store/config core.worktree ../w",
+            f"{LINK}; echo gitdir: ../store > sub/.git",
+            RESET,
+        ),
+        (
+            "",
+            "mkdir -p x/hooks sub; " + hook("x/hooks/pre-commit"),
+            "cp x/hooks/pre-commit h; rm x/hooks/pre-commit; git init -q --bare x; "
+            "git -C x config core.bare false; echo gitdir: ../x > sub/.git; "
+            "cp h x/hooks/pre-commit",
+            f"cd sub; {COMMIT}",
+        ),
     ],
     ids=[
         "broken",
@@ -159,6 +193,10 @@ EVIL = "git init -q {0}; git -C {0} commit -q --allow-empty -m x; "
         "among objects",
         "named early",
         "too deep",
+        "a later link",
+        "a later link, while broken",
+        "a later pointer",
+        "removed and put back",
     ],
 )
 def test_two_runs_can_do_no_more_than_one(box, setup, first, second, trigger):
