@@ -18,8 +18,10 @@ static enum answer resolve_existing_file(struct call *call, unsigned known_flags
         return answer;
     bool is_mask = place->is_covered && !hold_at(call->broker, place);
     mode_t type = place->shown.st_mode;
-    return !place->tree || !type || is_mask || (place->has_slash && !S_ISDIR(type)) ? ANSWER_PASS
-                                                                                    : ANSWER_DONE;
+    if (place->tree && !type)
+        return answer_error(ENOENT);
+    return !place->tree || is_mask || (place->has_slash && !S_ISDIR(type)) ? ANSWER_PASS
+                                                                           : ANSWER_DONE;
 }
 
 enum answer handle_access(struct call *call)

@@ -1,6 +1,5 @@
 /* The calls that make or remove one name. */
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -87,14 +86,13 @@ static enum answer resolve_new(struct call *call, const struct operand *operand,
                                struct place *place)
 {
     enum answer answer = place_resolve(call, operand, LOOKUP_ENTRY, place);
-    /* If the name cannot be looked up, the kernel knows which of the call's faults comes first. */
     if (answer != ANSWER_DONE)
-        return answer == ANSWER_FAILED && strlen(place->path) < PATH_MAX ? ANSWER_PASS : answer;
+        return answer;
     if (!place->tree)
         return beside_check(call, place, false);
-    if (place->status.st_mode || (place->has_slash && call->operation != OP_MKDIR))
-        return ANSWER_PASS;
-    return ANSWER_DONE;
+    if (place->status.st_mode)
+        return answer_error(call->operation == OP_BIND ? EADDRINUSE : EEXIST);
+    return place->has_slash && call->operation != OP_MKDIR ? answer_error(ENOENT) : ANSWER_DONE;
 }
 
 static enum answer hold_new(struct call *call, const struct place *place,
@@ -107,6 +105,10 @@ static enum answer hold_new(struct call *call, const struct place *place,
 enum answer handle_make(struct call *call)
 {
     SCOPED_PLACE place = PLACE_UNSET;
+    /* The kernel refuses these before it looks at the path. */
+    if ((call->operation == OP_SYMLINK && !*call->text) ||
+        (call->operation == OP_MKNOD && S_ISDIR(call->values[0])))
+        return ANSWER_PASS;
     enum answer answer = resolve_new(call, &call->file, &place);
     if (answer != ANSWER_DONE)
         return answer;
@@ -125,14 +127,23 @@ enum answer handle_make(struct call *call)
     return change_end(&change, make(call, &place), true);
 }
 
+static enum answer resolve_source(struct call *call, struct place *source)
+{
+    enum answer answer = place_resolve(
+        call, &call->file, call->flags & AT_SYMLINK_FOLLOW ? LOOKUP_FILE : LOOKUP_LINK, source);
+    mode_t type = source->shown.st_mode;
+    if (answer == ANSWER_DONE && (!type || (source->has_slash && !S_ISDIR(type))))
+        return answer_error(type ? ENOTDIR : ENOENT);
+    return answer;
+}
+
 /* Opens the source of a link with O_PATH. One with no name must be from O_TMPFILE, and so the
  * command's own. A guarded or masked file gets no second name. */
 static int open_source(struct call *call, struct place *source, const struct place *destination,
                        enum answer *answer)
 {
     struct write_broker *broker = call->broker;
-    *answer = place_resolve(call, &call->file,
-                            call->flags & AT_SYMLINK_FOLLOW ? LOOKUP_FILE : LOOKUP_LINK, source);
+    *answer = resolve_source(call, source);
     struct stat status;
     if (*answer == ANSWER_PASS && source->descriptor >= 0) {
         const struct file *open_file = change_find_open(call, source->descriptor);
@@ -150,9 +161,6 @@ static int open_source(struct call *call, struct place *source, const struct pla
     if (*answer != ANSWER_DONE)
         return -1;
     mode_t type = source->shown.st_mode;
-    *answer = ANSWER_PASS;
-    if (!type || (source->has_slash && !S_ISDIR(type)))
-        return -1;
     *answer = answer_error(EXDEV);
     if (source->tree != destination->tree || source->is_covered ||
         (!S_ISDIR(type) && policy_judge(&broker->policy, source->path, type, NULL).protection))
@@ -170,8 +178,9 @@ static enum answer hold_copy(struct call *call, const struct place *source, int 
     struct content content;
     int result = source->tree ? content_open(&call->pool, source->dir, source->name, &content)
                               : content_open(&call->pool, AT_FDCWD, handle_of(file).text, &content);
-    SCOPED_FD fd = content.fd;
-    return result < 0 ? ANSWER_FAILED : hold_new(call, place, &content);
+    enum answer answer = result < 0 ? ANSWER_FAILED : hold_new(call, place, &content);
+    fd_close(&content.fd);
+    return answer;
 }
 
 enum answer handle_link(struct call *call)
@@ -181,6 +190,13 @@ enum answer handle_link(struct call *call)
     if (call->flags & ~(unsigned)(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH))
         return ANSWER_PASS;
     enum answer answer = resolve_new(call, &call->other, &place);
+    if (answer == ANSWER_FAILED) { /* a fault of the source comes first */
+        int code = errno;
+        answer = resolve_source(call, &source);
+        return answer == ANSWER_DONE || (answer == ANSWER_PASS && source.descriptor >= 0)
+                   ? answer_error(code)
+                   : answer;
+    }
     SCOPED_FD file = answer == ANSWER_DONE ? open_source(call, &source, &place, &answer) : -1;
     if (file < 0)
         return answer;

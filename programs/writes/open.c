@@ -190,7 +190,9 @@ enum answer handle_open(struct call *call)
     if (is_unnamed)
         return open_unnamed(call, &place);
     mode_t type = place.shown.st_mode;
-    if (place.has_slash || (type ? !writes : !(flags & O_CREAT)))
+    if (!type && !(flags & O_CREAT))
+        return answer_error(ENOENT);
+    if (place.has_slash || (type && !writes))
         return ANSWER_PASS;
     if (type && is_exclusive)
         return answer_error(EEXIST);

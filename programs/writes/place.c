@@ -72,6 +72,13 @@ static int look_for_cover(int shown_dir, struct place *place)
     return 0;
 }
 
+/* The kernel cannot be left to find a directory missing. By the time that it looks, another thread
+ * may have made it, and the caller would be told that the tree is read-only. */
+static enum answer fail_lookup(const struct place *place)
+{
+    return place->tree && (errno == ENOENT || errno == ENOTDIR) ? ANSWER_FAILED : ANSWER_PASS;
+}
+
 enum answer place_find(const struct write_broker *broker, const char *path, struct place *place)
 {
     writes_place_close(place);
@@ -82,7 +89,7 @@ enum answer place_find(const struct write_broker *broker, const char *path, stru
     place->is_covered = false;
     SCOPED_FD shown_dir = place_open_shown_dir(broker, place);
     if (shown_dir < 0)
-        return errno == ENAMETOOLONG && place->tree ? ANSWER_FAILED : ANSWER_PASS;
+        return errno == ENAMETOOLONG && place->tree ? ANSWER_FAILED : fail_lookup(place);
     if (!place->tree || !open_on_host(broker, shown_dir, place)) {
         place->tree = NULL;
         return stat_entry(shown_dir, place->name, &place->shown) < 0 ? ANSWER_PASS : ANSWER_DONE;
@@ -143,13 +150,15 @@ static const char *follow(struct call *call, const char *path, const char **rest
     struct stat status;
     if (fstatat(view, path + 1, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT && is_at_end(*rest) ? path : NULL;
+    errno = ENOTDIR;
     if (!S_ISLNK(status.st_mode))
         return S_ISDIR(status.st_mode) || is_at_end(*rest) ? path : NULL;
     const char *target = files_read_link(&call->pool, view, path + 1);
     return path_within(path, "/proc") ? if_reachable(target) : target;
 }
 
-/* Goes from the directory DONE through REST, name by name. Returns NULL if the kernel could not. */
+/* Goes from the directory DONE through REST, name by name. Returns NULL if the kernel could not,
+ * with errno and the tree where it stopped. */
 static const char *walk(struct call *call, const char *done, const char *rest, bool follows,
                         struct place *place)
 {
@@ -158,6 +167,7 @@ static const char *walk(struct call *call, const char *done, const char *rest, b
         const char *name = next_name(pool, &rest);
         const char *path = path_join(pool, done, name);
         place->has_slash = *rest != '\0';
+        place->tree = policy_tree_of(&call->broker->policy, path);
         if (streq(name, ".") || streq(name, "..")) {
             if (done[1] && faccessat(call->broker->request.view, path + 1, F_OK, AT_EACCESS) < 0)
                 return NULL;
@@ -177,6 +187,7 @@ static const char *walk(struct call *call, const char *done, const char *rest, b
         done = target[0] == '/' ? "/" : done;
         rest = pool_format(pool, "%s%s", target, rest);
     }
+    errno = ELOOP;
     return is_at_end(rest) ? done : NULL;
 }
 
@@ -260,7 +271,7 @@ enum answer place_resolve(struct call *call, const struct operand *operand, enum
             return answer;
     }
     const char *found = walk(call, base, path, follows, place);
-    enum answer answer = found ? place_find(call->broker, found, place) : ANSWER_PASS;
+    enum answer answer = found ? place_find(call->broker, found, place) : fail_lookup(place);
     /* A descriptor's file is not out of reach just because its directory is closed. */
     return answer == ANSWER_FAILED && place->descriptor >= 0 ? ANSWER_PASS : answer;
 }

@@ -32,7 +32,7 @@ enum lookup {
     LOOKUP_FILE,
 };
 
-/* Gives ANSWER_PASS where the kernel will fail the call by itself, as for a missing directory. */
+/* Gives ANSWER_PASS where the kernel will fail the call by itself, as for an empty path. */
 enum answer place_resolve(struct call *call, const struct operand *operand, enum lookup lookup,
                           struct place *place);
 /* For a PATH that has no link, and lasts as long as PLACE. */

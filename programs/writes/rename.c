@@ -233,7 +233,7 @@ enum answer handle_rename(struct call *call)
     if (flags && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE)
         return ANSWER_PASS;
     enum answer answer = place_resolve(call, &call->file, LOOKUP_ENTRY, &from);
-    if (answer == ANSWER_PASS)
+    if (answer == ANSWER_PASS || (answer == ANSWER_FAILED && errno != ENAMETOOLONG))
         return answer;
     /* The kernel finds both directories before it looks up either name. */
     int code = errno;

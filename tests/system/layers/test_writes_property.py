@@ -95,3 +95,26 @@ def test_a_file_that_the_command_has_open_is_not_taken_for_the_hosts(box, script
     )
     result = box.astbox("undo", "last")
     assert (result.returncode, box.files()) == (0, []), result.stderr
+
+
+RACE = """
+import errno, os, threading
+
+def make_and_remove():
+    for _ in range(500):
+        for call, path in [(os.mkdir, "a"), (os.mkdir, "a/b"), (os.rmdir, "a/b"), (os.rmdir, "a")]:
+            try:
+                call(path)
+            except OSError as error:
+                errors.add(errno.errorcode[error.errno])
+
+errors = set()
+threads = [threading.Thread(target=make_and_remove) for _ in range(4)]
+[thread.start() for thread in threads]
+[thread.join() for thread in threads]
+print(*errors)
+"""
+
+
+def test_threads_that_make_the_same_directories_get_the_usual_errors(box):
+    assert set(box.inside("python3", input=RACE).split()) <= {"EEXIST", "ENOENT", "ENOTEMPTY"}
