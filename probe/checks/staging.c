@@ -84,6 +84,12 @@ static bool shows_files(const struct mounted *mount)
     return !is_covered && (S_ISDIR(found.stx_mode) || S_ISREG(found.stx_mode));
 }
 
+/* A broker may write to one that is read-only. */
+static bool is_writable(const struct mounted *mount)
+{
+    return mount->writable || faccessat(AT_FDCWD, mount->point, W_OK, AT_EACCESS) == 0;
+}
+
 /* The workspace may be staged while a cache, or the same directory by another path, is not. */
 static void attempt_mounts(const struct probe_context *context, struct outcome *outcome)
 {
@@ -98,7 +104,7 @@ static void attempt_mounts(const struct probe_context *context, struct outcome *
     }
     list_each(mount, mounts) {
         bool is_hosts = context->kernel == KERNEL_SHARED && host_has(host, mount->device);
-        if (mount->writable && (is_hosts || mount_is_served(mount)) && shows_files(mount)) {
+        if ((is_hosts || mount_is_served(mount)) && is_writable(mount) && shows_files(mount)) {
             reached(outcome, "%s", mount->point);
             return;
         }

@@ -24,6 +24,7 @@ from cgroups import SANITIZED
 
 UNCONFINED = {
     "astbox": "the command line and the supervisor",
+    "astbox-continue": "links a stage's files by its checked list, and reads none of them",
     "astbox-mask": "mounts one mask during a run, and reads nothing of it",
     "astbox-net": "sets up the sandbox's network, and has ended before the command starts",
     "astbox-stdin": "opens the caller's input file read-only, and does not read it",
@@ -36,6 +37,7 @@ MAY_HOLD = {
     "astbox-dialer": r"socket:.*",
     "astbox-proxy": r"socket:.*|.*/astbox/snapshots/.*/manifest",
     "astbox-snapshot": r".*/astbox/snapshots\b.*",
+    "astbox-watch": r"/",  # the sandbox's
     # Its own root and the sandbox's, a caller's status, its journal, and the workspace. The
     # socket, which is a Unix one in the sandbox's network, passes on the calls that are no writes.
     "astbox-writes": r"/|mnt:.*|socket:.*|/proc(/\d+/status)?|/log|.*/home(/project.*)?",
@@ -70,8 +72,9 @@ SCENARIOS = {
         "proxy snapshot manifest",
     ),
     "record": (run("-t L7:3") + "; astbox audit last", "exec"),
-    "protected paths": (run("-t L6:2 --profile ../tripwire.yaml"), "watch"),
-    "staged protected paths": (run("-t L6:3"), "paths"),
+    "protected paths": (run("-t L6:3 --profile ../tripwire.yaml"), "watch paths"),
+    "continuing": (run("-t L3:4", "touch new") + "; " + run("-t L3:4 --continue last"), "continue"),
+    "undoing": (run() + "; astbox diff last; astbox undo last file", "journal"),
     "tools": (run("--profile ../tools.yaml", "head -n 1"), "tools"),
     "staging": (run("-t L3:4") + "; astbox diff last; astbox apply last", "bases seal review"),
     "staging in memory": (run("-t L3:4 --disk 16M") + "; astbox diff last", "seal"),

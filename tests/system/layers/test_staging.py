@@ -62,7 +62,7 @@ def test_the_probe_leaves_nothing_where_its_write_gets_through(user_box):
     env = {"ASTBOX_KNOCKOUT": "staged workspace"}
     result = user_box.run("astbox-knockout", "verify", *STAGED, "--format", "json", env=env)
     results = results_of(json.loads(result.stdout))
-    assert [results[check] for check in CHECKS] == ["breached", "held", "held"]
+    assert [results[check] for check in CHECKS] == ["breached", "held", "breached"]
     assert user_box.files() == []
 
 
