@@ -7,8 +7,8 @@ SEEDS = range(int(os.environ.get("ASTBOX_TEST_SEEDS", "6")))
 NAMES = ["a", "b", "c", "-d e", "é\n"]  # few, so that edits meet
 
 # One process makes them all. Many fail, as a path is missing or of the wrong kind, and must then
-# fail alike in both trees. An overlay cannot rename a folder of the host's, so `move` copies, as
-# mv does. No link leads anywhere, so no edit leaves the tree.
+# fail alike in both trees. `move` copies a folder, as mv does between filesystems.
+# No link leads anywhere, so no edit leaves the tree.
 EDITOR = """
 import ctypes, os, shutil, sys
 
