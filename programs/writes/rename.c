@@ -115,11 +115,20 @@ static bool has_entries(const struct place *place)
     return dir && dir_next(dir);
 }
 
+/* One that gets another parent is written too, for its "..". */
+static bool may_move_directory(const struct place *from, const struct place *to)
+{
+    return faccessat(from->dir, ".", W_OK, AT_EACCESS) == 0 &&
+           faccessat(to->dir, ".", W_OK, AT_EACCESS) == 0 &&
+           (from->dir_status.st_ino == to->dir_status.st_ino ||
+            faccessat(from->dir, from->name, W_OK, AT_EACCESS | AT_SYMLINK_NOFOLLOW) == 0);
+}
+
 static enum answer move(struct call *call, struct place *from, const struct place *to)
 {
     /* Otherwise the journal would say that nothing was at the new paths. */
     if (S_ISDIR(from->status.st_mode) && !(call->flags & RENAME_EXCHANGE) && has_entries(to))
-        return answer_error(ENOTEMPTY);
+        return may_move_directory(from, to) ? answer_error(ENOTEMPTY) : ANSWER_FAILED;
     bool moves_index = is_index(call, from, to);
     if (moves_index && call->broker->rules->checks_index)
         have_index_checked(call, from, to);
