@@ -445,7 +445,7 @@ def test_an_undo_that_is_cut_short_finishes(user_box, any_disk, call, fault):
         assert snapshot(box.workspace) == before, nth
         undo(box)
         assert snapshot(box.workspace) == after, nth
-        if not any(word in (box.top / "trace").read_text() for word in ["INJECTED", "SIGKILL"]):
+        if not any(word in (box.top / "trace").read_text() for word in ["INJECTED", "killed by"]):
             break
         nth += 1 if "ASTBOX_TEST_SEEDS" in os.environ else (nth + 1) // 2
     assert nth > 1
