@@ -67,6 +67,7 @@ struct change {
     const struct place *place;
     struct path_entry *entry;
     bool is_saved;
+    enum loss loss;
 };
 
 /* Records what PLACE holds, and saves what is to be lost. */

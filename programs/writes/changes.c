@@ -13,7 +13,7 @@ struct change change_begin(struct write_broker *broker, const struct place *plac
         found.state = file_state_of(&place->status);
     if (S_ISLNK(found.state.mode))
         found.link = files_read_link(&pool, place->dir, place->name);
-    struct change change = {broker, place, tracker_before(&broker->tracker, &found), true};
+    struct change change = {broker, place, tracker_before(&broker->tracker, &found), true, loss};
     if (loss && S_ISREG(found.state.mode))
         change.is_saved = tracker_save(&broker->tracker, change.entry, place->dir, &place->status,
                                        loss == LOSS_FILE);
@@ -36,6 +36,10 @@ enum answer change_end(const struct change *change, int result, bool is_new)
         state = file_state_of(&status);
     if (result >= 0 && is_new && S_ISREG(state.mode))
         (void)tracker_add_own_file(tracker, &state);
+    /* If the host has just written to it, that must not pass for the command's work. */
+    const struct file *file = is_new ? NULL : tracker_find_file(tracker, &state);
+    if (file && file->fd < 0 && change->loss == LOSS_NONE && S_ISREG(state.mode))
+        state.size = file->state.size;
     tracker_after(tracker, change->entry, &state, 0);
     return result < 0 ? answer_error(code) : ANSWER_DONE;
 }

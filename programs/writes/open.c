@@ -122,9 +122,9 @@ static enum answer open_existing(struct call *call, struct place *place)
         return change_refuse(call, place->path, "it is setuid or setgid, or has capabilities",
                              EPERM);
     struct change change = change_begin(broker, place, LOSS_CONTENT);
-    struct file_state saved = file_state_of(&place->status);
-    bool was_open = change.entry && change.entry->file && change.entry->file->fd >= 0;
     change_claim(broker, place, CLAIM_WRITE, is_writer(call) && !(call->flags & O_TRUNC));
+    if (change.entry && is_writer(call))
+        writers_expect(&broker->tracker, change.entry->file, file);
     int flags = (int)call->flags & ~(O_CREAT | O_EXCL | O_NOFOLLOW);
     call->opened = open(handle_of(file).text, flags | O_NONBLOCK | O_CLOEXEC);
     if (call->opened < 0) {
@@ -132,10 +132,6 @@ static enum answer open_existing(struct call *call, struct place *place)
         return errno == EWOULDBLOCK && !(flags & O_NONBLOCK) ? ANSWER_LATER : ANSWER_FAILED;
     }
     track(call, change.entry, false);
-    /* The host may have written to it between the saving and the watching. */
-    struct file *tracked = change.entry ? change.entry->file : NULL;
-    if (tracked && !was_open && !(flags & O_TRUNC) && !file_states_match(&tracked->state, &saved))
-        tracked->is_shared = true;
     return fcntl(call->opened, F_SETFL, flags) < 0 ? ANSWER_FAILED : ANSWER_DONE;
 }
 

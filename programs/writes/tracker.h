@@ -40,6 +40,9 @@ struct file {
     int fd; /* the broker's own, or -1 */
     int watch;
     unsigned opens, closes;
+    /* Opens that are not the command's, and are not known to be a reader's. */
+    int other_opens;   /* since the last close by a writer */
+    int earlier_opens; /* before it */
 };
 
 struct path_entry {
@@ -106,6 +109,8 @@ void tracker_sum_up(const struct tracker *tracker, int host, uint64_t *changed, 
 
 /* writers.c. The command writes to an open file unseen, so its state is taken once it is closed. */
 
+/* Before a file that exists is opened, so that no write of the host's falls between. */
+void writers_expect(struct tracker *tracker, struct file *file, int handle);
 /* FD is about to be given to the command. */
 void writers_add(struct tracker *tracker, struct file *file, int fd);
 /* For one that writers_check has just found to be open. */

@@ -63,7 +63,7 @@ for n in range(300):
     edit = chance.choice(["append", "append", "chmod", "rename", "new"])
     try:
         if edit == "append":
-            with open(name, "a") as file:
+            with open(os.open(name, os.O_WRONLY | os.O_APPEND), "w") as file:
                 file.write(f"command {n}\\n")
         elif edit == "chmod":
             os.chmod(name, 0o600 | n & 0o66)
@@ -71,7 +71,7 @@ for n in range(300):
             os.rename(name, f"moved{n}")
         else:
             open(f"new{n}", "x").close()
-    except (FileNotFoundError, PermissionError):
+    except OSError:
         pass
     if n % 30 == 0:
         print(flush=True)
