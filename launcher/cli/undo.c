@@ -112,8 +112,8 @@ static int restore(struct journal *journal, struct recorder *recorder, const str
          (is_kept = recorder_finish(recorder, journal, err)) < 0))
         return fail_advise(err, "fix that, and run 'astbox undo %s' again to finish", id);
     if (is_kept)
-        say("undid %zu change%s of run %s; 'astbox undo %s' takes that back", plan->due,
-            plural(plan->due), id, recorder->journal.label.id);
+        say("undid %zu change%s of run %s in %s; 'astbox undo %s' takes that back", plan->due,
+            plural(plan->due), id, journal->label.workspace, recorder->journal.label.id);
     else if (plan->lost + plan->conflicts == 0)
         say("run %s has nothing left to undo", id);
     return 0;

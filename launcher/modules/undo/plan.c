@@ -153,7 +153,7 @@ static void spare_git_objects(struct journal *journal, struct undo_plan *plan)
         if (!change->is_due || !is_new_git_object(change))
             continue;
         size_t length = git_object_dir_length(change->log.path);
-        if (length != gitdir.length || strncmp(change->log.path, gitdir.data, length) != 0) {
+        if (length != gitdir.length || strncmp(change->log.path, buf_text(&gitdir), length) != 0) {
             buf_resize(&gitdir, 0);
             buf_add_n(&gitdir, change->log.path, length);
             plan_new_repository(journal, gitdir.data, plan);

@@ -116,7 +116,7 @@ static int remove_path(struct restorer *restorer, struct path_change *change)
 
 static int remove_additions(struct restorer *restorer, change_range range)
 {
-    for (size_t i = range.count; i-- > 0;) {
+    for (size_t i = range.count; range.items && i-- > 0;) {
         struct path_change *change = &range.items[i];
         if (change->is_due && !change->log.before.mode && remove_path(restorer, change) < 0)
             return -1;

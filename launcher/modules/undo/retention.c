@@ -90,8 +90,7 @@ static void name_held(const struct journal *journal,
 int journal_recover(struct journal *journal, void (*print)(const char *format, ...) PRINTF(1, 2),
                     struct error *err)
 {
-    if (!journal->head.is_ended)
-        remove_placeholders(journal);
+    remove_placeholders(journal);
     if (journal_summary_read(journal->dir.fd, &(struct journal_summary){0}) == 0)
         return 1;
     name_held(journal, print);

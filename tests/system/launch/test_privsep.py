@@ -64,6 +64,11 @@ SCENARIOS = {
     "default": (run(), "scanner monitor git mask writes"),
     "input file": (run(script="true") + " < ../input; " + run(), "stdin"),
     "terminal": (run(), "terminal"),
+    "undoing": (
+        run(script="git config core.pager cat; " + WORK)
+        + "; astbox diff last; astbox apply last .git/config; astbox undo last",
+        "journal merge patch",
+    ),
     "proxy": (run("--allow files.example.org $RESOLVE", FETCH + WORK), "proxy dialer"),
     "firewall": (run("-t L4:3"), "proxy net"),
     "recording a snapshot": (create_snapshot(FETCH + WORK), "proxy dialer snapshot"),
@@ -74,7 +79,6 @@ SCENARIOS = {
     "record": (run("-t L7:3") + "; astbox audit last", "exec"),
     "protected paths": (run("-t L6:3 --profile ../tripwire.yaml"), "watch paths"),
     "continuing": (run("-t L3:4", "touch new") + "; " + run("-t L3:4 --continue last"), "continue"),
-    "undoing": (run() + "; astbox diff last; astbox undo last file", "journal"),
     "tools": (run("--profile ../tools.yaml", "head -n 1"), "tools"),
     "staging": (run("-t L3:4") + "; astbox diff last; astbox apply last", "bases seal review"),
     "staging in memory": (run("-t L3:4 --disk 16M") + "; astbox diff last", "seal"),

@@ -6,7 +6,7 @@ import signal
 import time
 
 import pytest
-from box import CANARY, await_descendant, state_of, wait_until
+from box import CANARY, await_descendant, only, state_of, wait_until
 from journals import data_of, journals, snapshot, undo
 from staged import STAGED, changes_of
 
@@ -152,6 +152,27 @@ def test_undo_restores_and_a_second_undo_redoes(box, any_disk):
     undo(box)
     assert snapshot(box.workspace) == after
     undo(box, run)
+    assert snapshot(box.workspace) == before
+
+
+def test_undo_without_user_namespaces(user_box):
+    box = user_box
+    box.refuse_namespaces()
+    before = make_files(box)
+    box.inside(EDITS, "--target", only("L3:2"))
+    assert "+more\n" in diff(box)
+    undo(box)
+    assert snapshot(box.workspace) == before
+
+
+def test_a_session_is_undone_as_one_run(user_box):
+    box = user_box
+    before = make_files(box)
+    box.outside(
+        "astbox start --name work; trap 'astbox stop work' EXIT;"
+        "astbox exec work -- rm deleted; astbox exec work -- mv dir moved; astbox diff work"
+    )
+    undo(box)
     assert snapshot(box.workspace) == before
 
 
