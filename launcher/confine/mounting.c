@@ -67,12 +67,14 @@ static int make_node(int dir, const char *name, const struct mount *mask)
                        mask->unreadable ? 0
                        : mask->writable ? 0666
                                         : mode,
-                       mask->text, strlen(mask->text));
+                       mask->text, mask->length ? mask->length : strlen(mask->text));
 }
 
 int make_mask(int dir, const char *name, const struct mount *mask)
 {
-    if (make_node(dir, name, mask) < 0)
+    /* Git trusts an entry of its index only if the file is older than the index. */
+    const struct timespec times[] = {mask->status.st_atim, mask->status.st_mtim};
+    if (make_node(dir, name, mask) < 0 || (mask->length && utimensat(dir, name, times, 0) < 0))
         return -1;
     return copy_tree(dir, name, PLAIN | (mask->writable ? 0 : MOUNT_ATTR_RDONLY));
 }

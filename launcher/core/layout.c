@@ -36,6 +36,7 @@ static void propose_masks(struct layout *layout)
         [MASK_RESOLVER] = "names, as the sandbox sees them",
         [MASK_GIT_CONFIG] = "git configuration, without its secrets",
         [MASK_GIT_EXCLUDE] = "so that git ignores the masks",
+        [MASK_GIT_INDEX] = "so that git does not miss the files beside the workspace",
     };
     for (size_t role = 0; role < COUNT(why); role++) {
         list_each(mask, layout->view->masks) {
@@ -45,7 +46,8 @@ static void propose_masks(struct layout *layout)
                 mask->why ? pool_format(layout->pool, "%s: %s", why[role], mask->why) : why[role];
             propose(layout,
                     (struct mount){mask->path, MOUNT_MASK, reason, mask->content, mask->status,
-                                   .writable = mask->writable, .unreadable = mask->unreadable,
+                                   .length = mask->length, .writable = mask->writable,
+                                   .unreadable = mask->unreadable,
                                    .protects = role <= MASK_SECRET || role == MASK_GIT_CONFIG});
         }
     }

@@ -37,6 +37,7 @@ struct mount {
     const char *text;   /* a link's target, or a file's content; NULL for a directory */
     struct stat status; /* of the host's file at that path, where there is one */
     const char *source; /* its place on the host, if that is not its path */
+    size_t length;      /* of a mask's `text`, if it may hold NULs; otherwise 0 */
     enum certificates certificates;
     bool writable;
     bool unreadable;

@@ -39,6 +39,7 @@ enum mask_role {
     MASK_RESOLVER,
     MASK_GIT_CONFIG,
     MASK_GIT_EXCLUDE,
+    MASK_GIT_INDEX,
 };
 
 /* A file or directory that is replaced, wherever a bind mount would show it. */
@@ -51,6 +52,7 @@ struct mask {
     bool writable;   /* what is written stays in the mask */
     bool is_committed_text; /* so git sees no change */
     const char *why;        /* may be NULL */
+    size_t length;          /* of `content`, if that is no text; otherwise 0 */
 };
 
 /* A file or directory that the host trusts. The write broker holds a write to it. Where there is no

@@ -17,7 +17,8 @@ enum {
     MODE_OFFSET = 24,
     SIZE_OFFSET = 36,
     MAX_STATED_LENGTH = 0xfff, /* of the path, in the flags */
-    EXTENDED_FLAG = 0x40,      /* in the first byte of the flags */
+    ASSUME_UNCHANGED_FLAG = 0x80,
+    EXTENDED_FLAG = 0x40, /* in the first byte of the flags */
     EXTENSION_HEADER_SIZE = 8,
 };
 
@@ -209,6 +210,28 @@ bool git_indexes_agree(const struct buf *left, const struct buf *right)
                    memcmp(buf_text(&first), buf_text(&second), first.length) == 0;
     }
     return false;
+}
+
+bool git_index_assume_unchanged(struct buf *bytes, size_t hash_size, const char *but_beneath)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    const char *prefix = pool_format(&pool, "%s/", but_beneath);
+    struct reader reader = {(const unsigned char *)bytes->data, bytes->length,
+                            .hash_size = hash_size, .path_budget = GIT_INDEX_MAX_BYTES};
+    int64_t left = take_header(&reader);
+    for (struct git_entry entry; left > 0; left--) {
+        size_t flags = bytes->length - reader.left + STAT_SIZE + hash_size;
+        if (!take_entry(&reader, &entry))
+            break;
+        /* In a split index, an entry that replaces another has no path. */
+        if (*entry.path && !starts_with(entry.path, prefix))
+            ((unsigned char *)bytes->data)[flags] |= ASSUME_UNCHANGED_FLAG;
+    }
+    buf_free(&reader.path);
+    if (left != 0 || reader.left < hash_size)
+        return false;
+    memset(bytes->data + bytes->length - hash_size, 0, hash_size); /* as with index.skipHash */
+    return true;
 }
 
 static bool may_be_split(const char *gitdir)

@@ -5,10 +5,7 @@
 
 #include "common/pool.h"
 #include "programs/git/files.h"
-
-enum {
-    GIT_INDEX_MAX_BYTES = 256 * 1024 * 1024
-};
+#include "programs/git/protocol.h"
 
 struct git_entry {
     const char *path; /* relative to the top of the working tree */
@@ -33,6 +30,10 @@ bool git_index_rules_out(const struct git_opener *opener, const char *file, size
 
 /* Whether two indexes differ at most in what git caches there, such as the files' times. */
 bool git_indexes_agree(const struct buf *left, const struct buf *right);
+
+/* Changes the index in BYTES, so that git looks at no file outside one directory of the checkout.
+ * Returns false if it is damaged. */
+bool git_index_assume_unchanged(struct buf *bytes, size_t hash_size, const char *but_beneath);
 
 const struct git_entry *git_index_find(const git_index *index, const char *path);
 bool git_index_has_beneath(const git_index *index, const char *dir);

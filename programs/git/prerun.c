@@ -77,6 +77,11 @@ int git_confirm_main(void *data, int channel)
         is_true = git_repository_open(&pool, NULL, claim->path, &found);
     }
     struct outbox outbox = {.channel = channel};
+    struct buf index = {0};
+    if (is_true && request->index >= 0 &&
+        git_repository_narrow_index(&pool, &found, request->workspace, &index))
+        (void)checked_note(fd_write_all(request->index, index.data, index.length),
+                           "a copy of git's index");
     if (is_true && streq(found.gitdir, claim->gitdir) && streq(found.common, claim->common))
         outbox_add(&outbox, (struct git_record){
                                 RECORD_CHECKOUT,

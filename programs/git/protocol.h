@@ -12,7 +12,8 @@
 #include "programs/git/protocol/patterns.h"
 
 enum {
-    GIT_CONFIG_MAX_BYTES = 1024 * 1024
+    GIT_CONFIG_MAX_BYTES = 1024 * 1024,
+    GIT_INDEX_MAX_BYTES = 256 * 1024 * 1024,
 };
 
 enum git_record_kind {
@@ -137,6 +138,7 @@ struct git_step {
 struct git_confirm_request {
     const char *workspace;
     const struct git_record *claim;
+    int index; /* for a workspace in a subdirectory, gets the index that git is to see; or -1 */
 };
 
 int git_confirm_main(void *data, int channel);

@@ -74,11 +74,25 @@ static const char *configured(struct pool *pool, const struct git_repository *re
     return value ? pool_copy(pool, value) : NULL;
 }
 
-static git_index read_index(struct pool *pool, const struct git_repository *repository)
+static size_t hash_size_of(struct pool *pool, const struct git_repository *repository)
 {
     const char *format = configured(pool, repository, "extensions.objectformat");
+    return format && streq(format, "sha256") ? 32 : 20;
+}
+
+static git_index read_index(struct pool *pool, const struct git_repository *repository)
+{
     return git_index_read(pool, NULL, path_join(pool, repository->gitdir, "index"),
-                          format && streq(format, "sha256") ? 32 : 20);
+                          hash_size_of(pool, repository));
+}
+
+bool git_repository_narrow_index(struct pool *pool, const struct git_repository *repository,
+                                 const char *dir, struct buf *index)
+{
+    return git_read(NULL, path_join(pool, repository->gitdir, "index"), GIT_INDEX_MAX_BYTES,
+                    index) == 0 &&
+           git_index_assume_unchanged(index, hash_size_of(pool, repository),
+                                      path_beneath(dir, repository->worktree));
 }
 
 bool git_repository_tracks_beneath(struct pool *pool, const struct git_repository *repository,

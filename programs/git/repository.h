@@ -30,3 +30,6 @@ bool git_repository_points_back(struct pool *pool, const struct git_repository *
 /* Whether the index lists a file beneath DIR, which lies in the checkout. */
 bool git_repository_tracks_beneath(struct pool *pool, const struct git_repository *repository,
                                    const char *dir);
+/* Reads the index, as changed so that git looks at no file outside DIR. */
+bool git_repository_narrow_index(struct pool *pool, const struct git_repository *repository,
+                                 const char *dir, struct buf *index);

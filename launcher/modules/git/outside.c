@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pwd.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "common/checked.h"
 #include "common/fd.h"
@@ -92,14 +94,14 @@ static bool note_confirmation(void *confirmed, struct helper *helper,
 }
 
 /* Asks a fresh helper, which reads only the repository's own files. Returns an enum confirmation,
- * or -1. */
-static int confirm(struct git *git, const struct git_record *claim)
+ * or -1. INDEX is as in the request. */
+static int confirm(struct git *git, const struct git_record *claim, int index)
 {
     struct context *context = git->context;
     struct pool *scratch = &context->scratch;
-    struct git_confirm_request request = {context->view.workspace, claim};
-    struct helper_request helper = {"astbox-confirm", CONFINE_READ, .main = git_confirm_main,
-                                    .data = &request};
+    struct git_confirm_request request = {context->view.workspace, claim, index};
+    struct helper_request helper = {"astbox-confirm", CONFINE_READ,   .main = git_confirm_main,
+                                    .data = &request, .keep = &index, .keep_count = 1};
     list_add(scratch, helper.access.readable, claim->gitdir);
     list_add(scratch, helper.access.readable, claim->common);
     if (!streq(claim->path, request.workspace))
@@ -159,6 +161,21 @@ static void show_inherited_rules(struct context *context, const char *top)
     }
 }
 
+/* Otherwise git would list the files beside the workspace as deleted. It does so again once the
+ * host replaces the index, as the mask goes with it. */
+static void mask_index(struct context *context, const char *gitdir, int copy)
+{
+    struct resolved file;
+    SCOPED(buf_free) struct buf bytes = {0};
+    if (copy < 0 || lseek(copy, 0, SEEK_SET) < 0 ||
+        fd_read_all(copy, GIT_INDEX_MAX_BYTES, &bytes) < 0 || bytes.length == 0 ||
+        !git_resolve_exactly(context->pool, path_join(&context->scratch, gitdir, "index"), S_IFREG,
+                             &file))
+        return;
+    char *content = memcpy(pool_alloc(context->pool, bytes.length + 1), bytes.data, bytes.length);
+    view_add_mask(context, &file, MASK_GIT_INDEX, content)->length = bytes.length;
+}
+
 /* Read-only, since git would commit the files beside the workspace as deleted. */
 static bool show_enclosing_repository(struct context *context, const struct git_record *claim)
 {
@@ -183,7 +200,8 @@ static bool show_enclosing_repository(struct context *context, const struct git_
 static int use_enclosing_repository(struct git *git, const struct git_record *claim)
 {
     struct context *context = git->context;
-    int confirmed = confirm(git, claim);
+    SCOPED_FD index = spec_can_mount(&context->spec) ? memfd_create("index", MFD_CLOEXEC) : -1;
+    int confirmed = confirm(git, claim, index);
     if (confirmed < 0)
         return -1;
     if (confirmed != CONFIRMED_NOTHING)
@@ -197,6 +215,7 @@ static int use_enclosing_repository(struct git *git, const struct git_record *cl
                      claim->path);
         return 0;
     }
+    mask_index(context, claim->gitdir, index);
     advise(context, pool_format(&context->scratch,
                                 "the workspace is part of a repository that git can read but not "
                                 "change; to commit, add --workspace %s",
@@ -218,7 +237,7 @@ static int bind_outer_repository(struct git *git, const struct git_record *claim
     int confirmed = has_gits_layout(context, claim) &&
                             git_resolve_exactly(context->pool, claim->gitdir, S_IFDIR, &gitdir) &&
                             git_resolve_exactly(context->pool, claim->common, S_IFDIR, &common)
-                        ? confirm(git, claim)
+                        ? confirm(git, claim, -1)
                         : 0;
     if (confirmed == 0)
         advise(

@@ -147,13 +147,13 @@ def subfolder(git_box):
 
 
 def test_git_reads_in_a_subfolder(subfolder):
-    script = "git status -s .; git diff .; git log --stat; git blame -s page; git branch"
+    script = "git status; git diff; git diff HEAD; git log --stat; git blame -s page; git branch"
     assert subfolder.inside(script) == subfolder.outside(script)
 
 
 def test_a_subfolder_of_a_linked_worktree_is_read_too(subfolder):
     lay_out(subfolder, "git worktree add -q ~/linked", "linked/web")
-    assert subfolder.inside("git status -sb .; git log --format=%s") == "## linked\nsecond\nfirst\n"
+    assert subfolder.inside("git status -sb; git log --format=%s") == "## linked\nsecond\nfirst\n"
 
 
 def test_one_line_says_how_to_commit_in_a_subfolder(subfolder):
