@@ -115,5 +115,5 @@ void writers_expect(struct tracker *tracker, struct file *file, int handle);
 void writers_add(struct tracker *tracker, struct file *file, int fd);
 /* For one that writers_check has just found to be open. */
 bool writers_include_host(const struct file *file);
-/* For FILE, or with NULL for all. With IS_OVER, the command is known to have closed them. */
-void writers_check(struct tracker *tracker, const struct file *file, bool is_over);
+/* For ONLY, or with NULL for all. With IS_OVER, the command is known to have closed them. */
+void writers_check(struct tracker *tracker, const struct file *only, bool is_over);

@@ -168,7 +168,7 @@ void stage_remove_entry(int dir, const char *name)
 {
     if (unlinkat(dir, name, 0) == 0 || errno == ENOENT)
         return;
-    (void)fchmodat(dir, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+    (void)!fchmodat(dir, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
     SCOPED_FD inner = fd_open_beneath(dir, name, O_RDONLY | O_DIRECTORY);
     if (inner >= 0)
         tree_empty(inner);
