@@ -26,7 +26,7 @@ executable(
   'system/programs/escapes.c',
   'system/programs/hostile.c',
   dependencies: launcher,
-  link_args: ['-Wl,--wrap=helper_start,--wrap=finding_receive'],
+  link_args: ['-Wl,--wrap=helper_start,--wrap=finding_receive,--wrap=write_broker_open'],
 )
 executable(
   'astbox-hostile-git',

@@ -212,7 +212,8 @@ static void masks_and_guards_hold_in_any_layout(void **state)
                      (struct bind){random_path(&pool, &seed), BIND_GRANT, .writable = false});
             list_add(&pool, view->masks,
                      (struct mask){random_path(&pool, &seed), MASK_SECRET, .content = ""});
-            list_add(&pool, view->guards, (struct guard){random_path(&pool, &seed), .why = "test"});
+            list_add(&pool, view->guards,
+                     {random_path(&pool, &seed), .why = "test", .status.st_mode = S_IFDIR});
         }
         view_lay_out(context);
 

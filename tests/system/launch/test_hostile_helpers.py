@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import re
 import struct
 from pathlib import Path
@@ -90,6 +91,17 @@ def test_a_hostile_helper_gets_no_file_socket_program_or_process(box, helper):
             assert refusal in (errno.ENOSYS, errno.EACCES, errno.EPERM), escape
         if kind == "MAY_BE_ABSENT":  # So it must be the filter that refused.
             assert refusal == errno.ENOSYS, escape
+
+
+def test_a_hostile_write_broker_gets_nothing_but_its_trees(box):
+    """The test above shows that each attempt works. The broker's root lacks the other files."""
+    file = box.write(box.home / "outside/file")
+    refusals = [errno.ENOSYS, errno.EACCES, errno.EPERM, errno.ENOENT, errno.EROFS]
+    for escape in (name for name in ESCAPES if not name.endswith("-readable")):
+        result = launch(box, "astbox-writes", escape, outside=str(file.parent))
+        assert_refused(box, result, "the write broker cannot work")
+        assert any(os.strerror(code) in result.stderr for code in refusals), escape
+    assert (list(file.parent.iterdir()), file.read_text()) == ([file], CANARY)
 
 
 MALFORMED = {

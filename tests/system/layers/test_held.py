@@ -159,7 +159,7 @@ def test_a_placeholder_that_the_user_writes_to_is_theirs(box):
 def test_a_killed_run_leaves_no_placeholder(box):
     with box.running(f"{plant('.vscode/tasks.json')}; {WAIT}") as run:
         run.kill()
-    wait_until(lambda: box.files() == [], "the broker has cleared up")
+    wait_until(lambda: not os.listdir(box.workspace), "the broker has cleared up")
     assert "+planted" in box.astbox("diff", "last").stdout
 
 

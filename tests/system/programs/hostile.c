@@ -18,10 +18,12 @@
 #include "common/fd.h"
 #include "common/helper.h"
 #include "programs/scan/protocol.h"
+#include "programs/writes/protocol.h"
 #include "tests/system/programs/escapes.h"
 
 typeof(helper_start) __real_helper_start, __wrap_helper_start;
 typeof(finding_receive) __real_finding_receive, __wrap_finding_receive;
+typeof(write_broker_open) __real_write_broker_open, __wrap_write_broker_open;
 
 /* It is filled in before the fork, since a helper has no environment. */
 struct script {
@@ -29,6 +31,8 @@ struct script {
     struct escape_targets targets;
     struct buf bytes;
 };
+
+static struct script *broker_script;
 
 static bool send_bytes(const struct script *script, int channel)
 {
@@ -72,14 +76,17 @@ int __wrap_helper_start(const struct helper_request *request, struct helper *hel
         return __real_helper_start(request, helper, err);
     struct script script = {
         .action = copy_variable(&pool, "HOSTILE_ACTION"),
-        .targets = {copy_variable(&pool, "HOSTILE_OUTSIDE"), request->access.readable.items[0],
-                    getpid()},
+        .targets = {copy_variable(&pool, "HOSTILE_OUTSIDE"), .parent = getpid()},
     };
+    if (request->access.readable.count > 0)
+        script.targets.readable = request->access.readable.items[0];
     const char *file = getenv("HOSTILE_BYTES");
     if (file && file_read(AT_FDCWD, file, SCAN_MAX_CACHE_BYTES, &script.bytes) < 0)
         return fail_errno(err, "cannot read %s", file);
     struct helper_request hostile = *request;
-    if (*script.action) {
+    if (streq(request->name, "astbox-writes")) {
+        broker_script = &script;
+    } else if (*script.action) {
         hostile.main = act;
         hostile.data = &script;
     }
@@ -87,8 +94,18 @@ int __wrap_helper_start(const struct helper_request *request, struct helper *hel
         hostile.confinement = CONFINE_NONE;
     escape_allow_tracing();
     int result = __real_helper_start(&hostile, helper, err);
+    broker_script = NULL;
     buf_free(&script.bytes);
     return result;
+}
+
+/* The write broker confines itself, so it is taken over later. Its failure has the errno. */
+struct write_broker *__wrap_write_broker_open(const struct write_broker_request *request)
+{
+    if (!broker_script)
+        return __real_write_broker_open(request);
+    errno = act(broker_script, request->links->channel);
+    return NULL;
 }
 
 /* No deadline stays none, and one that moves on with each finding still never comes. */
