@@ -9,6 +9,10 @@
 #define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
 #endif
 
+#ifndef SECCOMP_ADDFD_FLAG_SEND
+#define SECCOMP_ADDFD_FLAG_SEND (1UL << 1)
+#endif
+
 /* From Linux 6.6, a caller and whoever answers it can take turns on one CPU, which is much quicker.
  */
 static inline void listener_wake_on_one_cpu(int listener)

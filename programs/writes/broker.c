@@ -112,6 +112,17 @@ static long hand_over(struct call *call)
     return fd;
 }
 
+/* From Linux 5.14 the descriptor can go with the answer, which saves two switches of context. That
+ * is for a new file that cannot be run before another call has come. */
+static bool answer_with_file(const struct call *call)
+{
+    struct seccomp_notif_addfd request = {call->notification->id, SECCOMP_ADDFD_FLAG_SEND,
+                                          (unsigned)call->opened,
+                                          .newfd_flags = call->flags & O_CLOEXEC};
+    return call->is_new_data &&
+           ioctl(call->broker->request.listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request) >= 0;
+}
+
 static struct seccomp_notif_resp respond(struct call *call, enum answer answer)
 {
     const struct write_broker_request *request = &call->broker->request;
@@ -148,9 +159,9 @@ static int answer_write(struct write_broker *broker, const struct seccomp_notif 
     struct call call = {.broker = broker, &broker->callers, notification, .opened = -1};
     enum answer answer = decide(&call);
     errno = answer == ANSWER_LATER ? EAGAIN : errno;
-    int result = answer == ANSWER_LATER && put_off(broker, notification)
-                     ? 0
-                     : send_response(broker, respond(&call, answer));
+    bool is_settled = answer == ANSWER_LATER ? put_off(broker, notification)
+                                             : answer == ANSWER_DONE && answer_with_file(&call);
+    int result = is_settled ? 0 : send_response(broker, respond(&call, answer));
     fd_close(&call.opened);
     pool_free(&call.pool);
     return result;
@@ -165,7 +176,10 @@ static int answer_call(struct write_broker *broker, const struct seccomp_notif *
         return 0;
     if (call_is_write(number))
         return answer_write(broker, notification);
-    if ((number == SYS_execve || number == SYS_execveat) && !broker->rules->forwards_execs)
+    if (number == SYS_umask)
+        broker->callers.umask_call_ms = clock_ms(CLOCK_MONOTONIC);
+    if (number == SYS_umask ||
+        ((number == SYS_execve || number == SYS_execveat) && !broker->rules->forwards_execs))
         response =
             (struct seccomp_notif_resp){response.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
     else if (channel_send(broker->request.forwards, notification, sizeof *notification) == 0)

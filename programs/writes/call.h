@@ -40,10 +40,18 @@ struct operand {
 };
 
 /* What is kept from one call to the next. */
+struct known_umask {
+    uint32_t thread;
+    int bits;
+    int64_t read_ms;
+};
+
 struct callers {
     int proc;
     uint32_t thread; /* the last whose status was read */
     int status;      /* its file in /proc, or -1 */
+    struct known_umask umasks[16];
+    int64_t umask_call_ms; /* when any thread last called umask */
 };
 
 struct call {
@@ -60,7 +68,8 @@ struct call {
     const char *text; /* a link's target, or an attribute's name */
     const void *data; /* an attribute's value, or two struct timespec; may be NULL */
 
-    int opened; /* what the caller is to be given, or -1 */
+    int opened;       /* what the caller is to be given, or -1 */
+    bool is_new_data; /* that is a new file, and not executable */
 };
 
 /* Whether the broker has a handler for that system call. */

@@ -5,9 +5,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/fd.h"
 #include "programs/writes/call.h"
 #include "programs/writes/files.h"
+
+enum {
+    UMASK_KEPT_MS = 10,
+    UMASK_SETTLING_MS = 100,
+};
 
 struct proc_name {
     char text[48];
@@ -47,9 +53,18 @@ static long read_status(struct call *call, const char *field, int base)
     return found ? strtol(found + strlen(field), NULL, base) : -1;
 }
 
+/* Reading it costs as much as making a file, so it is kept for a moment, in which a thread's number
+ * cannot pass to another. None is kept while a call of umask may have yet to take effect. */
 int call_umask(struct call *call)
 {
-    return (int)read_status(call, "\nUmask:", 8);
+    struct callers *callers = call->callers;
+    uint32_t thread = call->notification->pid;
+    struct known_umask *known = &callers->umasks[thread % COUNT(callers->umasks)];
+    int64_t now_ms = clock_ms(CLOCK_MONOTONIC);
+    if (known->thread != thread || known->bits < 0 || now_ms - known->read_ms > UMASK_KEPT_MS ||
+        known->read_ms - callers->umask_call_ms < UMASK_SETTLING_MS)
+        *known = (struct known_umask){thread, (int)read_status(call, "\nUmask:", 8), now_ms};
+    return known->bits;
 }
 
 int call_take_fd(struct call *call, int fd)

@@ -102,8 +102,20 @@ static enum answer hold_new(struct call *call, const struct place *place,
                                                             : hold_put(call, place, content);
 }
 
+/* npm makes each directory again for every file in it. */
+static bool is_made_already(const struct call *call)
+{
+    const char *path = call->file.path;
+    if (call->operation != OP_MKDIR || !path_is_plain(path))
+        return false;
+    SCOPED_FD dir = fd_open_beneath(call->broker->request.view, path, O_PATH | O_DIRECTORY);
+    return dir >= 0;
+}
+
 enum answer handle_make(struct call *call)
 {
+    if (is_made_already(call))
+        return answer_error(EEXIST);
     SCOPED_PLACE place = PLACE_UNSET;
     /* The kernel refuses these before it looks at the path. */
     if ((call->operation == OP_SYMLINK && !*call->text) ||

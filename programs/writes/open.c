@@ -92,6 +92,7 @@ static enum answer create(struct call *call, const struct place *place)
                           (mode_t)call->values[0]);
     if (call->opened >= 0) {
         track(call, change.entry, true);
+        call->is_new_data = !(call->values[0] & (S_IXUSR | S_IXGRP | S_IXOTH));
         return ANSWER_DONE;
     }
     (void)change_end(&change, -1, false);

@@ -118,3 +118,17 @@ print(*errors)
 
 def test_threads_that_make_the_same_directories_get_the_usual_errors(box):
     assert set(box.inside("python3", input=RACE).split()) <= {"EEXIST", "ENOENT", "ENOTEMPTY"}
+
+
+def test_a_umask_counts_at_once(user_box):
+    """The broker keeps one for a moment, if it has not just been set."""
+    script = """
+import os, time
+for bits in (0o77, 0o22, 0o27):
+    time.sleep(0.15)
+    os.mkdir(f"before{bits}")
+    os.umask(bits)
+    os.mkdir(f"after{bits}")
+    print(oct(os.stat(f"after{bits}").st_mode & 0o777))
+"""
+    assert user_box.inside("python3", input=script).split() == ["0o700", "0o755", "0o750"]
