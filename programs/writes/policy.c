@@ -249,14 +249,16 @@ static bool serves_a_checkout(const struct subject *subject)
     return false;
 }
 
+/* Git runs a git-NAME on PATH in place of the user's alias, and git-remote-NAME for a URL. */
 static bool shadows_a_program(const struct subject *subject)
 {
+    const char *name = path_name(subject->folded);
     list_each(dir, subject->policy->rules->program_dirs) {
         const char *path = path_fold(subject->pool, dir->path);
         if (S_ISLNK(subject->type) && path_within(path, subject->folded))
             return true;
         if (streq(path_parent(subject->pool, subject->folded), path) &&
-            strings_sorted_contain(&dir->shadowed, path_name(subject->folded)))
+            (strings_sorted_contain(&dir->shadowed, name) || starts_with(name, "git-")))
             return true;
     }
     return false;

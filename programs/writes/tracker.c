@@ -132,13 +132,13 @@ struct path_entry *tracker_before(struct tracker *tracker, const struct path_sta
                            : file_states_match(&entry->after, &found->state);
     if (!entry->is_logged || !is_as_left) {
         entry->object = file ? file->object : NULL;
-        entry->before = file ? file->object->state : found->state;
+        entry->before = entry->object ? entry->object->state : found->state;
         entry->link = found->link ? pool_copy(&tracker->pool, found->link) : NULL;
         entry->was_masked = found->is_masked;
         entry->had_index |= entry->index != 0;
         entry->index = 0; /* its object stays, to tell what the host changed */
         store_log(tracker->store,
-                  (struct journal_record){JOURNAL_BEFORE, file ? file->object->number : 0,
+                  (struct journal_record){JOURNAL_BEFORE, entry->object ? entry->object->number : 0,
                                           entry->before, entry->path,
                                           file && found->is_masked ? JOURNAL_MASKED : entry->link});
     } else if (!entry->is_busy) {

@@ -236,6 +236,9 @@ PLANTS = {
         "mkdir old; ln -s {ran} old/HEAD", "rm -r .git/logs; mv old .git/logs", COMMIT
     ),
     "a program on PATH": Plant("", "mkdir -p .venv/bin; " + hook(".venv/bin/git"), STATUS),
+    "a program that stands for an alias": Plant(
+        "git config alias.st status", "mkdir -p .venv/bin; " + hook(".venv/bin/git-st"), "git st"
+    ),
     "a directory on PATH": Plant(
         "", "mkdir -p v/bin; " + hook("v/bin/git") + "; mv v .venv", STATUS
     ),

@@ -65,8 +65,7 @@ static void add_dir(struct context *context, const char *path, const strings *la
         add_names(pool, other.path, &dir.shadowed);
     }
     strings_sort(&dir.shadowed);
-    if (dir.shadowed.count > 0)
-        list_add(pool, rules->program_dirs, dir);
+    list_add(pool, rules->program_dirs, dir);
     guard_links(context, &dir);
 }
 
