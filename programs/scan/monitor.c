@@ -170,7 +170,8 @@ static void judge_path(struct monitor *monitor, struct change *change, struct po
     const struct scan_root *root = scan_root_of(request, file.path);
     enum secret_kind kind = is_named ? SECRET_NAME : SECRET_NONE;
     mode_t mode = file.status.st_mode;
-    if (root && (S_ISSOCK(mode) || S_ISFIFO(mode)))
+    /* The kernel opens a FIFO for the command, so a write to one has no claim. */
+    if (root && change->is_new && (S_ISSOCK(mode) || S_ISFIFO(mode)))
         request_mask(monitor, change,
                      &(struct finding){S_ISSOCK(mode) ? FINDING_SOCKET : FINDING_FIFO, file.path,
                                        .secret = kind});

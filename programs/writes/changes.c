@@ -118,7 +118,7 @@ enum answer change_admit_removal(struct call *call, const struct place *place)
     mode_t type = place->status.st_mode;
     struct ruling ruling = policy_judge(&broker->policy, place->path, type, NULL);
     bool is_mask = place->is_covered && !hold_at(broker, place);
-    if (streq(place->path, place->tree) || (is_mask && !S_ISREG(type)))
+    if (streq(place->path, place->tree) || (is_mask && S_ISDIR(type)))
         return answer_error(EBUSY);
     if (ruling.protection == PROTECTION_FIXED)
         return answer_error(policy_is_pinned(&broker->policy, place->path) ? EBUSY : EROFS);
@@ -157,6 +157,8 @@ enum answer change_remove(struct call *call, const struct place *place)
     barrier_forget(broker, place->path);
     if (is_masked)
         supervisor_tell(&broker->supervisor, WRITES_UNMASKED,
-                        !policy_is_in_gitdir(&broker->policy, place->path), place->path, NULL);
+                        S_ISREG(place->status.st_mode) &&
+                            !policy_is_in_gitdir(&broker->policy, place->path),
+                        place->path, NULL);
     return ANSWER_DONE;
 }

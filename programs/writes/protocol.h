@@ -81,7 +81,7 @@ enum writes_message_kind {
     WRITES_REFUSED,
     WRITES_BESIDE,   /* a write beside the workspace was refused */
     WRITES_ADDRESS,  /* the git configuration at `path` has gained the URL in `text` */
-    WRITES_UNMASKED, /* the masked file at `path` was deleted; `number` is 0 if it is git's */
+    WRITES_UNMASKED, /* the masked file at `path` was deleted; `number` is 1 for a secret */
     WRITES_LOST,     /* the change to `path` cannot be undone, for the reason in `text` */
     WRITES_LOG_FULL,
     WRITES_FAILED, /* `text` says why the broker cannot work; `number` is the errno */

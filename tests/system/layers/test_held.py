@@ -8,7 +8,7 @@ from errno import EACCES, EBUSY, EROFS
 from pathlib import Path
 
 import pytest
-from box import CANARY, SECONDS, await_descendant, remove, wait_until, warnings_in
+from box import CANARY, SECONDS, await_descendant, read_about, remove, wait_until, warnings_in
 from held import held_in, plant
 
 SETTINGS = ".claude/settings.local.json"
@@ -292,3 +292,21 @@ def test_hard_links_within_the_workspace_stay_one_file(box):
 def test_a_socket_has_the_name_that_it_was_given(box):
     bind = "import socket; s = socket.socket(1); s.bind('run/s'); print(s.getsockname())"
     assert box.inside(f'mkdir run; python3 -c "{bind}"') == "run/s\n"
+
+
+def test_a_stale_fifo_can_be_removed_and_brought_back(box):
+    box.outside("mkdir tmp; mkfifo tmp/pipe")
+    assert box.reported("rm -r tmp")["run"]["exit_code"] == 0
+    assert box.files() == []
+    assert box.astbox("undo", "last").returncode == 0
+    assert (box.workspace / "tmp/pipe").is_fifo()
+
+
+def test_the_commands_own_fifo_is_not_masked(box):
+    script = "mkfifo pipe; cat pipe & echo one > pipe; wait; echo ready; read _; mv pipe moved"
+    with box.running(f"({script}) | grep --line-buffered ready") as run:
+        box.write("late.env")
+        inside = await_descendant(run.pid, "grep")
+        wait_until(lambda: "late.env" in read_about(inside, "mountinfo"), "the monitor is as far")
+        assert run.communicate("\n", SECONDS)[1].count("pipe") == 0
+    assert box.files() == ["late.env", "moved"]

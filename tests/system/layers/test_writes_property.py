@@ -14,8 +14,6 @@ from box import remove
 
 SEEDS = range(int(os.environ.get("ASTBOX_TEST_SEEDS", "8")))
 CALLS = 600
-# In a private network, a socket or a FIFO that may be the host's is masked, and timing decides.
-TARGET = "L1:3/L3:3/L4:0/L5:3"
 # The filter refuses what Landlock would miss, and the broker moves no tree that it cannot list.
 REFUSED_WITHOUT_NAMESPACES = "xattr truncating-read unreadable"
 PROGRAM = (Path(__file__).parents[1] / "programs/random_calls.py").read_text()
@@ -64,7 +62,7 @@ def test_random_calls_do_as_they_do_outside(user_box, seed, has_namespaces):
     box = user_box
     if not has_namespaces:
         box.refuse_namespaces()
-    box.write(box.home / ".config/astbox/profiles/default.yaml", f"target: {TARGET}\n")
+        box.write(box.home / ".config/astbox/profiles/default.yaml", "target: L4:0/L5:3\n")
     results, tree = outcome_of(box, box.outside, seed)
     assert sum(" -> ok" in line for line in results) > CALLS // 10
     results_inside, tree_inside = outcome_of(box, box.inside, seed)
