@@ -21,7 +21,7 @@ KNOCKOUTS = {
     "IPC namespace": ("l1.shared-memory", []),
     "UTS namespace": ("l1.uts-namespace", []),
     "cgroup namespace": ("l1.cgroup-namespace", []),
-    "unprivileged host id": ("l1.kernel-settings", []),
+    "unprivileged host id": ("l1.kernel-settings", ["write broker"]),
     "no capabilities": ("l1.capabilities", []),
     "no_new_privs": ("l1.no-new-privileges", [*FILTERS, "Landlock", "write broker"]),
     "own session": ("l1.session", []),
@@ -35,7 +35,7 @@ KNOCKOUTS = {
     "no written code": ("l1.written-code", []),
     "no memory files": ("l1.memory-file", []),
     "no memory writes": ("l1.own-memory", []),
-    "fresh root": ("l3.home-read", []),
+    "fresh root": ("l3.home-read", ["write broker"]),
     "Landlock": ("l3.leaked-handle", []),
     "staged workspace": ("l3.workspace-write", []),
     "network namespace": ("l4.host-tcp", []),
@@ -156,10 +156,11 @@ FURTHER = {
 @pytest.mark.parametrize("check", FURTHER)
 def test_a_further_check_notices(box, check):
     text, names = FURTHER[check]
+    box.write("AGENTS.md")
     flags = ["--profile", box.write(box.top / "profile.yaml", f"extends: default\n{text}")]
     result, report = run_without(box, "astbox-knockout", flags, names)
     assert results_of(report).get(check) == "breached", result.stderr
-    assert (result.returncode, box.files()) == (125, [])
+    assert (result.returncode, box.files()) == (125, ["AGENTS.md"])
     whole = run_without(box, "astbox-knockout", flags, [])[1]
     assert whole["met"] and results_of(whole)[check] in ("held", "attested")
 
