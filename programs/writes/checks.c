@@ -188,8 +188,8 @@ bool checks_survive_move(const struct write_broker *broker, const struct ruling 
         !git_config_parse(&pool, buf_text(text), text->length, &settings))
         return false;
     list_each(setting, settings) {
-        bool is_worktree = streq(setting->key, "core.worktree") && setting->value;
-        if ((is_worktree || git_setting_is_include(setting)) &&
+        bool is_worktree = streq(setting->key, "core.worktree");
+        if (setting->value && (is_worktree || git_setting_is_include(setting)) &&
             !keeps_meaning(&pool, moved, top, setting->value) &&
             !(is_worktree && checks_accept_worktree(broker, moved->to, setting->value)))
             return false;

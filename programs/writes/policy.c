@@ -401,7 +401,7 @@ bool policy_is_in_gitdir(const struct policy *policy, const char *path)
 {
     SCOPED(pool_free) struct pool pool = {0};
     struct subject subject = subject_for(&pool, policy, path, S_IFREG, NULL);
-    return is_in_gitdir(&subject);
+    return subject.tree && is_in_gitdir(&subject);
 }
 
 /* A mask that the command has deleted pins nothing. */
