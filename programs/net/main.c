@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/channel.h"
 #include "common/fd.h"
@@ -50,5 +51,6 @@ int main(void)
     }
     struct error err = {0};
     int log = build(fds[NET_SETTINGS], fds[NET_SOCKET], &err);
-    return channel_send_fds(HELPER_CHANNEL, &err, sizeof err, &log, log >= 0) < 0;
+    /* It is killed once it has answered, and a leak checker that is cut short complains. */
+    _exit(channel_send_fds(HELPER_CHANNEL, &err, sizeof err, &log, log >= 0) < 0);
 }
