@@ -129,7 +129,7 @@ int direct_undo(struct invocation *invocation, const struct found_run *run, stri
     struct undo_plan plan;
     if (open_named(invocation, run, &journal) < 0 ||
         resolve_paths(invocation, &journal, typed, &paths) < 0 || load(&journal, err) < 0 ||
-        recorder_resume(&recorder, &journal, err) < 0 ||
+        recorder_resume(&recorder, &journal, VERB_UNDO, err) < 0 ||
         journal_review(&journal, recorder.log >= 0 ? &recorder.journal : NULL, err) < 0 ||
         undo_plan(&journal, paths, &plan, err) < 0)
         return -1;
@@ -209,7 +209,8 @@ static int refuse_conflicts(struct invocation *invocation, const struct journal 
 static int land(struct journal *journal, const landing_list *chosen, struct error *err)
 {
     SCOPED_RECORDER recorder = RECORDER_UNSET;
-    if (recorder_begin(&recorder, journal, VERB_APPLY, err) < 0)
+    if (recorder_resume(&recorder, journal, VERB_APPLY, err) < 0 ||
+        recorder_begin(&recorder, journal, VERB_APPLY, err) < 0)
         return -1;
     int result = held_land(journal, chosen, &recorder, err);
     int is_kept = recorder_finish(&recorder, journal, result < 0 ? &(struct error){0} : err);

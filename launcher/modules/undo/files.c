@@ -82,6 +82,7 @@ int file_overwrite(struct place from, struct place to, int heartbeat)
 {
     struct stat status;
     struct stat old;
+    SCOPED_WRITE_ACCESS access = write_access_take(to);
     SCOPED_FD source = open_regular(from, O_RDONLY, &status);
     SCOPED_FD target = source < 0 ? -1 : open_regular(to, O_WRONLY, &old);
     if (target >= 0 && old.st_ino == status.st_ino && old.st_dev == status.st_dev)
@@ -111,6 +112,26 @@ int file_set_state(struct place place, const struct file_state *state)
     return now.modified == state->modified
                ? 0
                : utimensat(place.dir, place.name, times, AT_SYMLINK_NOFOLLOW);
+}
+
+struct write_access write_access_take(struct place place)
+{
+    struct stat status;
+    bool is_opened = place_stat(place, &status) == 0 && status.st_mode &&
+                     !(status.st_mode & S_IWUSR) &&
+                     faccessat(place.dir, place.name, W_OK, AT_EACCESS | AT_SYMLINK_NOFOLLOW) < 0 &&
+                     fchmodat(place.dir, place.name, (status.st_mode & ALLPERMS) | S_IWUSR,
+                              AT_SYMLINK_NOFOLLOW) == 0;
+    return (struct write_access){place, is_opened ? status.st_mode : 0};
+}
+
+void write_access_drop(struct write_access *access)
+{
+    int code = errno;
+    if (access->mode)
+        (void)!fchmodat(access->place.dir, access->place.name, access->mode & ALLPERMS,
+                        AT_SYMLINK_NOFOLLOW);
+    errno = code;
 }
 
 void draft_remove(struct place draft)

@@ -25,6 +25,17 @@ int file_overwrite(struct place from, struct place to, int heartbeat);
 /* Sets the mode of anything but a link, and the time of anything but a directory. */
 int file_set_state(struct place place, const struct file_state *state);
 
+/* Without user namespaces, the mode of a file or directory binds its owner too. So the owner gets
+ * the permission to write to it, until the variable goes out of scope. PLACE must stay open. */
+struct write_access {
+    struct place place;
+    mode_t mode; /* to put back; 0 if it needed no change */
+};
+
+struct write_access write_access_take(struct place place);
+void write_access_drop(struct write_access *access);
+#define SCOPED_WRITE_ACCESS SCOPED(write_access_drop) struct write_access
+
 /* Makes the regular file FROM an object in the directory DATA, in one step. A copy that would leave
  * the disk nearly full fails with ENOSPC. */
 int object_link(struct place from, int data, uint64_t object);

@@ -9,8 +9,22 @@
 #include "common/path.h"
 #include "launcher/modules/undo/helpers.h"
 
+static bool host_has(const char *dir, const char *name)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    struct file_state state;
+    return host_state(path_join(&pool, dir, name), &state) == 0 && state.mode;
+}
+
+/* A bare repository, or a separate git directory, has any name. */
 bool hold_is_gits(const struct journal_hold *hold)
 {
+    SCOPED(pool_free) struct pool pool = {0};
+    for (const char *dir = hold->path; !streq(dir, "/");) {
+        dir = path_parent(&pool, dir);
+        if (host_has(dir, "objects") && host_has(dir, "refs") && host_has(dir, "HEAD"))
+            return true;
+    }
     return hold->has_base || path_is_gits(hold->path);
 }
 
@@ -116,6 +130,7 @@ static int land(const struct journal *journal, const struct landing *landing,
         place_open(AT_FDCWD, hold->path, &parent) < 0)
         return -1;
     struct place draft = {parent.dir, recorder->draft};
+    draft_remove(draft);
     if (make_draft(journal, landing, draft) < 0 ||
         recorder_adopt(recorder, hold->path, draft) < 0 || recorder_busy(recorder, &entry) < 0 ||
         host_open_unchanged(hold->path, &landing->host, &host) < 0 ||

@@ -59,9 +59,9 @@ static void block(struct path_change *change, const char *obstacle, size_t *coun
 }
 
 /* Git renews an object's time whenever it would write the same one. */
-static bool is_new_git_object(const struct path_change *change)
+static bool is_new_git_object(const struct journal *journal, const struct path_change *change)
 {
-    return !change->log.before.mode && git_object_dir_length(change->log.path) > 0;
+    return !change->log.before.mode && git_object_dir_length(journal, change->log.path) > 0;
 }
 
 static bool has_parent(const struct journal *journal, const struct path_change *change)
@@ -76,7 +76,7 @@ static bool has_parent(const struct journal *journal, const struct path_change *
 static void find_obstacle(const struct journal *journal, struct path_change *change,
                           struct undo_plan *plan)
 {
-    if (change->status == PATH_CONFLICT && !is_new_git_object(change))
+    if (change->status == PATH_CONFLICT && !is_new_git_object(journal, change))
         block(change,
               change->log.is_shared ? "the host may have written to it too, during the run"
                                     : "it has changed since",
@@ -150,9 +150,9 @@ static void spare_git_objects(struct journal *journal, struct undo_plan *plan)
     SCOPED(buf_free) struct buf gitdir = {0};
     bool is_going = false;
     list_each(change, journal->changes) {
-        if (!change->is_due || !is_new_git_object(change))
+        if (!change->is_due || !is_new_git_object(journal, change))
             continue;
-        size_t length = git_object_dir_length(change->log.path);
+        size_t length = git_object_dir_length(journal, change->log.path);
         if (length != gitdir.length || strncmp(change->log.path, buf_text(&gitdir), length) != 0) {
             buf_resize(&gitdir, 0);
             buf_add_n(&gitdir, change->log.path, length);
@@ -212,6 +212,16 @@ static void block_full_dirs(struct journal *journal, struct undo_plan *plan)
     }
 }
 
+static void block_orphans(struct journal *journal, struct undo_plan *plan)
+{
+    list_each(change, journal->changes) {
+        const struct path_change *parent =
+            change->is_due && change->log.before.mode ? parent_of(journal, change) : NULL;
+        if (parent && parent->obstacle && !has_parent(journal, change))
+            block(change, "its folder cannot come back", &plan->conflicts);
+    }
+}
+
 /* An inode is turned back in place, so that names outside the log get their content too. Not if a
  * name that is to stay would change with it, unless the file has had that name all along. */
 static void reclaim_inodes(struct journal *journal)
@@ -254,6 +264,7 @@ int undo_plan(struct journal *journal, strings paths, struct undo_plan *plan, st
         known = plan->conflicts;
         block_only_copies(journal, plan);
         block_full_dirs(journal, plan);
+        block_orphans(journal, plan);
     }
     reclaim_inodes(journal);
     list_each(change, journal->changes)

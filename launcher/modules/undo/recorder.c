@@ -12,9 +12,6 @@
 #include "launcher/modules/undo/recent.h"
 #include "launcher/modules/undo/retention.h"
 
-/* In the directory of a journal, a link to the id of the undo that is under way. */
-#define UNDOING_LINK "undoing"
-
 struct numbered_file {
     uint64_t device;
     uint64_t inode;
@@ -47,6 +44,12 @@ bool label_is_of_undo(const struct run_label *label)
     return label->supervisor == 0 && strings_contain(&label->command, VERB_UNDO);
 }
 
+/* In the directory of a journal, a link to the id of the undo or the apply that is under way. */
+static const char *link_name(bool is_undo)
+{
+    return is_undo ? "undoing" : "applying";
+}
+
 static int open_log(struct recorder *recorder, struct error *err)
 {
     struct journal *journal = &recorder->journal;
@@ -58,12 +61,13 @@ static int open_log(struct recorder *recorder, struct error *err)
     return 0;
 }
 
-int recorder_resume(struct recorder *recorder, const struct journal *source, struct error *err)
+int recorder_resume(struct recorder *recorder, const struct journal *source, const char *verb,
+                    struct error *err)
 {
     char id[NAME_MAX + 1] = "";
     struct found_run run;
     struct journal *journal = &recorder->journal;
-    if (readlinkat(source->dir.fd, UNDOING_LINK, id, sizeof id - 1) < 0 ||
+    if (readlinkat(source->dir.fd, link_name(streq(verb, VERB_UNDO)), id, sizeof id - 1) < 0 ||
         !lookup_by_id(source->pool, source->state, COLLECTION_JOURNALS, id, &run))
         return 0;
     if (journal_open(source->pool, source->state, &run, journal, err) < 0 ||
@@ -141,10 +145,9 @@ int recorder_begin(struct recorder *recorder, const struct journal *source, cons
                    : 0;
     if (create(recorder, source, verb, err) < 0)
         return -1;
-    if (!streq(verb, VERB_UNDO))
-        return 0;
-    (void)unlinkat(source->dir.fd, UNDOING_LINK, 0);
-    if (symlinkat(recorder->journal.label.id, source->dir.fd, UNDOING_LINK) < 0)
+    const char *link = link_name(streq(verb, VERB_UNDO));
+    (void)unlinkat(source->dir.fd, link, 0);
+    if (symlinkat(recorder->journal.label.id, source->dir.fd, link) < 0)
         return fail_errno(err, "cannot write in %s", source->dir.path);
     return 0;
 }
@@ -157,8 +160,8 @@ int recorder_finish(struct recorder *recorder, const struct journal *source, str
     if (journal_read(journal, err) < 0)
         return -1;
     int is_kept = journal_conclude(journal, RECENT_COMMAND, clock_ns(CLOCK_REALTIME), err);
-    if (is_kept >= 0 && label_is_of_undo(&journal->label))
-        (void)unlinkat(source->dir.fd, UNDOING_LINK, 0);
+    if (is_kept >= 0)
+        (void)unlinkat(source->dir.fd, link_name(label_is_of_undo(&journal->label)), 0);
     if (is_kept > 0)
         journals_prune(journal->state);
     return is_kept;

@@ -24,9 +24,11 @@ struct recorder {
 
 bool label_is_of_undo(const struct run_label *label);
 
-/* If an undo of SOURCE was cut short, this opens and reads its journal, and returns 1. */
-int recorder_resume(struct recorder *recorder, const struct journal *source, struct error *err);
-/* Makes a journal, unless one was resumed. VERB is one of the two above. */
+/* VERB is one of the two above. If such a command on SOURCE was cut short, this opens and reads its
+ * journal, and returns 1. */
+int recorder_resume(struct recorder *recorder, const struct journal *source, const char *verb,
+                    struct error *err);
+/* Makes a journal, unless one was resumed. */
 int recorder_begin(struct recorder *recorder, const struct journal *source, const char *verb,
                    struct error *err);
 /* Makes it the journal that `last` means, or removes it if nothing has changed. Returns whether it

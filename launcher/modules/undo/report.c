@@ -53,7 +53,7 @@ static struct change_row row_of_change(const struct journal *journal,
     bool is_in_doubt = journal->is_live || journal->head.is_incomplete;
     if (change->status == PATH_CHANGED || log->why_lost)
         row.why_lost = change_why_lost(change);
-    if (change->status == PATH_CONFLICT && !git_object_dir_length(log->path))
+    if (change->status == PATH_CONFLICT && !git_object_dir_length(journal, log->path))
         row.conflict = log->is_shared ? "the host may have written to it too"
                        : is_in_doubt  ? "it has changed since"
                                       : "the host has changed it since";

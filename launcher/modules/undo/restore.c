@@ -108,6 +108,7 @@ static int remove_path(struct restorer *restorer, struct path_change *change)
     SCOPED_PLACE host = PLACE_UNSET;
     if (begin(restorer, change, &host) < 0)
         return -1;
+    SCOPED_WRITE_ACCESS access = write_access_take((struct place){host.dir, "."});
     int flags = S_ISDIR(change->log.after.mode) ? AT_REMOVEDIR : 0;
     if (unlinkat(host.dir, host.name, flags) < 0 && errno != ENOTEMPTY && errno != EEXIST)
         return -1;
@@ -213,6 +214,7 @@ static int restore_path(struct restorer *restorer, struct path_change *change)
     }
     if (place_open(AT_FDCWD, log->path, &host) < 0)
         return -1;
+    SCOPED_WRITE_ACCESS access = write_access_take((struct place){host.dir, "."});
     struct place draft = {host.dir, restorer->recorder->draft};
     draft_remove(draft);
     if (make_draft(restorer, change, draft) < 0 || move_into_place(restorer, change, draft) < 0) {

@@ -119,7 +119,7 @@ static void list_originals(struct journal *journal)
     }
 }
 
-size_t git_object_dir_length(const char *path)
+static size_t length_before_object_name(const char *path)
 {
     const char *objects = NULL;
     for (const char *next = path; (next = strstr(next, "/objects/")); next++)
@@ -134,6 +134,18 @@ size_t git_object_dir_length(const char *path)
         return (size_t)(objects - path);
     bool is_large_file = is_fanned && objects - path >= 4 && starts_with(objects - 4, "/lfs/");
     return is_large_file ? (size_t)(objects - path) - strlen("/lfs") : 0;
+}
+
+/* The run may have removed the repository's HEAD. */
+size_t git_object_dir_length(const struct journal *journal, const char *path)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    size_t length = length_before_object_name(path);
+    if (length == 0)
+        return 0;
+    const char *head = pool_format(&pool, "%.*s/HEAD", (int)length, path);
+    struct file_state state;
+    return journal_find(journal, head) || host_state(head, &state) < 0 || state.mode ? length : 0;
 }
 
 static bool has_saved_content(const struct journal *journal, const struct path_change *change)
@@ -177,7 +189,33 @@ static bool is_as_before(const struct journal *journal, const struct path_change
                                      : now->inode == log->before.inode;
     return file_states_look_alike(now, &log->before) ||
            (S_ISDIR(now->mode) && S_ISDIR(log->before.mode) && !S_ISDIR(log->after.mode)) ||
-           (S_ISREG(now->mode) && S_ISREG(log->before.mode) && git_object_dir_length(log->path));
+           (S_ISREG(now->mode) && S_ISREG(log->before.mode) &&
+            git_object_dir_length(journal, log->path));
+}
+
+static bool is_packed_since(const struct journal *journal, const char *path, uint64_t modified)
+{
+    const struct path_change *change = journal_find(journal, path);
+    struct file_state now;
+    return host_state(path, &now) == 0 && S_ISREG(now.mode) && now.modified >= modified &&
+           !(change && (file_states_look_alike(&now, &change->log.after) ||
+                        file_states_look_alike(&now, &change->log.before)));
+}
+
+/* `git gc` removes the file of a ref, and keeps its value in packed-refs. */
+static bool may_be_packed_ref(struct review *review, const struct journal_entry *log,
+                              const struct file_state *now)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    if (now->mode || log->before.mode || !S_ISREG(log->after.mode))
+        return false;
+    for (const char *refs = log->path; (refs = strstr(refs, "/refs/")); refs++) {
+        const char *path =
+            pool_format(&pool, "%.*s/packed-refs", (int)(refs - log->path), log->path);
+        if (is_packed_since(review->journal, path, log->after.modified))
+            return !was_put_by_undo(review, log->path, now);
+    }
+    return false;
 }
 
 static enum path_status status_of(struct review *review, const struct path_change *change,
@@ -193,7 +231,7 @@ static enum path_status status_of(struct review *review, const struct path_chang
     if (is_left && !log->is_shared)
         return PATH_CHANGED;
     if (is_as_before(review->journal, change, now))
-        return PATH_UNDONE;
+        return may_be_packed_ref(review, log, now) ? PATH_CONFLICT : PATH_UNDONE;
     if (!log->is_shared && file_states_look_alike(now, &log->after) &&
         was_put_by_undo(review, log->path, now))
         return PATH_CHANGED;

@@ -11,4 +11,4 @@ int journal_review(struct journal *journal, const struct journal *unfinished, st
 const char *change_why_lost(const struct path_change *change);
 
 /* The length of the path of the git directory in which PATH is an object, or else 0. */
-size_t git_object_dir_length(const char *path);
+size_t git_object_dir_length(const struct journal *journal, const char *path);

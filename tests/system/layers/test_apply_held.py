@@ -1,7 +1,10 @@
 """`apply` lands what an ordinary run was kept from writing."""
 
+import itertools
 import os
+import shutil
 
+import pytest
 from box import CANARY
 from journals import apply, diff, read, undo
 from staged import changes_of
@@ -83,3 +86,29 @@ def test_what_is_kept_beside_the_workspace_is_listed(user_box):
     [change] = changes_of(box).values()
     assert change["held"] == "kept" and change["path"] == str(box.home / "results.csv")
     assert box.outside(f"cat {change['why'].split()[-1]}") == "kept\n"
+
+
+def test_protected_lands_no_hook_of_a_repository_with_another_name(user_box):
+    box = user_box
+    hook = "store/hooks/pre-commit"
+    box.outside("git init -q --separate-git-dir store .")
+    box.inside(f"echo 'echo hook' > {hook}")
+    assert f"held {hook}" in apply(box, "--protected", "last")
+    assert hook not in box.files()
+
+
+@pytest.mark.parametrize("call", ["fsync", "write"])
+def test_an_apply_that_is_killed_is_finished_and_taken_back(user_box, call):
+    box = user_box
+    if not shutil.which("strace"):
+        pytest.skip("this needs strace")
+    box.inside("echo mcp > .mcp.json")
+    for nth in itertools.count(1):
+        words = ["strace", "-o", "/dev/null", "-e", f"inject={call}:signal=KILL:when={nth}"]
+        assert box.run(*words, "astbox", "apply", "last", ".mcp.json").returncode != 0
+        if ".mcp.json" in box.files() or (call == "fsync" and box.files()):
+            break
+    apply(box, "last", ".mcp.json")
+    assert box.files() == [".mcp.json"]
+    undo(box)
+    assert box.files() == []

@@ -179,3 +179,31 @@ def test_a_log_that_stops_early(user_box):
     assert box.json("diff", run)["complete"] is False
     assert "cannot be undone" in undo(box, status=1)
     assert box.files() == ["copy", "small"]
+
+
+def test_a_folder_stays_away_while_a_moved_file_must_keep_its_place(user_box):
+    box = user_box
+    box.outside("mkdir folder; echo inner > folder/inner; echo moved > old")
+    box.inside("mv folder/inner out; rmdir folder; mv old folder; echo new > added")
+    box.write("old", "mine\n")
+    errors = undo(box, "--skip-conflicts", "last")
+    assert "conflict: folder/inner" in errors and "conflict: out" in errors
+    assert box.outside("cat old folder out") == "mine\nmoved\ninner\n"
+    assert "added" not in box.files()
+
+
+def test_what_is_read_only_is_undone_without_user_namespaces(user_box):
+    box = user_box
+    box.refuse_namespaces()
+    box.outside("for n in gone kept; do mkdir $n; echo 1 > $n/file; done; chmod -R a-w gone kept")
+    before = snapshot(box.workspace)
+    box.inside(
+        "chmod -R u+w .; rm -r gone; echo 2 > kept/file; : > kept/more; mkdir -p new/deep;"
+        "chmod -R a-w kept new",
+        "--target",
+        only("L3:2"),
+    )
+    after = snapshot(box.workspace)
+    for tree in [before, after]:
+        undo(box)
+        assert snapshot(box.workspace) == tree

@@ -1,7 +1,7 @@
 """`undo` restores refs, the index and history."""
 
 import pytest
-from journals import read, undo
+from journals import journals, read, undo
 from staged import changes_of
 
 
@@ -97,3 +97,30 @@ def test_a_repository_that_the_run_made(user_box):
     assert "has been used since" in undo(box, status=1)
     undo(box, "--skip-conflicts", "last")
     assert box.outside("git -C new show keep:a") == "1\n"
+
+
+def test_a_file_that_is_only_named_like_an_object_is_removed(user_box):
+    box = user_box
+    box.inside("mkdir -p assets/objects/pack; echo 1 > assets/objects/pack/pack-one.json")
+    undo(box)
+    assert box.files() == []
+
+
+@pytest.mark.parametrize("script", ["echo 1 > a; git add a; git commit -qm a", "git tag v1"])
+def test_a_ref_that_the_user_has_packed_since_is_not_taken_for_undone(repository, script):
+    box = repository
+    box.outside("git pack-refs --all")
+    box.inside(script)
+    box.outside("git pack-refs --all")
+    after = git_state(box)
+    assert "conflict: .git/refs/" in undo(box, status=1)
+    assert git_state(box) == after
+
+
+def test_a_ref_that_was_undone_stays_so_when_others_are_packed(repository):
+    box = repository
+    box.inside("git tag v1")
+    [run] = journals(box)
+    undo(box)
+    box.outside("git pack-refs --all")
+    assert "nothing left" in undo(box, run)
