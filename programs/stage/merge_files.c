@@ -106,6 +106,16 @@ static int merge_text(struct scratch *scratch, const struct sides *sides, struct
     return status == 0 && !sides->has_base ? -1 : status;
 }
 
+/* Of git's own files, only those in info/ are text that people edit. */
+static bool can_merge_by_lines(const struct review *review, const char *path)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    const char *dot_git = strstr(path, "/.git/");
+    return (!dot_git && !path_within_any(path, &review->stage->gitdirs)) ||
+           (ends_with(path_parent(&pool, path), "/info") &&
+            !strstr(dot_git ? dot_git : path, "/refs/"));
+}
+
 /* Both sides are regular files. A conflict in text is left with markers in `merged`. */
 static void merge_contents(struct review *review, struct change *change, const struct sides *sides)
 {
@@ -116,10 +126,8 @@ static void merge_contents(struct review *review, struct change *change, const s
         review_land_content(review, change, mode, &sides->host);
         return;
     }
-    bool is_gits = (strstr(change->path, "/.git/") ||
-                    path_within_any(change->path, &review->stage->gitdirs)) &&
-                   !strstr(change->path, "/info/");
-    int conflicts = is_gits ? -1 : merge_text(&review->scratch, sides, &text);
+    int conflicts =
+        can_merge_by_lines(review, change->path) ? merge_text(&review->scratch, sides, &text) : -1;
     if (conflicts == 0) {
         change->note = "merged with the host's edits";
         review_land_content(review, change, mode, &text);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/path.h"
+#include "common/text.h"
 #include "programs/stage/history.h"
 
 #define STASH "refs/stash"
@@ -116,7 +117,8 @@ static bool host_has_stash(const struct history *history, const char *commit)
 }
 
 /* Where one side deleted a ref that the other moved, it stays. The stash's entries are in its
- * reflog, which has both sides'. What the host last fetched is as good as what the run did. */
+ * reflog, which has both sides'. A tag may have a message and a signature, which no later commit
+ * has. What the host last fetched is as good as what the run did. */
 static void decide(struct history *history, struct moved_ref *ref)
 {
     const char *base = refs_get(&history->base, ref->name);
@@ -126,6 +128,8 @@ static void decide(struct history *history, struct moved_ref *ref)
     if (!takes_run && *ref->run && is_plain) {
         if (streq(ref->name, STASH))
             takes_run = !host_has_stash(history, ref->run);
+        else if (starts_with(ref->name, "refs/tags/"))
+            ref->has_diverged = true;
         else if (!(takes_run = supersedes(history, base, ref->host, ref->run)))
             ref->has_diverged = !starts_with(ref->name, "refs/remotes/") &&
                                 !supersedes(history, base, ref->run, ref->host);
@@ -179,9 +183,14 @@ const char *refs_result(const struct history *history, const char *name)
 /* Git allows no refs/heads/a beside refs/heads/a/b, even if one is packed. */
 static bool is_blocked(const struct history *history, const char *name)
 {
-    list_each(ref, history->host.packed) {
-        if ((path_within(ref->name, name) || path_within(name, ref->name)) &&
-            !streq(ref->name, name) && *refs_result(history, ref->name))
+    SCOPED(pool_free) struct pool pool = {0};
+    for (const char *above = name; *(above = path_parent(&pool, above));) {
+        if (*ref_table_get(&history->host.packed, above) && *refs_result(history, above))
+            return true;
+    }
+    ref_table beneath = ref_table_beneath(&history->host.packed, name);
+    list_each(ref, beneath) {
+        if (*refs_result(history, ref->name))
             return true;
     }
     return false;
@@ -328,7 +337,7 @@ void refs_land(struct history *history)
         review_find(history->review, history->repository->common, "packed-refs");
     change_list changes = ref_changes(history);
     list_each(ref, history->moved)
-        lands_as_files &= !ref->has_diverged;
+        lands_as_files &= !ref->has_diverged && ref->result == ref->run;
     list_each(change, changes)
         lands_as_files &= !change->conflict;
     if (!lands_as_files || (packed && packed->conflict))
@@ -342,12 +351,13 @@ static void join_logs(struct buf *host, const struct buf *staged)
     for (size_t i = 0; i < host->length && i < staged->length && host->data[i] == staged->data[i];
          i++)
         shared = host->data[i] == '\n' ? i + 1 : shared;
-    size_t own = host->length - shared;
-    for (const char *line = buf_text(staged) + shared; *line;) {
-        size_t length = strcspn(line, "\n");
-        if (!memmem(buf_text(host) + shared, own, line, length))
-            buf_format(host, "%.*s\n", (int)length, line);
-        line += length + (line[length] == '\n');
+    SCOPED(pool_free) struct pool pool = {0};
+    strings hosts = text_split(&pool, buf_text(host) + shared, "\n");
+    strings runs = text_split(&pool, buf_text(staged) + shared, "\n");
+    strings_sort(&hosts);
+    list_each(line, runs) {
+        if (!strings_sorted_contain(&hosts, *line))
+            buf_format(host, "%s\n", *line);
     }
 }
 

@@ -1,8 +1,10 @@
 /* Commits land as objects and refs. A checkout follows the run to its branch and commit, unless the
  * host has taken it elsewhere meanwhile. The run's commits then stay on their branch, and only what
  * it left uncommitted lands in the working tree. */
+#include <fcntl.h>
 #include <limits.h>
 
+#include "common/fd.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "programs/stage/history.h"
@@ -93,6 +95,38 @@ static bool read_positions(const struct history *history, struct checkout_merge 
     return true;
 }
 
+/* Nothing may move under a checkout that stays on HEAD, or its index would be stale. */
+static void keep_branch(struct history *history, const char *head)
+{
+    struct moved_ref *ref = branch_of(head) ? refs_find_moved(history, branch_of(head)) : NULL;
+    if (ref && !streq(ref->result, ref->host)) {
+        ref->result = ref->host;
+        ref->has_diverged = *ref->run != '\0';
+    }
+}
+
+/* For the worktrees that the host has added since the run started. One that is among the changes is
+ * the run's, from an apply that was cut short. */
+static void keep_branches_of_new_worktrees(struct history *history)
+{
+    const struct review *review = history->review;
+    SCOPED(pool_free) struct pool pool = {0};
+    const char *top = path_join(&pool, history->repository->common, "worktrees");
+    SCOPED_DIR dir = dir_from_fd(fd_open_beneath(AT_FDCWD, top, O_RDONLY | O_DIRECTORY));
+    for (const struct dirent *entry = NULL; dir && (entry = dir_next(dir));) {
+        SCOPED(buf_free) struct buf text = {0};
+        const char *gitdir = path_join(&pool, top, entry->d_name);
+        const struct change *change = review_find(review, gitdir, "HEAD");
+        if (strings_contain(&review->stage->gitdirs, gitdir) ||
+            (change && change->progress == PROGRESS_LANDED) ||
+            host_read(path_join(&pool, gitdir, "HEAD"), PATH_MAX, &text) < 0)
+            continue;
+        const char *head = ref_parse_value(&pool, &text);
+        if (head)
+            keep_branch(history, head);
+    }
+}
+
 /* An apply that was cut short has moved the host some of the way to the run. That does not count.
  */
 static void compare_positions(struct history *history, struct checkout_merge *merge)
@@ -105,13 +139,8 @@ static void compare_positions(struct history *history, struct checkout_merge *me
     merge->host_moved = !is_same(host, merge->base) && !is_on_the_way;
     merge->follows_run = streq(resulting_commit(history, merge->run.head), merge->run.commit) &&
                          (!merge->host_moved || streq(host.head, merge->run.head));
-    /* Nothing may move under a checkout that stays, or its index would be stale. */
-    struct moved_ref *ref =
-        branch_of(host.head) ? refs_find_moved(history, branch_of(host.head)) : NULL;
-    if (!merge->follows_run && ref && !streq(ref->result, ref->host)) {
-        ref->result = ref->host;
-        ref->has_diverged = *ref->run != '\0';
-    }
+    if (!merge->follows_run)
+        keep_branch(history, host.head);
 }
 
 /* Without the refs, only times tell who has moved, and both cannot have. */
@@ -256,10 +285,12 @@ static void land_checkout(struct history *history, const struct checkout_merge *
             review->pool, "both it and the host have changed what is checked out in %s", gitdir);
 }
 
-/* An object is named by its content. The host's commits may need one that the run deleted. */
+/* An object is named by its content. The host's commits may need one that the run deleted or
+ * damaged. */
 static void merge_object(struct history *history, struct change *change, const char *name)
 {
-    if ((history->host_changed && (!change->after || text_matches(name, summaries))) ||
+    bool replaces = S_ISREG(change->reviewed.mode) && !starts_with(name, "objects/info/");
+    if ((history->host_changed && (!change->after || replaces || text_matches(name, summaries))) ||
         (change->conflict && change->reviewed.mode))
         review_skip(change, NULL);
     else if (change->conflict)
@@ -332,8 +363,10 @@ void merge_repository(struct review *review, const checkout_list *checkouts)
     if (is_deleted(review, common))
         return;
     refs_load(&history);
-    if (history.knows_refs)
+    if (history.knows_refs) {
         refs_merge(&history);
+        keep_branches_of_new_worktrees(&history);
+    }
     history.host_changed = history.host_changed_refs;
 
     LIST(struct checkout_merge) merges = {0};

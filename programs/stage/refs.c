@@ -118,6 +118,28 @@ const char *ref_table_get(const ref_table *table, const char *name)
     return found ? found->value : "";
 }
 
+static size_t count_before(const ref_table *table, const char *name)
+{
+    size_t low = 0;
+    for (size_t high = table->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(table->items[middle].name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* The character after the slash is the zero. */
+ref_table ref_table_beneath(const ref_table *table, const char *name)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    size_t first = count_before(table, pool_format(&pool, "%s/", name));
+    size_t end = count_before(table, pool_format(&pool, "%s0", name));
+    return first < end ? (ref_table){table->items + first, end - first} : (ref_table){0};
+}
+
 const char *refs_get(const struct refs *refs, const char *name)
 {
     const char *loose = ref_table_get(&refs->loose, name);

@@ -35,6 +35,8 @@ bool refs_list_loose(const char *common, int64_t since_ns, struct buf *out);
 /* These return "" if there is no such ref. In the second, a loose one hides a packed one. */
 const char *ref_table_get(const ref_table *table, const char *name);
 const char *refs_get(const struct refs *refs, const char *name);
+/* The refs whose names start with NAME and a slash. */
+ref_table ref_table_beneath(const ref_table *table, const char *name);
 
 /* Copies TEXT, which is packed-refs, without the refs in the sorted list NAMES. */
 void refs_unpack(const struct buf *text, const strings *names, struct buf *out);
