@@ -30,7 +30,7 @@ MODULE_EDGES = {
     "home": ["secrets", "staging"],
     "rules": ["egress", "staging", "tripwire"],
     "snapshot": ["egress"],
-    "staging": ["git"],
+    "staging": ["git", "secrets"],
     "tripwire": ["egress"],
     "writes": ["git", "secrets"],
 }

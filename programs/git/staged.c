@@ -12,6 +12,12 @@
 #include "programs/git/index.h"
 #include "programs/git/rules.h"
 
+#define ALTERNATES "/objects/info/alternates"
+
+enum {
+    MAX_ALTERNATES = 64 /* lines in that file */
+};
+
 struct subject {
     struct pool *pool;
     const struct git_stage *stage;
@@ -333,6 +339,46 @@ static const char *index_hazard(const struct subject *subject)
     return NULL;
 }
 
+/* A bare repository does not count, as it may have come as ordinary files in somebody's commit. */
+static bool is_borrowed_already(const struct subject *subject, const char *store)
+{
+    list_each(gitdir, subject->stage->gitdirs) {
+        SCOPED(pool_free) struct pool pool = {0};
+        SCOPED(buf_free) struct buf text = {0};
+        if ((!ends_with(*gitdir, "/.git") && !strstr(*gitdir, "/.git/")) ||
+            git_read(NULL, pool_format(&pool, "%s" ALTERNATES, *gitdir), GIT_CONFIG_MAX_BYTES,
+                     &text) < 0)
+            continue;
+        strings lines = text_split(&pool, buf_text(&text), "\n");
+        if (store[0] == '/' && strings_contain(&lines, store))
+            return true;
+    }
+    return false;
+}
+
+/* The next run would be shown every store of objects that the file names. */
+static bool borrows_from_outside(const struct subject *subject)
+{
+    struct pool *pool = subject->pool;
+    const struct git_change *change = subject->change;
+    SCOPED(buf_free) struct buf text = {0};
+    if (S_ISDIR(change->after) || !ends_with(path_fold(pool, change->path), ALTERNATES))
+        return false;
+    if (!read_staged(change, &text) || strlen(buf_text(&text)) != text.length)
+        return true;
+    const char *objects = path_parent(pool, path_parent(pool, change->path));
+    strings lines = text_split(pool, buf_text(&text), "\n");
+    if (lines.count > MAX_ALTERNATES)
+        return true;
+    list_each(line, lines) {
+        bool is_inside = **line != '"' && strlen(*line) < PATH_MAX &&
+                         follow(subject, objects, path_tidy(pool, *line));
+        if (!is_inside && !is_borrowed_already(subject, *line))
+            return true;
+    }
+    return false;
+}
+
 static bool is_harmless_dot_git(const struct git_change *change)
 {
     SCOPED_FD fd = fd_open_beneath(change->root, change->in_root, O_PATH);
@@ -352,6 +398,8 @@ static const char *find_hazard(const struct subject *subject)
         return DANGER_DOT_GIT;
     if (is_named_by_a_setting(subject))
         return "git's configuration would have it run or read";
+    if (borrows_from_outside(subject))
+        return "it has git read another repository";
     const char *why = gitdir_hazard(subject);
     return why ? why : index_hazard(subject);
 }

@@ -58,8 +58,12 @@ bool merge_config(struct review *review, struct change *change)
         return true;
     }
 
-    struct git_config_merge merge = {buf_text(&base.content), &edited, buf_text(&host),
-                                     .accepts_worktree = accepts_worktree, .data = &owner};
+    struct git_config_merge merge = {buf_text(&base.content),
+                                     &edited,
+                                     buf_text(&host),
+                                     .is_for_worktree = !streq(rule->name, "config"),
+                                     .accepts_worktree = accepts_worktree,
+                                     .data = &owner};
     git_config_merge(review->pool, &merge);
     SCOPED(buf_free) struct buf text = {0};
     SCOPED(buf_free) struct buf note = {0};

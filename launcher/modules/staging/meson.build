@@ -1,6 +1,7 @@
 launcher_sources += files(
   'apply.c',
   'check.c',
+  'guards.c',
   'helpers.c',
   'live.c',
   'module.c',

@@ -8,6 +8,7 @@
 #include "common/path.h"
 #include "launcher/modules/git/git.h"
 #include "launcher/modules/staging/check.h"
+#include "launcher/modules/staging/guards.h"
 #include "launcher/modules/staging/helpers.h"
 #include "launcher/modules/staging/live.h"
 #include "launcher/modules/staging/report.h"
@@ -90,6 +91,7 @@ static void describe(struct stage *stage, const struct context *context)
         else if (path_within_any(mount->path, &stage->trees))
             list_add(pool, stage->fixed, mount->path);
     }
+    stage_find_guards(stage, context);
 
     stage->gitdirs = prerun->gitdirs;
     stage->absent = prerun->absent;

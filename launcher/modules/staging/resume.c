@@ -141,6 +141,9 @@ static void join(struct stage *stage, const struct stage *next)
     add_all(pool, &stage->gitdirs, &next->gitdirs);
     add_all(pool, &stage->absent, &next->absent);
     add_all(pool, &stage->worktree_paths, &next->worktree_paths);
+    add_all(pool, &stage->link_targets, &next->link_targets);
+    list_each(dir, next->search_path) /* each time, as the order counts */
+        list_add(pool, stage->search_path, *dir);
     list_each(field, next->untracked_masks)
         list_add(pool, stage->untracked_masks, *field);
     strings granted = {0};

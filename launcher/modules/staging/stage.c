@@ -25,6 +25,8 @@
 #define RULED "ruled"
 #define HOME "home="
 #define SINCE "since="
+#define SEARCH_DIR "path="
+#define LINK_TARGET "target="
 #define LAST "last"
 #define OLD_LAYERS "layers.old"
 #define NEXT_CHANGES "changes.next"
@@ -68,6 +70,10 @@ int stage_describe(const struct stage *stage)
         list_add(&pool, traits, pool_format(&pool, HOME "%s", stage->home));
     if (stage->since_ns != stage->started_ns)
         list_add(&pool, traits, pool_format(&pool, SINCE "%jd", (intmax_t)stage->since_ns));
+    list_each(dir, stage->search_path)
+        list_add(&pool, traits, pool_format(&pool, SEARCH_DIR "%s", *dir));
+    list_each(target, stage->link_targets)
+        list_add(&pool, traits, pool_format(&pool, LINK_TARGET "%s", *target));
     const strings *const lists[] = STAGE_LISTS(stage, &traits);
     return fields_write(stage->fd, STAGE_FILE, STAGE_FORMAT, lists, COUNT(lists));
 }
@@ -85,6 +91,10 @@ static int read_description(struct stage *stage, struct error *err)
             stage->home = *trait + strlen(HOME);
         if (starts_with(*trait, SINCE))
             stage->since_ns = strtoll(*trait + strlen(SINCE), NULL, 10);
+        if (starts_with(*trait, SEARCH_DIR))
+            list_add(stage->pool, stage->search_path, *trait + strlen(SEARCH_DIR));
+        if (starts_with(*trait, LINK_TARGET))
+            list_add(stage->pool, stage->link_targets, *trait + strlen(LINK_TARGET));
     }
     return 0;
 }

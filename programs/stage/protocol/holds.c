@@ -18,8 +18,49 @@ bool selection_has(const struct selection *selection, const struct change *chang
     return selection->paths.count == 0;
 }
 
-static const char *why_protected(const struct stage *stage, const struct change *change,
-                                 const char *path)
+/* Git runs a git-NAME on PATH in place of the user's alias, and git-remote-NAME for a URL. */
+bool stage_shadows_program(const struct stage *stage, const char *file)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    const char *folded = path_fold(&pool, file);
+    const char *name = path_name(folded);
+    const char *own_dir = path_parent(&pool, folded);
+    bool is_on_path = false;
+    list_each(dir, stage->search_path) {
+        struct stat status;
+        if (streq(path_fold(&pool, *dir), own_dir))
+            is_on_path = true;
+        else if (is_on_path && (lstat(path_join(&pool, *dir, name), &status) == 0 ||
+                                lstat(path_join(&pool, *dir, path_name(file)), &status) == 0))
+            return true;
+    }
+    return is_on_path && starts_with(name, "git-");
+}
+
+/* PATH is that of CHANGE, or a directory above it. Only a file or a link can be run. */
+static const char *why_run_by_host(const struct stage *stage, const struct change *change,
+                                   const char *path)
+{
+    if (!change_has_content(change) || stage->link_targets.count + stage->search_path.count == 0)
+        return NULL;
+    SCOPED(pool_free) struct pool pool = {0};
+    const char *folded = path_fold(&pool, path);
+    bool is_own = streq(path, change->path);
+    bool is_link = is_own && S_ISLNK(change->after);
+    list_each(target, stage->link_targets) {
+        if (path_within(folded, *target) || (is_link && path_within(*target, folded)))
+            return "a protected link leads to it";
+    }
+    list_each(dir, stage->search_path) {
+        if (is_link && path_within(path_fold(&pool, *dir), folded))
+            return "it leads to a directory on your PATH";
+    }
+    return is_own && stage_shadows_program(stage, path) ? "it would shadow a program on your PATH"
+                                                        : NULL;
+}
+
+static const char *why_named(const struct stage *stage, const struct change *change,
+                             const char *path)
 {
     const char *workspace = stage->workspace;
     const char *top =
@@ -31,6 +72,13 @@ static const char *why_protected(const struct stage *stage, const struct change 
                           ? protected_link_reason(relative)
                           : protected_reason(relative);
     return why && !path_within_any(path, &stage->gitdirs) ? why : NULL; /* a branch has any name */
+}
+
+static const char *why_protected(const struct stage *stage, const struct change *change,
+                                 const char *path)
+{
+    const char *why = why_named(stage, change, path);
+    return why ? why : why_run_by_host(stage, change, path);
 }
 
 /* To name a directory that merely holds a protected path is not to ask for that path. */

@@ -1,5 +1,5 @@
-/* The reasons to hold a change back that follow from its path and type alone. The review applies
- * them, and `apply` checks the review against them. */
+/* The reasons to hold a change back that follow from its path and type, and not from its content.
+ * The review applies them, and `apply` checks the review against them. */
 #pragma once
 
 #include "programs/stage/protocol/changes.h"
@@ -16,6 +16,9 @@ struct selection {
 /* Whether the change is at one of the paths, beneath one, or makes a directory on the way to one.
  */
 bool selection_has(const struct selection *selection, const struct change *change);
+
+/* Whether FILE, in a directory on the caller's PATH, would be run in place of something else. */
+bool stage_shadows_program(const struct stage *stage, const char *file);
 
 /* Sets *WHY unless the answer is HOLD_NONE. */
 enum hold change_hold_by_name(const struct stage *stage, const struct change *change,

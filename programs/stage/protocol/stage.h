@@ -34,6 +34,11 @@ struct stage {
     const char *home; /* the one of those that is a kept home, or NULL */
     strings fixed;    /* what was masked or read-only within those */
 
+    /* These have no link on the way to them. */
+    strings search_path;  /* the caller's PATH, from its first directory that is in a tree */
+    strings link_targets; /* what a protected link, or one that shadows a program, leads to; as
+                             path_fold gives it */
+
     /* As in struct prerun_state. */
     strings gitdirs;
     strings granted;
