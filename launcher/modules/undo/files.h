@@ -34,7 +34,7 @@ struct write_access {
 
 struct write_access write_access_take(struct place place);
 void write_access_drop(struct write_access *access);
-#define SCOPED_WRITE_ACCESS SCOPED(write_access_drop) struct write_access
+#define SCOPED_WRITE_ACCESS SCOPED(write_access_drop) __attribute__((unused)) struct write_access
 
 /* Makes the regular file FROM an object in the directory DATA, in one step. A copy that would leave
  * the disk nearly full fails with ENOSPC. */
