@@ -107,6 +107,25 @@ static bool has_other_copy(struct merger *merger, const char *path)
             contents_match(&file, &added.content));
 }
 
+static bool ends_on_runs_commit(const struct checkout_merge *merge)
+{
+    return merge->follows_run && merge->run_moved && !streq(merge->run.commit, merge->host.commit);
+}
+
+/* As when the run committed what was added before it started, and the host has since reset that. */
+static bool host_is_behind(struct merger *merger, const char *path)
+{
+    const struct checkout_merge *merge = merger->merge;
+    struct scratch *scratch = &merger->review->scratch;
+    SCOPED(blob_free) struct blob added = {0};
+    SCOPED(blob_free) struct blob old = {0};
+    SCOPED(blob_free) struct blob new = {0};
+    return scratch_read_blob(scratch, ":0", path, &added) != LOOKUP_FAILED &&
+           scratch_read_blob(scratch, merge->base.commit, path, &old) != LOOKUP_FAILED &&
+           scratch_read_blob(scratch, merge->run.commit, path, &new) != LOOKUP_FAILED &&
+           streq(added.id, old.id) && !streq(old.id, new.id);
+}
+
 /* Where both changed an entry, it is that of the side whose commit the checkout ends on. The other
  * side's edit is in the file, and only no longer added. */
 static void merge_entry(struct merger *merger, const char *path)
@@ -115,14 +134,15 @@ static void merge_entry(struct merger *merger, const char *path)
     struct entry base = take(&merger->base, path);
     struct entry staged = take(&merger->staged, path);
     struct entry host = take(&merger->host, path);
-    merger->run_changed |= !is_same(staged, base);
+    bool run_wins = ends_on_runs_commit(merge);
+    bool run_changed = !is_same(staged, base) ||
+                       (run_wins && !is_same(host, base) && host_is_behind(merger, path));
+    merger->run_changed |= run_changed;
     merger->host_changed |= !is_same(host, base);
-    bool run_wins =
-        merge->follows_run && merge->run_moved && !streq(merge->run.commit, merge->host.commit);
     if (run_wins && merge->host_moved && !merger->reverted && is_same(staged, base) &&
         !is_same(host, base) && host_committed(merger, path))
         merger->reverted = path;
-    if (is_same(staged, base) || is_same(staged, host))
+    if (!run_changed || is_same(staged, host))
         return;
     if (!run_wins && (!is_same(host, base) || (merge->host_moved && host_committed(merger, path))))
         return;
@@ -180,7 +200,8 @@ static bool read_indexes(const struct history *history, const struct change *cha
 static bool compare(struct merger *merger, const struct indexes *indexes)
 {
     const struct buf *base = &indexes->base.content;
-    if (git_indexes_agree(base, &indexes->staged))
+    if (git_indexes_agree(base, &indexes->staged) &&
+        (!ends_on_runs_commit(merger->merge) || git_indexes_agree(base, &indexes->host)))
         return true;
     if (!merger->merge->host_moved && git_indexes_agree(base, &indexes->host)) {
         merger->run_changed = true;

@@ -105,25 +105,42 @@ static void keep_branch(struct history *history, const char *head)
     }
 }
 
-/* For the worktrees that the host has added since the run started. One that is among the changes is
- * the run's, from an apply that was cut short. */
-static void keep_branches_of_new_worktrees(struct history *history)
+/* For the branch in the host's file NAME, which reads as a HEAD after PREFIX. If the run changed
+ * that file, the branch is the run's to move. */
+static void keep_branch_in(struct history *history, const char *gitdir, const char *name,
+                           const char *prefix)
 {
-    const struct review *review = history->review;
+    SCOPED(pool_free) struct pool pool = {0};
+    SCOPED(buf_free) struct buf text = {0};
+    const struct change *change = review_find(history->review, gitdir, name);
+    buf_add(&text, prefix);
+    if ((change && change->progress != PROGRESS_CONFLICT) ||
+        host_read(path_join(&pool, gitdir, name), PATH_MAX, &text) < 0)
+        return;
+    const char *head = ref_parse_value(&pool, &text);
+    if (head)
+        keep_branch(history, head);
+}
+
+/* A rebase ends by setting its branch, whether it is finished or aborted. */
+static void keep_rebased_branch(struct history *history, const char *gitdir)
+{
+    keep_branch_in(history, gitdir, "rebase-merge/head-name", REF_IS_SYMBOLIC);
+    keep_branch_in(history, gitdir, "rebase-apply/head-name", REF_IS_SYMBOLIC);
+}
+
+/* Those that the host is rebasing, or has in a worktree that it added after the run started. */
+static void keep_branches_in_use(struct history *history)
+{
     SCOPED(pool_free) struct pool pool = {0};
     const char *top = path_join(&pool, history->repository->common, "worktrees");
+    keep_rebased_branch(history, history->repository->common);
     SCOPED_DIR dir = dir_from_fd(fd_open_beneath(AT_FDCWD, top, O_RDONLY | O_DIRECTORY));
     for (const struct dirent *entry = NULL; dir && (entry = dir_next(dir));) {
-        SCOPED(buf_free) struct buf text = {0};
         const char *gitdir = path_join(&pool, top, entry->d_name);
-        const struct change *change = review_find(review, gitdir, "HEAD");
-        if (strings_contain(&review->stage->gitdirs, gitdir) ||
-            (change && change->progress == PROGRESS_LANDED) ||
-            host_read(path_join(&pool, gitdir, "HEAD"), PATH_MAX, &text) < 0)
-            continue;
-        const char *head = ref_parse_value(&pool, &text);
-        if (head)
-            keep_branch(history, head);
+        keep_rebased_branch(history, gitdir);
+        if (!strings_contain(&history->review->stage->gitdirs, gitdir))
+            keep_branch_in(history, gitdir, "HEAD", "");
     }
 }
 
@@ -365,7 +382,7 @@ void merge_repository(struct review *review, const checkout_list *checkouts)
     refs_load(&history);
     if (history.knows_refs) {
         refs_merge(&history);
-        keep_branches_of_new_worktrees(&history);
+        keep_branches_in_use(&history);
     }
     history.host_changed = history.host_changed_refs;
 

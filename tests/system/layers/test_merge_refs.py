@@ -30,6 +30,34 @@ def test_a_branch_does_not_move_under_a_worktree_that_the_host_has_added(box):
     assert box.outside(f"git log --format=%s {beside}") == "run\nfirst\n"
 
 
+def test_a_branch_does_not_move_while_the_host_rebases_it(box):
+    box.outside("git branch old; echo 2 > file; git commit -qam second")
+    box.inside("echo 1 > a; git add a; git commit -qm run", *STAGED)
+    beside = f"main.staged-{stages(box)[0].name}"
+    box.outside("GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi old")
+    assert_conflicts(box, [".git/refs/heads/main"])
+    apply(box, "--merge", "last")
+    box.outside("git rebase --continue")
+    assert box.outside(f"git status -sb; git log -1 --format=%s {beside}") == "## main\nrun\n"
+
+
+def test_a_run_may_finish_the_hosts_rebase(box):
+    box.outside("git branch old; echo 2 > file; git commit -qam second")
+    box.outside("GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi old")
+    box.inside("git commit -q --allow-empty -m run; git rebase --continue", *STAGED)
+    apply(box)
+    assert box.outside("git status -sb; git log --format=%s") == "## main\nsecond\nrun\nfirst\n"
+
+
+@pytest.mark.parametrize("name", ["file", "new"])
+def test_the_index_is_not_left_behind_a_commit_of_what_the_host_had_added(box, name):
+    box.outside(f"echo 2 > {name}; git add {name}")
+    box.inside("git commit -qm run", *STAGED)
+    box.outside("git reset -q")
+    apply(box)
+    assert box.outside("git status -s; git log --format=%s") == "run\nfirst\n"
+
+
 @pytest.mark.parametrize("first", ["true", "git commit -q --allow-empty -m run"])
 def test_a_tag_that_both_sides_made_is_a_conflict(box, first):
     box.inside(f"{first}; git tag -am by-run v1", *STAGED)
