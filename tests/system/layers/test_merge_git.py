@@ -19,6 +19,8 @@ def commit(name, line=1):
 @pytest.fixture
 def box(user_box):
     user_box.write("text", LINES)
+    # A newer git's maintenance would otherwise change .git while a test compares it.
+    user_box.outside("git config --global maintenance.autoDetach false")
     return user_box
 
 

@@ -8,6 +8,8 @@ pytestmark = pytest.mark.usefixtures("git_box")
 
 @pytest.fixture
 def box(user_box):
+    # A newer git's maintenance would otherwise change .git while a test compares it.
+    user_box.outside("git config --global maintenance.autoDetach false")
     return user_box
 
 
