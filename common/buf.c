@@ -50,13 +50,16 @@ void buf_add_char(struct buf *buf, char character)
 
 void buf_vformat(struct buf *buf, const char *format, va_list arguments)
 {
-    va_list measured;
-    va_copy(measured, arguments);
-    int length = vsnprintf(NULL, 0, format, measured);
-    va_end(measured);
+    va_list again;
+    va_copy(again, arguments);
+    char *end = buf_reserve(buf, 0);
+    size_t room = buf->capacity - buf->length;
+    int length = vsnprintf(end, room, format, arguments);
+    if (length >= 0 && (size_t)length >= room)
+        length = vsnprintf(buf_reserve(buf, (size_t)length), (size_t)length + 1, format, again);
+    va_end(again);
     if (length < 0)
         out_of_memory();
-    (void)vsnprintf(buf_reserve(buf, (size_t)length), (size_t)length + 1, format, arguments);
     buf_resize(buf, buf->length + (size_t)length);
 }
 

@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 #include <limits.h>
-#include <stdio.h>
+#include <sys/param.h>
 
 #include "common/policies.h"
 
@@ -19,10 +19,18 @@ static const struct kind {
     {policy_protected_hooks, "it tells git or its hooks what to run", true},
 };
 
+/* Returns how long the first name of PATH is. */
+static size_t copy_first_name(char name[NAME_MAX + 1], const char *path)
+{
+    size_t length = strcspn(path, "/");
+    *(char *)mempcpy(name, path, MIN(length, NAME_MAX)) = '\0';
+    return length;
+}
+
 static bool whole_name_matches(const char *pattern, const char *name)
 {
     char first[NAME_MAX + 1];
-    (void)snprintf(first, sizeof(first), "%.*s", (int)strcspn(pattern, "/"), pattern);
+    (void)copy_first_name(first, pattern);
     return fnmatch(first, name, FNM_CASEFOLD) == 0;
 }
 
@@ -91,9 +99,8 @@ static const char *path_reason(const char *path, bool is_link, bool is_for_host)
     char names[2][NAME_MAX + 1] = {"", ""};
     for (int turn = 0; *path; turn = !turn) {
         path = skip_checkout_dir(path);
-        size_t length = strcspn(path, "/");
         char *name = names[turn];
-        (void)snprintf(name, sizeof(names[0]), "%.*s", (int)length, path);
+        size_t length = copy_first_name(name, path);
         path += length + (path[length] == '/');
         const char *reason = entry_reason(names[!turn], name, is_link && !*path, is_for_host);
         if (reason || protected_skips_dir(name))

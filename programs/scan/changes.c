@@ -233,6 +233,8 @@ static void take_write(struct changes *changes, const struct directory *director
 static void take_event(void *context, const struct inotify_event *event)
 {
     struct changes *changes = context;
+    if (event->mask == (IN_CLOSE_NOWRITE | IN_ISDIR)) /* two for each that `git status` reads */
+        return;
     struct directory *directory =
         find_in(&changes->watches, &(struct directory){.watch = event->wd}, compare_watches);
     const char *name = event->len > 0 ? event->name : "";
@@ -251,7 +253,7 @@ static void take_event(void *context, const struct inotify_event *event)
         struct change *change = find_change(changes, directory->id, name, false);
         if (change && change->own_reads > 0)
             change->own_reads--;
-        else if (change && !(event->mask & IN_ISDIR))
+        else if (change)
             change->reads++;
     } else if (*name || !(event->mask & IN_ISDIR)) {
         claims_update(&changes->claims);

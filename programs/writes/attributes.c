@@ -1,5 +1,6 @@
 /* The calls that change a file which exists, and access(), which a read-only mount would fail. */
 #include <fcntl.h>
+#include <sys/sysmacros.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -127,16 +128,46 @@ static enum answer change_on_host(struct call *call, const struct place *place)
     return answer == ANSWER_FAILED && errno == EWOULDBLOCK ? ANSWER_LATER : answer;
 }
 
+void attributes_open(struct write_broker *broker)
+{
+    list_each(tree, broker->rules->trees) {
+        struct statx found;
+        if (broker->rules->can_mount &&
+            statx(broker->request.host, *tree + 1, AT_EMPTY_PATH, STATX_MNT_ID, &found) == 0 &&
+            (found.stx_mask & STATX_MNT_ID))
+            list_add(&broker->pool, broker->mounts, found.stx_mnt_id);
+    }
+}
+
+/* Most calls on a descriptor are on one that the broker gave out. The kernel allows those, and the
+ * file's state is taken when it is closed. */
+static bool needs_no_broker(struct call *call)
+{
+    const struct write_broker *broker = call->broker;
+    struct statx found;
+    if (!broker->tracker.open_files || call_statx_fd(call, call->file.base, &found) < 0)
+        return false;
+    const struct file *file = tracker_find_file(
+        &broker->tracker,
+        &(struct file_state){.device = makedev(found.stx_dev_major, found.stx_dev_minor),
+                             .inode = found.stx_ino});
+    list_each(mount, broker->mounts) {
+        if (*mount == found.stx_mnt_id)
+            return file && file->fd >= 0;
+    }
+    return false;
+}
+
 /* A mode decides whether a hook runs. An owner or a time decides nothing, nor does a directory. */
 enum answer handle_attributes(struct call *call)
 {
     if (call->operation == OP_TRUNCATE && (off_t)call->values[0] < 0)
         return answer_error(EINVAL);
     bool takes_descriptor = !call->file.path && !call->flags;
+    if (takes_descriptor && needs_no_broker(call))
+        return ANSWER_PASS;
     if (takes_descriptor && call_fd_is_only_a_path(call, call->file.base))
         return answer_error(EBADF);
-    /* Most such calls are on a file that is being written, whose state is taken when it is closed.
-     */
     const struct file *open_file =
         takes_descriptor ? change_find_open(call, call->file.base) : NULL;
     if (open_file)

@@ -67,10 +67,11 @@ struct write_broker *write_broker_open(const struct write_broker_request *reques
     policy_open(&broker->policy, request->rules, request->host);
     store_init(&broker->store, request->journal, request->rules->budget, &broker->supervisor);
     broker->tracker = (struct tracker){.store = &broker->store, .inotify = -1};
+    attributes_open(broker);
     pointers_open(broker);
     barrier_open(broker);
     beside_open(broker);
-    listener_wake_on_one_cpu(request->listener);
+    broker->shares_cpu = listener_wake_on_one_cpu(request->listener);
     return broker;
 }
 
@@ -100,29 +101,6 @@ static enum answer decide(struct call *call)
     return handlers[call->operation](call);
 }
 
-/* The broker's own descriptor is closed before the caller goes on. Otherwise a program that has
- * just been written and closed could fail to start, with ETXTBSY. */
-static long hand_over(struct call *call)
-{
-    struct seccomp_notif_addfd request = {call->notification->id, .srcfd = (unsigned)call->opened,
-                                          .newfd_flags = call->flags & O_CLOEXEC};
-    long fd = TEMP_FAILURE_RETRY(
-        ioctl(call->broker->request.listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request));
-    fd_close(&call->opened);
-    return fd;
-}
-
-/* From Linux 5.14 the descriptor can go with the answer, which saves two switches of context. That
- * is for a new file that cannot be run before another call has come. */
-static bool answer_with_file(const struct call *call)
-{
-    struct seccomp_notif_addfd request = {call->notification->id, SECCOMP_ADDFD_FLAG_SEND,
-                                          (unsigned)call->opened,
-                                          .newfd_flags = call->flags & O_CLOEXEC};
-    return call->is_new_data &&
-           ioctl(call->broker->request.listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request) >= 0;
-}
-
 static struct seccomp_notif_resp respond(struct call *call, enum answer answer)
 {
     const struct write_broker_request *request = &call->broker->request;
@@ -132,7 +110,8 @@ static struct seccomp_notif_resp respond(struct call *call, enum answer answer)
             -request->change_metadata(request->data, request->listener, call->notification);
     else if (answer == ANSWER_PASS)
         response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
-    else if (answer != ANSWER_DONE || (call->opened >= 0 && (response.val = hand_over(call)) < 0))
+    else if (answer != ANSWER_DONE ||
+             (call->opened >= 0 && (response.val = handover_before_answer(call)) < 0))
         response = (struct seccomp_notif_resp){response.id, .error = errno ? -errno : -EIO};
     return response;
 }
@@ -160,7 +139,7 @@ static int answer_write(struct write_broker *broker, const struct seccomp_notif 
     enum answer answer = decide(&call);
     errno = answer == ANSWER_LATER ? EAGAIN : errno;
     bool is_settled = answer == ANSWER_LATER ? put_off(broker, notification)
-                                             : answer == ANSWER_DONE && answer_with_file(&call);
+                                             : answer == ANSWER_DONE && handover_with_answer(&call);
     int result = is_settled ? 0 : send_response(broker, respond(&call, answer));
     fd_close(&call.opened);
     pool_free(&call.pool);

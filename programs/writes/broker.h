@@ -20,8 +20,10 @@ struct write_broker {
     struct store store;
     struct tracker tracker;
     mode_t umask;
-    int64_t active_ms;  /* when the last call came */
-    int64_t checked_ms; /* when the open files were last checked */
+    bool shares_cpu;       /* with the caller that it answers */
+    LIST(uint64_t) mounts; /* the ids of the trees' writable ones */
+    int64_t active_ms;     /* when the last call came */
+    int64_t checked_ms;    /* when the open files were last checked */
     LIST(struct seccomp_notif) waiting;
 
     struct hold *holds;
@@ -53,6 +55,17 @@ enum answer handle_rename(struct call *call);
 enum answer handle_access(struct call *call); /* attributes.c */
 enum answer handle_attributes(struct call *call);
 enum answer handle_staged_rename(struct call *call); /* staged.c */
+
+void attributes_open(struct write_broker *broker);
+
+/* handover.c */
+
+/* From Linux 5.14 the descriptor can go with the answer. That is for a new file that cannot be run
+ * before another call has come. Returns whether the call is answered. */
+bool handover_with_answer(const struct call *call);
+/* Closes the broker's own descriptor, or a program that has just been written could fail to start,
+ * with ETXTBSY. Returns the caller's, or -1 with errno. */
+long handover_before_answer(struct call *call);
 
 /* changes.c. The steps that the handlers share. */
 

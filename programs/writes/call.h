@@ -40,9 +40,10 @@ struct operand {
 };
 
 /* What is kept from one call to the next. */
-struct known_umask {
+struct thread_status {
     uint32_t thread;
-    int bits;
+    int umask; /* -1 if the status could not be read */
+    bool is_alone;
     int64_t read_ms;
 };
 
@@ -50,7 +51,7 @@ struct callers {
     int proc;
     uint32_t thread; /* the last whose status was read */
     int status;      /* its file in /proc, or -1 */
-    struct known_umask umasks[16];
+    struct thread_status statuses[16];
     int64_t umask_call_ms; /* when any thread last called umask */
 };
 
@@ -68,8 +69,9 @@ struct call {
     const char *text; /* a link's target, or an attribute's name */
     const void *data; /* an attribute's value, or two struct timespec; may be NULL */
 
-    int opened;       /* what the caller is to be given, or -1 */
-    bool is_new_data; /* that is a new file, and not executable */
+    int opened;              /* what the caller is to be given, or -1 */
+    bool is_new_data;        /* that is a new file, and not executable */
+    bool is_single_threaded; /* as far as call_umask has found */
 };
 
 /* Whether the broker has a handler for that system call. */
@@ -85,6 +87,8 @@ bool call_fd_is_only_a_path(struct call *call, int fd);
 /* The path of the caller's descriptor FD, or of its working directory. It may be stale. */
 const char *call_path_of(struct call *call, int fd);
 int call_stat_fd(struct call *call, int fd, struct stat *status);
+/* For its inode and its mount. */
+int call_statx_fd(struct call *call, int fd, struct statx *found);
 /* Opens it with O_PATH. The second duplicates it. */
 int call_open_fd(struct call *call, int fd);
 int call_take_fd(struct call *call, int fd);

@@ -11,6 +11,7 @@
 #include "programs/writes/files.h"
 
 enum {
+    STATUS_BYTES = 2048,
     UMASK_KEPT_MS = 10,
     UMASK_SETTLING_MS = 100,
 };
@@ -31,23 +32,27 @@ static struct proc_name name_of(const struct call *call, int fd)
 
 /* Opening the file takes longer than reading it, so the last is kept. It cannot be read once its
  * thread has gone, even if another has that number. */
-static long read_status(struct call *call, const char *field, int base)
+static int read_status(struct call *call, char text[STATUS_BYTES])
 {
     struct callers *callers = call->callers;
-    char text[512];
     ssize_t length = callers->thread == call->notification->pid
-                         ? pread(callers->status, text, sizeof text - 1, 0)
+                         ? pread(callers->status, text, STATUS_BYTES - 1, 0)
                          : -1;
     if (length <= 0) {
         fd_close(&callers->status);
         callers->thread = call->notification->pid;
-        (void)snprintf(text, sizeof text, "%u/status", callers->thread);
+        (void)snprintf(text, STATUS_BYTES, "%u/status", callers->thread);
         callers->status = openat(callers->proc, text, O_RDONLY | O_CLOEXEC);
-        length = callers->status < 0 ? -1 : pread(callers->status, text, sizeof text - 1, 0);
+        length = callers->status < 0 ? -1 : pread(callers->status, text, STATUS_BYTES - 1, 0);
     }
     if (length < 0)
         return -1;
     text[length] = '\0';
+    return 0;
+}
+
+static long status_field(const char *text, const char *field, int base)
+{
     const char *found = strstr(text, field);
     errno = ESRCH;
     return found ? strtol(found + strlen(field), NULL, base) : -1;
@@ -59,17 +64,24 @@ int call_umask(struct call *call)
 {
     struct callers *callers = call->callers;
     uint32_t thread = call->notification->pid;
-    struct known_umask *known = &callers->umasks[thread % COUNT(callers->umasks)];
+    struct thread_status *known = &callers->statuses[thread % COUNT(callers->statuses)];
     int64_t now_ms = clock_ms(CLOCK_MONOTONIC);
-    if (known->thread != thread || known->bits < 0 || now_ms - known->read_ms > UMASK_KEPT_MS ||
-        known->read_ms - callers->umask_call_ms < UMASK_SETTLING_MS)
-        *known = (struct known_umask){thread, (int)read_status(call, "\nUmask:", 8), now_ms};
-    return known->bits;
+    if (known->thread != thread || known->umask < 0 || now_ms - known->read_ms > UMASK_KEPT_MS ||
+        known->read_ms - callers->umask_call_ms < UMASK_SETTLING_MS) {
+        char text[STATUS_BYTES];
+        if (read_status(call, text) < 0)
+            return known->umask = -1;
+        *known = (struct thread_status){thread, (int)status_field(text, "\nUmask:", 8),
+                                        status_field(text, "\nThreads:", 10) == 1, now_ms};
+    }
+    call->is_single_threaded = known->is_alone;
+    return known->umask;
 }
 
 int call_take_fd(struct call *call, int fd)
 {
-    long id = read_status(call, "\nTgid:", 10);
+    char text[STATUS_BYTES];
+    long id = read_status(call, text) < 0 ? -1 : status_field(text, "\nTgid:", 10);
     SCOPED_FD process = id < 0 ? -1 : (int)syscall(SYS_pidfd_open, id, 0);
     return process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, fd, 0);
 }
@@ -90,6 +102,11 @@ int call_stat_fd(struct call *call, int fd, struct stat *status)
         return 0;
     SCOPED_FD opened = errno == EACCES ? call_open_fd(call, fd) : -1;
     return opened < 0 ? -1 : fstat(opened, status);
+}
+
+int call_statx_fd(struct call *call, int fd, struct statx *found)
+{
+    return statx(call->callers->proc, name_of(call, fd).text, 0, STATX_INO | STATX_MNT_ID, found);
 }
 
 /* The mode of its link in /proc says what a descriptor is open for. */

@@ -10,6 +10,7 @@ writes_sources = files(
   'checks.c',
   'entries.c',
   'files.c',
+  'handover.c',
   'hard_links.c',
   'holds.c',
   'landing.c',

@@ -100,7 +100,7 @@ struct calls *calls_open(const struct sandbox_request *request, int listener, in
         .watch = {handle_call, .data = calls},
         .forwards = forwards,
     };
-    listener_wake_on_one_cpu(listener);
+    (void)listener_wake_on_one_cpu(listener);
     loop_watch(calls->loop, &calls->watch, forwards < 0 ? listener : forwards, EPOLLIN);
     struct error err;
     if ((request->spec->traps & TRAP_EXEC) &&

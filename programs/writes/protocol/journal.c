@@ -24,12 +24,11 @@ bool file_states_match(const struct file_state *left, const struct file_state *r
 void journal_encode(struct buf *out, const struct journal_record *record)
 {
     const struct file_state *state = &record->state;
-    const uint64_t numbers[] = {record->object, state->mode,     state->device, state->inode,
-                                state->size,    state->modified, state->links};
-    buf_add_char(out, (char)record->kind);
-    array_each(number, numbers)
-        buf_format(out, " %" PRIx64, *number);
-    buf_add_char(out, ' ');
+    buf_format(out,
+               "%c %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64
+               " ",
+               record->kind, record->object, state->mode, state->device, state->inode, state->size,
+               state->modified, state->links);
     buf_add_n(out, record->path, strlen(record->path) + 1);
     buf_add(out, record->text ? record->text : "");
     buf_add_char(out, '\0');
