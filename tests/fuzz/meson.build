@@ -38,6 +38,7 @@ foreach name : [
   'store',
   'target',
   'terminal',
+  'writes',
 ]
   program = executable(
     'fuzz_' + name,
