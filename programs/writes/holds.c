@@ -1,6 +1,7 @@
 #include "programs/writes/holds.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "common/fd.h"
@@ -146,6 +147,7 @@ static struct hold *create(struct call *call, const struct place *place,
     struct hold *hold = pool_alloc(&broker->pool, sizeof *hold);
     *hold = (struct hold){broker->holds, .number = ++broker->store.numbers, .why = ruling->why,
                           .covers_secret = hold_hides_secret(broker, place)};
+    hold->counted_blocks = source.st_size > MAX_UNCOUNTED_BYTES ? source.st_blocks : 0;
     hold->base = old ? old->base : NULL;
     if (ruling->check == CHECK_CONFIG && !hold->base && read_base(call, place, hold) < 0)
         return NULL;
@@ -180,6 +182,7 @@ static int make_mount_point(struct write_broker *broker, const struct place *pla
 static void take_over(struct write_broker *broker, struct hold *hold, const char *path)
 {
     hold->entry = tracker_entry(&broker->tracker, path);
+    hold->first_path = hold->entry->path;
     if (hold->entry->hold) {
         hold->is_announced = hold->entry->hold->is_announced;
         hold->entry->hold->entry = NULL;
@@ -307,11 +310,29 @@ static bool is_closed(const struct write_broker *broker, const struct hold *hold
     return fd < 0 || files_find_writers(fd, &status) == WRITERS_NONE;
 }
 
+/* Nothing can refuse a write through a descriptor, so the run ends before the disk is full. */
+static void count_growth(struct write_broker *broker, struct hold *hold)
+{
+    struct stat status;
+    if (fstatat(broker->store.dir, journal_name(JOURNAL_HELD, hold->number).text, &status,
+                AT_SYMLINK_NOFOLLOW) < 0 ||
+        status.st_blocks <= MAX(hold->counted_blocks, MAX_UNCOUNTED_BYTES / S_BLKSIZE))
+        return;
+    const char *problem = store_reserve(
+        &broker->store, &(struct stat){.st_blocks = status.st_blocks - hold->counted_blocks});
+    hold->counted_blocks = status.st_blocks;
+    if (problem)
+        supervisor_tell(&broker->supervisor, WRITES_OUTGROWN, 0, hold->first_path, problem);
+}
+
 void holds_settle(struct write_broker *broker, bool is_tick)
 {
     for (struct hold **link = &broker->unsettled, *hold = NULL; (hold = *link);) {
-        if (hold->entry && !is_closed(broker, hold)) {
-            if (is_tick && ++hold->open_ticks > MAX_QUIET_TICKS)
+        bool is_open = !is_closed(broker, hold);
+        if (is_tick || !is_open)
+            count_growth(broker, hold);
+        if (is_open) {
+            if (is_tick && hold->entry && ++hold->open_ticks > MAX_QUIET_TICKS)
                 announce(broker, hold);
             link = &hold->next_unsettled;
             continue;

@@ -13,6 +13,7 @@ struct hold {
     struct hold *next;
     struct hold *next_unsettled;
     struct path_entry *entry; /* its path; NULL once it is released or replaced */
+    const char *first_path;
     uint64_t number;
     struct stat status; /* of the held file, as it was made */
     const char *why;    /* NULL if all that the command wrote has landed */
@@ -23,7 +24,8 @@ struct hold {
     bool is_unsettled;  /* the command may have it open */
     bool is_announced;
     unsigned open_ticks;
-    const char *base; /* for a git configuration */
+    blkcnt_t counted_blocks; /* against the journal's budget */
+    const char *base;        /* for a git configuration */
 };
 
 /* What a held file starts as. */

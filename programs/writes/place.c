@@ -101,10 +101,17 @@ enum answer place_find(const struct write_broker *broker, const char *path, stru
                : look_for_cover(shown_dir, place);
 }
 
-/* A link in /proc leads to a file, and its text only says where that was. */
-static const char *if_reachable(const char *target)
+/* A link in /proc leads to a file, and its text only says where that was. A name may really end as
+ * the kernel marks a deleted one. */
+static const char *if_reachable(const struct call *call, const char *target)
 {
-    return target && target[0] == '/' && !ends_with(target, " (deleted)") ? target : NULL;
+    struct stat status;
+    if (!target || target[0] != '/')
+        return NULL;
+    return !ends_with(target, " (deleted)") || fstatat(call->broker->request.view, target + 1,
+                                                       &status, AT_SYMLINK_NOFOLLOW) == 0
+               ? target
+               : NULL;
 }
 
 /* Takes the next name from *REST. It is empty at the end. */
@@ -132,12 +139,12 @@ static const char *follow_own_link(struct call *call, const char **rest, bool fo
     if (streq(name, "root"))
         return "/";
     if (streq(name, "cwd"))
-        return if_reachable(call_path_of(call, AT_FDCWD));
+        return if_reachable(call, call_path_of(call, AT_FDCWD));
     if (!*number || number[strspn(number, "0123456789")])
         return NULL;
     int fd = (int)strtol(number, NULL, 10);
     place->descriptor = **rest ? -1 : fd;
-    return if_reachable(call_path_of(call, fd));
+    return if_reachable(call, call_path_of(call, fd));
 }
 
 /* Returns where the link at PATH leads, PATH itself if it is no link, or NULL. */
@@ -154,7 +161,7 @@ static const char *follow(struct call *call, const char *path, const char **rest
     if (!S_ISLNK(status.st_mode))
         return S_ISDIR(status.st_mode) || is_at_end(*rest) ? path : NULL;
     const char *target = files_read_link(&call->pool, view, path + 1);
-    return path_within(path, "/proc") ? if_reachable(target) : target;
+    return path_within(path, "/proc") ? if_reachable(call, target) : target;
 }
 
 /* Goes from the directory DONE through REST, name by name. Returns NULL if the kernel could not,
@@ -193,7 +200,7 @@ static const char *walk(struct call *call, const char *done, const char *rest, b
 
 static enum answer resolve_descriptor(struct call *call, int fd, struct place *place)
 {
-    const char *path = if_reachable(call_path_of(call, fd));
+    const char *path = if_reachable(call, call_path_of(call, fd));
     struct stat status;
     place->descriptor = fd;
     if (!path || call_stat_fd(call, fd, &status) < 0)
@@ -222,7 +229,7 @@ static enum answer resolve_limited(struct call *call, const char *base, bool fol
         file = (int)syscall(SYS_openat2, dir, *parent ? parent : ".", &how, sizeof how);
     const char *found =
         file < 0 ? NULL
-                 : if_reachable(files_read_link(&call->pool, AT_FDCWD, handle_of(file).text));
+                 : if_reachable(call, files_read_link(&call->pool, AT_FDCWD, handle_of(file).text));
     if (!found || (is_new && !*path_name(path)))
         return ANSWER_PASS;
     return place_find(call->broker, is_new ? path_join(&call->pool, found, path_name(path)) : found,
@@ -254,7 +261,7 @@ enum answer place_resolve(struct call *call, const struct operand *operand, enum
     if (!*path || (has_dots && lookup == LOOKUP_ENTRY))
         return ANSWER_PASS;
     const char *base = base_of(call, operand);
-    if (!if_reachable(base))
+    if (!if_reachable(call, base))
         return ANSWER_PASS;
     place->has_slash = ends_with(path, "/");
     place->climbs_out = strstr(path, "../") && policy_tree_of(&call->broker->policy, base);

@@ -83,6 +83,7 @@ enum writes_message_kind {
     WRITES_ADDRESS,  /* the git configuration at `path` has gained the URL in `text` */
     WRITES_UNMASKED, /* the masked file at `path` was deleted; `number` is 1 for a secret */
     WRITES_LOST,     /* the change to `path` cannot be undone, for the reason in `text` */
+    WRITES_OUTGROWN, /* the held file at `path` has grown too large, as `text` says */
     WRITES_LOG_FULL,
     WRITES_FAILED, /* `text` says why the broker cannot work; `number` is the errno */
 

@@ -123,6 +123,15 @@ static void note_kept(struct writes *writes, const struct writes_message *messag
                   copy, message->text);
 }
 
+static void fail_outgrown(struct writes *writes, const struct writes_message *message)
+{
+    struct error err;
+    error_set(&err, ERROR_FAILED, 0, "the held file %s cannot grow: %s",
+              show(writes, message->path), message->text);
+    error_append(&err, "raise --undo-budget, or lift its guard with --write");
+    context_fail(writes->context, &err);
+}
+
 static bool handle_path(struct writes *writes, const struct writes_message *message)
 {
     const char *path = show(writes, message->path);
@@ -139,6 +148,9 @@ static bool handle_path(struct writes *writes, const struct writes_message *mess
         return true;
     case WRITES_UNMASKED:
         note_unmasked(writes, message);
+        return true;
+    case WRITES_OUTGROWN:
+        fail_outgrown(writes, message);
         return true;
     case WRITES_LOST:
         tally_add(writes, &writes->lost, "the change to %s cannot be undone: %s", path,

@@ -50,6 +50,19 @@ def test_a_large_held_copy_counts_against_the_budget(user_box):
     assert "refused a write to .mcp.json: it is over the journal's budget" in said
 
 
+@pytest.mark.parametrize("first", ["", "rm .mcp.json;"], ids=["named", "deleted"])
+def test_a_held_file_that_outgrows_the_budget_ends_the_run(user_box, first):
+    script = f"exec 5> .mcp.json; {first} head -c 3M /dev/zero >&5; sleep {SECONDS}"
+    result = user_box.attempt(script, *SMALL_BUDGET)
+    assert result.returncode == 137
+    assert "the held file .mcp.json cannot grow: it is over the journal's budget" in result.stderr
+
+
+def test_a_held_file_may_grow_within_the_budget(user_box):
+    report = user_box.reported("head -c 3M /dev/zero > .mcp.json", "--undo-budget", "8M")
+    assert os.path.getsize(report["quarantined"][0]["kept_at"]) == 3 * 2**20
+
+
 def test_a_lost_attribute_is_named(user_box):
     try:
         os.setxattr(user_box.write("file"), "user.tag", b"mine")

@@ -130,3 +130,38 @@ for bits in (0o77, 0o22, 0o27):
     print(oct(os.stat(f"after{bits}").st_mode & 0o777))
 """
     assert user_box.inside("python3", input=script).split() == ["0o700", "0o755", "0o750"]
+
+
+def test_the_broker_leaves_the_callers_cpus_as_they_were(box):
+    script = """
+import os
+for cpus in (os.sched_getaffinity(0), {max(os.sched_getaffinity(0))}):
+    os.sched_setaffinity(0, cpus)
+    for number in range(200):
+        open(f"file{len(cpus)}-{number}", "w").close()
+        print(os.sched_getaffinity(0) == cpus)
+"""
+    assert box.inside("python3", input=script).split() == ["True"] * 400
+
+
+def test_a_directory_may_be_named_like_a_deleted_one(box):
+    box.inside("mkdir 'old (deleted)'; cd 'old (deleted)'; echo new > file")
+    assert (box.workspace / "old (deleted)/file").read_text() == "new\n"
+
+
+@pytest.mark.parametrize("flags", ["O_WRONLY", "O_RDONLY"])
+def test_a_change_by_descriptor_is_undone(box, flags):
+    """The file is open for writing as well, and only that descriptor needs no broker."""
+    file = box.write("file", "old\n")
+    file.chmod(0o644)
+    before = file.stat()
+    script = f"""
+import os
+writer, fd = os.open("file", os.O_WRONLY), os.open("file", os.{flags})
+os.fchmod(fd, 0o600)
+os.utime(fd, (1, 1))
+"""
+    box.inside("python3", input=script)
+    assert (stat.S_IMODE(file.stat().st_mode), file.stat().st_mtime) == (0o600, 1)
+    assert box.astbox("undo", "last").returncode == 0
+    assert (file.stat().st_mode, file.stat().st_mtime_ns) == (before.st_mode, before.st_mtime_ns)
