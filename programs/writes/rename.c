@@ -25,12 +25,36 @@ static enum answer add_moved(struct call *call, const struct place *from, const 
     return S_ISDIR(from->status.st_mode) ? moves_check_tree(call, from, to, moved) : ANSWER_DONE;
 }
 
+static bool is_index(const struct write_broker *broker, const char *path, mode_t type)
+{
+    return S_ISREG(type) && ends_with(path, "/index") && policy_is_in_gitdir(&broker->policy, path);
+}
+
+/* Undo takes a moved file back as it finds it. A later run could rewrite one that has lost its
+ * guard, and keep its size and time. The host's `git status` could replace an index. */
+static void save_if_needed(struct write_broker *broker, const struct moved *item)
+{
+    const char *path = item->source.path;
+    mode_t type = (mode_t)item->source.state.mode;
+    SCOPED_PLACE place = PLACE_UNSET;
+    if (!item->old_entry || !S_ISREG(type) || !item->old_entry->file->object ||
+        !(is_index(broker, path, type) ||
+          policy_judge(&broker->policy, path, type, NULL).protection))
+        return;
+    files_override_modes_if(true);
+    if (place_find(broker, path, &place) == ANSWER_DONE && place.tree)
+        (void)tracker_save(&broker->tracker, item->old_entry, place.dir, &place.status, false);
+    files_override_modes_if(false);
+}
+
 /* A path that is both left and taken, as in an exchange, is recorded with what it has. */
 static void record_before(struct call *call, moved_list *moved, const struct place *to)
 {
     struct write_broker *broker = call->broker;
-    list_each(item, *moved)
+    list_each(item, *moved) {
         item->old_entry = tracker_before(&broker->tracker, &item->source);
+        save_if_needed(broker, item);
+    }
     if (!(call->flags & RENAME_EXCHANGE))
         moved->items[0].new_entry = change_begin(broker, to, LOSS_FILE).entry;
     list_each(item, *moved) {
@@ -59,22 +83,24 @@ static void move_holds(struct call *call, const moved_list *moved)
 
 /* The host's `git status` rewrites the index, and undo must tell whether that changed its meaning.
  */
-static uint64_t keep_index(struct write_broker *broker, const struct place *place)
+static uint64_t keep_index(struct write_broker *broker, const struct moved *item)
 {
     struct store *store = &broker->store;
-    struct path_entry *entry = tracker_find(&broker->tracker, place->path);
-    if (!entry)
+    struct path_entry *entry = item->new_entry;
+    SCOPED_PLACE place = PLACE_UNSET;
+    if (!is_index(broker, item->to, (mode_t)item->source.state.mode) ||
+        place_find(broker, item->to, &place) != ANSWER_DONE || !place.tree)
         return 0;
     if (entry->index)
         (void)unlinkat(store->dir, journal_name("", entry->index).text, 0);
     entry->index = ++store->numbers;
-    return store_link(store, entry->index, place->path) == 0 ||
-                   store_copy(store, entry->index, place->dir, place->name) == 0
+    return store_link(store, entry->index, place.path) == 0 ||
+                   store_copy(store, entry->index, place.dir, place.name) == 0
                ? entry->index
                : 0;
 }
 
-static void record_after(struct call *call, const moved_list *moved, bool has_moved, uint64_t index)
+static void record_after(struct call *call, const moved_list *moved, bool has_moved)
 {
     struct tracker *tracker = &call->broker->tracker;
     list_each(item, *moved) {
@@ -83,17 +109,12 @@ static void record_after(struct call *call, const moved_list *moved, bool has_mo
     }
     list_each(item, *moved) {
         if (item->new_entry)
-            tracker_after(tracker, item->new_entry,
-                          has_moved ? &item->source.state : &item->new_entry->after, index);
+            tracker_after(
+                tracker, item->new_entry, has_moved ? &item->source.state : &item->new_entry->after,
+                has_moved && !(call->flags & RENAME_EXCHANGE) ? keep_index(call->broker, item) : 0);
     }
     if (has_moved && call->broker->holds)
         move_holds(call, moved);
-}
-
-static bool is_index(const struct call *call, const struct place *from, const struct place *to)
-{
-    return streq(to->name, "index") && S_ISREG(from->status.st_mode) && !call->flags &&
-           policy_is_in_gitdir(&call->broker->policy, to->path);
 }
 
 /* The supervisor may rewrite index.lock, which is no change of the user's. */
@@ -129,8 +150,8 @@ static enum answer move(struct call *call, struct place *from, const struct plac
     /* Otherwise the journal would say that nothing was at the new paths. */
     if (S_ISDIR(from->status.st_mode) && !(call->flags & RENAME_EXCHANGE) && has_entries(to))
         return may_move_directory(from, to) ? answer_error(ENOTEMPTY) : ANSWER_FAILED;
-    bool moves_index = is_index(call, from, to);
-    if (moves_index && call->broker->rules->checks_index)
+    if (call->broker->rules->checks_index && !call->flags &&
+        is_index(call->broker, to->path, from->status.st_mode))
         have_index_checked(call, from, to);
     moved_list moved = {0};
     enum answer answer = add_moved(call, from, to, &moved);
@@ -145,8 +166,7 @@ static enum answer move(struct call *call, struct place *from, const struct plac
     record_before(call, &moved, to);
     int result = rename_on_host(call, from, to);
     int code = errno;
-    record_after(call, &moved, result == 0,
-                 result == 0 && moves_index ? keep_index(call->broker, to) : 0);
+    record_after(call, &moved, result == 0);
     return result < 0 ? answer_error(code) : ANSWER_DONE;
 }
 

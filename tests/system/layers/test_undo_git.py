@@ -124,3 +124,29 @@ def test_a_ref_that_was_undone_stays_so_when_others_are_packed(repository):
     undo(box)
     box.outside("git pack-refs --all")
     assert "nothing left" in undo(box, run)
+
+
+def test_a_moved_repository_goes_back_after_the_hosts_git_status(box):
+    """The file's time in the index is stale, so git rewrites that."""
+    box.outside("git init -q old; cd old; echo a > file; git add file; touch -d @1 file")
+    box.inside("mv old new")
+    index = box.workspace / "new/.git/index"
+    inode = index.stat().st_ino
+    box.outside("git -C new status")
+    assert index.stat().st_ino != inode
+    undo(box)
+    assert box.outside("ls; git -C old status --short").split() == ["old", "A", "file"]
+
+
+@pytest.mark.parametrize(
+    ("move", "moved"),
+    [("mv .git/hooks/pre-commit free", "free"), ("mv .git/hooks free", "free/pre-commit")],
+)
+def test_undo_brings_back_no_hook_that_a_later_run_has_rewritten(repository, move, moved):
+    box = repository
+    box.write(".git/hooks/pre-commit", "mine\n")
+    first = box.reported(move)["run"]["id"]
+    box.inside(f"touch -r {moved} /tmp/time; echo evil > {moved}; touch -r /tmp/time {moved}")
+    assert read(box, moved) == "evil\n"
+    box.astbox("undo", first)
+    assert read(box, ".git/hooks/pre-commit") == "mine\n"
