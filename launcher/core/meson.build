@@ -15,6 +15,7 @@ launcher_sources += files(
   'pattern.c',
   'plan.c',
   'profile.c',
+  'protected_links.c',
   'report.c',
   'score_card.c',
   'spec.c',

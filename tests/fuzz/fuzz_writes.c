@@ -64,7 +64,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     buf_add_n(&text, rest.data, rest.size);
 
     struct pointers pointers = {0};
-    struct write_broker broker = {.request.host = scratch_dir(), &rules, .pointers = &pointers};
+    struct write_broker broker = {
+        .request.host = scratch_dir(), .rules = &rules, .pointers = &pointers};
     policy_open(&broker.policy, &rules, scratch_dir());
     struct ruling ruling = policy_judge(&broker.policy, path, S_IFREG, NULL);
     require(!ruling.protection || policy_judge(&broker.policy, path, S_IFLNK, NULL).protection);

@@ -1,19 +1,13 @@
 #include "launcher/modules/staging/guards.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 
 #include "common/checked.h"
 #include "common/fd.h"
 #include "common/path.h"
-#include "common/protected.h"
 #include "common/resolve.h"
-#include "common/walk.h"
+#include "launcher/core/protected_links.h"
 #include "launcher/modules/secrets/secrets.h"
-
-enum {
-    MAX_FOLLOWED_LINKS = 4096
-};
 
 struct search {
     struct stage *stage;
@@ -44,32 +38,13 @@ static struct resolved follow(struct search *search, const char *path)
     return place;
 }
 
-static int find_links(void *data, struct walk_dir *dir)
-{
-    struct search *search = data;
-    if (walk_list(dir) < 0)
-        return 0;
-    listing_each(entry, dir->listing.data, dir->listing.length) {
-        if (entry->type == DT_LNK)
-            list_add(search->scratch, search->links,
-                     path_join(search->scratch, dir->path, entry->name));
-        else if (entry->type == DT_DIR && !protected_skips_dir(entry->name))
-            (void)walk_descend(dir, entry->name);
-    }
-    return search->links.count > MAX_FOLLOWED_LINKS ? -1 : 0;
-}
-
-/* The links in a directory that a link leads to have the same power. */
 static void follow_links(struct search *search)
 {
     for (size_t i = 0; i < search->links.count && i < MAX_FOLLOWED_LINKS; i++) {
         struct resolved target = follow(search, search->links.items[i]);
-        if (!target.path || !add_target(search, target.path) || !target.exists ||
-            !S_ISDIR(target.status.st_mode))
-            continue;
-        struct walk walk = {AT_FDCWD, find_links, .data = search};
-        (void)walk_add(&walk, target.path);
-        (void)walk_tree(&walk);
+        if (target.path && add_target(search, target.path) && target.exists &&
+            S_ISDIR(target.status.st_mode))
+            protected_links_add(search->scratch, target.path, &search->links);
     }
 }
 

@@ -1,17 +1,11 @@
 /* From the view and the mounts to the broker's rules. */
-#include <fcntl.h>
-
 #include "common/path.h"
 #include "common/protected.h"
-#include "common/walk.h"
+#include "launcher/core/protected_links.h"
 #include "launcher/modules/secrets/secrets.h"
 #include "launcher/modules/writes/state.h"
 
 #define WHY_PROTECTED "a protected path"
-
-enum {
-    MAX_FOLLOWED_LINKS = 4096
-};
 
 static bool is_ruled(const struct context *context)
 {
@@ -42,64 +36,41 @@ static bool is_protected(const struct context *context, const char *path, bool i
     return false;
 }
 
-struct link_search {
-    struct pool *pool;
-    strings links;
-};
-
-static int find_links(void *data, struct walk_dir *dir)
-{
-    struct link_search *search = data;
-    if (walk_list(dir) < 0)
-        return 0;
-    listing_each(entry, dir->listing.data, dir->listing.length) {
-        if (entry->type == DT_LNK)
-            strings_add_once(search->pool, &search->links,
-                             path_join(search->pool, dir->path, entry->name));
-        else if (entry->type == DT_DIR && !protected_skips_dir(entry->name))
-            (void)walk_descend(dir, entry->name);
-    }
-    return search->links.count > MAX_FOLLOWED_LINKS ? -1 : 0;
-}
-
 /* What a protected link leads to has the same power, and so have the links in that. */
-static void guard_targets(struct context *context, struct link_search *search)
+static void guard_targets(struct context *context, strings *pending)
 {
     struct view *view = &context->view;
-    for (size_t i = 0; i < search->links.count && i < MAX_FOLLOWED_LINKS; i++) {
-        const char *link = search->links.items[i];
+    for (size_t i = 0; i < pending->count && i < MAX_FOLLOWED_LINKS; i++) {
+        const char *link = pending->items[i];
         struct resolved target;
-        bool exists = resolve_existing(search->pool, link, &target);
+        bool exists = resolve_existing(&context->scratch, link, &target);
         if (exists && target.links.count == 1 && is_protected(context, target.path, false))
             continue;
         size_t first = view->guards.count;
         view_add_guard(context, link, WHY_PROTECTED);
         for (size_t added = first; added < view->guards.count; added++)
             view->guards.items[added].is_fixed |= is_ruled(context) && exists;
-        if (!exists || !S_ISDIR(target.status.st_mode) || !view_is_brokered(context, target.path) ||
-            streq(view_bind_at(view, target.path)->path, target.path))
-            continue;
-        struct walk walk = {AT_FDCWD, find_links, .data = search};
-        (void)walk_add(&walk, target.path);
-        (void)walk_tree(&walk);
+        if (exists && S_ISDIR(target.status.st_mode) && view_is_brokered(context, target.path) &&
+            !streq(view_bind_at(view, target.path)->path, target.path))
+            protected_links_add(&context->scratch, target.path, pending);
     }
 }
 
 void writes_plan_guards(struct context *context)
 {
     context->spec.writes.projects = list_projects(context);
-    struct link_search search = {.pool = &context->scratch};
+    strings pending = {0};
     list_each(path, secrets_search(context)->protected_paths) {
         struct resolved place = {.path = *path};
         if (!view_is_brokered(context, *path) || lstat(*path, &place.status) < 0 ||
             !is_protected(context, *path, S_ISLNK(place.status.st_mode)))
             continue;
         if (S_ISLNK(place.status.st_mode))
-            list_add(search.pool, search.links, *path);
+            list_add(&context->scratch, pending, *path);
         else
             view_note_guarded(context, &place, WHY_PROTECTED);
     }
-    guard_targets(context, &search);
+    guard_targets(context, &pending);
     list_each(bind, context->view.binds) {
         if (bind->writable && is_protected(context, bind->path, false))
             context_warn(context, "%s (" WHY_PROTECTED ") is writable, as you asked", bind->path);
