@@ -12,7 +12,8 @@
 
 enum {
     STATUS_BYTES = 2048,
-    UMASK_KEPT_MS = 10,
+    STATUS_KEPT_MS = 200,
+    ALONE_KEPT_MS = 10, /* as the process may start a thread */
     UMASK_SETTLING_MS = 100,
 };
 
@@ -66,7 +67,8 @@ int call_umask(struct call *call)
     uint32_t thread = call->notification->pid;
     struct thread_status *known = &callers->statuses[thread % COUNT(callers->statuses)];
     int64_t now_ms = clock_ms(CLOCK_MONOTONIC);
-    if (known->thread != thread || known->umask < 0 || now_ms - known->read_ms > UMASK_KEPT_MS ||
+    int64_t kept_ms = known->is_alone ? ALONE_KEPT_MS : STATUS_KEPT_MS;
+    if (known->thread != thread || known->umask < 0 || now_ms - known->read_ms > kept_ms ||
         known->read_ms - callers->umask_call_ms < UMASK_SETTLING_MS) {
         char text[STATUS_BYTES];
         if (read_status(call, text) < 0)
