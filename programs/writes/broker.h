@@ -56,6 +56,7 @@ enum answer handle_access(struct call *call); /* attributes.c */
 enum answer handle_attributes(struct call *call);
 enum answer handle_staged_rename(struct call *call); /* staged.c */
 
+/* Fills in `mounts`. */
 void attributes_open(struct write_broker *broker);
 
 /* handover.c */

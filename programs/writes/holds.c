@@ -302,12 +302,14 @@ static void settle(struct write_broker *broker, struct hold *hold)
     announce(broker, hold);
 }
 
+/* Where the filesystem cannot tell, one that was released is not asked about for ever. */
 static bool is_closed(const struct write_broker *broker, const struct hold *hold)
 {
     struct stat status;
     SCOPED_FD fd =
         files_open_content(broker->store.dir, journal_name(JOURNAL_HELD, hold->number).text);
-    return fd < 0 || files_find_writers(fd, &status) == WRITERS_NONE;
+    enum writers writers = fd < 0 ? WRITERS_NONE : files_find_writers(fd, &status);
+    return writers == WRITERS_NONE || (writers == WRITERS_UNKNOWN && !hold->entry);
 }
 
 /* Nothing can refuse a write through a descriptor, so the run ends before the disk is full. */
@@ -318,8 +320,8 @@ static void count_growth(struct write_broker *broker, struct hold *hold)
                 AT_SYMLINK_NOFOLLOW) < 0 ||
         status.st_blocks <= MAX(hold->counted_blocks, MAX_UNCOUNTED_BYTES / S_BLKSIZE))
         return;
-    const char *problem = store_reserve(
-        &broker->store, &(struct stat){.st_blocks = status.st_blocks - hold->counted_blocks});
+    const char *problem = store_count_growth(
+        &broker->store, (uint64_t)(status.st_blocks - hold->counted_blocks) * S_BLKSIZE);
     hold->counted_blocks = status.st_blocks;
     if (problem)
         supervisor_tell(&broker->supervisor, WRITES_OUTGROWN, 0, hold->first_path, problem);

@@ -13,7 +13,7 @@ struct hold {
     struct hold *next;
     struct hold *next_unsettled;
     struct path_entry *entry; /* its path; NULL once it is released or replaced */
-    const char *first_path;
+    const char *first_path;   /* for messages, even after that */
     uint64_t number;
     struct stat status; /* of the held file, as it was made */
     const char *why;    /* NULL if all that the command wrote has landed */

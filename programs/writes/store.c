@@ -12,6 +12,8 @@
 #include "programs/writes/files.h"
 
 #define DRAFT "draft"
+#define OVER_BUDGET "it is over the journal's budget"
+#define NEARLY_FULL "the journal's disk is nearly full"
 
 enum {
     BLOCK_BYTES = 512,
@@ -92,11 +94,20 @@ const char *store_reserve(struct store *store, const struct stat *status)
     uint64_t bytes = MAX((uint64_t)status->st_blocks * BLOCK_BYTES, LEAST_FILE_BYTES);
     uint64_t limit = bytes > LARGE_FILE_BYTES ? store->budget / 4 * 3 : store->budget;
     if (store->bytes + bytes > limit)
-        return "it is over the journal's budget";
+        return OVER_BUDGET;
     if (bytes > free_bytes(store) / 2)
-        return "the journal's disk is nearly full";
+        return NEARLY_FULL;
     store->bytes += bytes;
     return NULL;
+}
+
+const char *store_count_growth(struct store *store, uint64_t bytes)
+{
+    store->bytes += bytes;
+    store->grown += bytes;
+    if (store->grown > store->budget)
+        return OVER_BUDGET;
+    return bytes > free_bytes(store) / 2 ? NEARLY_FULL : NULL;
 }
 
 int store_link(struct store *store, uint64_t object, const char *path)

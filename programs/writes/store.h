@@ -9,6 +9,7 @@ struct store {
     struct supervisor *supervisor;
     uint64_t budget;
     uint64_t bytes;   /* of the objects */
+    uint64_t grown;   /* how many of those were written into held files */
     uint64_t numbers; /* the last that was given to an object or a held file */
 
     int log; /* -1 until there is a record */
@@ -27,6 +28,9 @@ void store_heartbeat(struct store *store);
 
 /* Takes room for a file from the budget. Returns NULL, or why there is none. */
 const char *store_reserve(struct store *store, const struct stat *status);
+/* Counts BYTES that a held file has grown by. Those have as much again as the budget, so that what
+ * was saved for undo cannot end a run. Returns NULL, or why there is no room. */
+const char *store_count_growth(struct store *store, uint64_t bytes);
 
 /* These return -1 with errno. The second replaces the object, if there is one. */
 int store_link(struct store *store, uint64_t object, const char *path);

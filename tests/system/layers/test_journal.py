@@ -58,8 +58,11 @@ def test_a_held_file_that_outgrows_the_budget_ends_the_run(user_box, first):
     assert "the held file .mcp.json cannot grow: it is over the journal's budget" in result.stderr
 
 
-def test_a_held_file_may_grow_within_the_budget(user_box):
-    report = user_box.reported("head -c 3M /dev/zero > .mcp.json", "--undo-budget", "8M")
+def test_a_held_file_may_grow_however_much_was_saved_for_undo(user_box):
+    user_box.write("large", "x" * 5 * 2**20)
+    script = "rm large; head -c 3M /dev/zero > .mcp.json; touch later; sleep 0.3; rm later"
+    report = user_box.reported(script, "--undo-budget", "8M")
+    assert user_box.files() == []
     assert os.path.getsize(report["quarantined"][0]["kept_at"]) == 3 * 2**20
 
 
