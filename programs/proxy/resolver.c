@@ -17,7 +17,10 @@ enum {
     OPT_CODE_AT = 5, /* the high bits of the response's code */
     OPT_VERSION_AT = 6,
     OPT_FLAGS_AT = 7,
+    OPT_LENGTH_AT = 10, /* the low byte of its options' length */
     DNSSEC_OK = 0x80,
+    EXTENDED_ERROR = 15, /* RFC 8914's option, */
+    ERROR_BLOCKED = 15,  /* and its code for a name that the operator's policy refuses */
     NAMES_IN_BLOCK = NAMES_PER_BLOCK - 1, /* its first address is not used */
 };
 
@@ -116,6 +119,17 @@ static size_t add_opt(uint8_t *message, size_t length, const uint8_t asked[OPT_B
     return length + sizeof opt;
 }
 
+/* Adds an option to the record that add_opt has just written. */
+static size_t add_blocked_error(uint8_t *message, size_t length)
+{
+    static const char text[] = "the astbox sandbox does not allow this host";
+    const uint8_t option[] = {0, EXTENDED_ERROR, 0, NS_INT16SZ + sizeof text - 1, 0, ERROR_BLOCKED};
+    message[length - OPT_BYTES + OPT_LENGTH_AT] = sizeof option + sizeof text - 1;
+    memcpy(message + length, option, sizeof option);
+    memcpy(message + length + sizeof option, text, sizeof text - 1);
+    return length + sizeof option + sizeof text - 1;
+}
+
 static bool asks_for_address(const uint8_t *type_and_class)
 {
     unsigned type = (unsigned)type_and_class[0] << 8 | type_and_class[1];
@@ -154,7 +168,11 @@ size_t resolver_answer(struct resolver *resolver, uint8_t message[DNS_MESSAGE_BY
         return reply(message, end, ns_r_formerr, 0);
     length = opt[OPT_VERSION_AT] > 0 ? reply(message, end, ns_r_noerror, 0)
                                      : look_up(resolver, message, end, name, denied);
-    return opt[2] == ns_t_opt ? add_opt(message, length, opt) : length;
+    if (opt[2] != ns_t_opt)
+        return length;
+    length = add_opt(message, length, opt);
+    return message[3] == (RECURSION_AVAILABLE | ns_r_nxdomain) ? add_blocked_error(message, length)
+                                                               : length;
 }
 
 /* Returns NULL if no name has ADDRESS. */

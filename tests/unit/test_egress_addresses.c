@@ -193,6 +193,14 @@ static void the_resolver_speaks_edns(void **state)
     message[NS_HFIXEDSZ - 1] = 2;
     assert_int_equal(resolver_answer(&resolver, message, sizeof query, denied), OPT_AT);
     assert_int_equal(message[3] & 0x0f, ns_r_formerr);
+
+    static const char blocked[] = "\0\x31\0\x0f\0\x2d\0\x0f"
+                                  "the astbox sandbox does not allow this host";
+    memcpy(message, query, sizeof query);
+    message[NS_HFIXEDSZ + 1] = 'y';
+    assert_int_equal(resolver_answer(&resolver, message, sizeof query, denied),
+                     OPT_AT + 9 + sizeof blocked - 1);
+    assert_memory_equal(message + OPT_AT + 9, blocked, sizeof blocked - 1);
 }
 
 static void rubbish_never_gets_an_address(void **state)
