@@ -102,6 +102,17 @@ static int read_client(struct reader *reader, const struct node *node, struct ro
     return 0;
 }
 
+/* An empty list takes a preset's variable away, for a client that would misread it. */
+static int read_url_variable(struct reader *reader, const struct node *map, struct route *route)
+{
+    if (node_items(node_find(map, "url_env")).count > 0)
+        return read_text(reader, map, "url_env", config_is_variable, "the name of a variable",
+                         &route->url_variable);
+    if (node_find(map, "url_env"))
+        route->url_variable = NULL;
+    return 0;
+}
+
 static int read_header(struct reader *reader, const struct node *node, struct route *route)
 {
     static const char *const framing[] = {
@@ -147,7 +158,9 @@ static int read_field(struct reader *reader, const struct node *map, const struc
         return config_read_words(pool, field, config_is_variable, a_variable, &route->variables,
                                  reader->err);
     if (streq(key, "url_env"))
-        return read_text(reader, map, key, config_is_variable, a_variable, &route->url_variable);
+        return read_url_variable(reader, map, route);
+    if (streq(key, "optional") && field->kind != NODE_NULL)
+        return node_get_bool(field, &route->is_optional, reader->err);
     if (streq(key, "drop_query"))
         return config_read_words(pool, field, is_word, a_word, &route->dropped_parameters,
                                  reader->err);
@@ -167,7 +180,7 @@ static int read_fields(struct reader *reader, const struct node *map, struct rou
 {
     static const char *const keys[] = {
         "name",    "preset",  "upstream",   "from",      "header", "basic_user", "env",
-        "url_env", "ca_file", "drop_query", "endpoints", "client", NULL,
+        "url_env", "ca_file", "drop_query", "endpoints", "client", "optional",   NULL,
     };
     if (node_expect_map(map, keys, reader->err) < 0)
         return -1;
@@ -181,6 +194,9 @@ static int read_fields(struct reader *reader, const struct node *map, struct rou
                                                   : NULL;
     if (missing)
         return fail_input(reader->err, "%s: a credential needs '%s'", map->origin, missing);
+    if (route->is_optional && route->from.kind != SOURCE_VARIABLE)
+        return fail_input(reader->err, "%s: only a credential from env:NAME can be optional",
+                          map->origin);
     route->origin = map->origin;
     return 0;
 }
@@ -238,19 +254,20 @@ static struct preset_use describe_preset(const struct route *route, const struct
 static int add_preset(struct reader *reader, const struct node *name, const struct node *overrides)
 {
     struct node routes;
-    struct source shared = {0};
+    struct route previous = {0};
     if (find_preset(reader, name, &routes) < 0)
         return -1;
     list_each(map, routes.children) {
         struct route route = default_route;
-        route.from = shared;
+        route.from = previous.from;
+        route.is_optional = previous.is_optional;
         const struct node *own = map == routes.children.items ? overrides : NULL;
         if (read_fields(reader, map, &route) < 0)
             return -1;
         route.preset = describe_preset(&route, own);
         if ((own && read_fields(reader, own, &route) < 0) || add_route(reader, &route) < 0)
             return -1;
-        shared = route.from;
+        previous = route;
     }
     return 0;
 }
@@ -283,8 +300,10 @@ int config_add_credential(struct pool *pool, struct egress_config *config, const
                           struct error *err)
 {
     list_each(route, config->routes) {
-        if (streq(route->name, value))
+        if (streq(route->name, value)) {
+            route->is_optional = false;
             return 0;
+        }
     }
     const struct node name = {.kind = NODE_TEXT, .origin = "--credential", .text = value};
     const struct egress_origin nowhere = {&(struct host){0}, "/"};

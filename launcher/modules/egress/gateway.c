@@ -229,19 +229,48 @@ static int resolve_route(const struct gateway_context *it, struct route *route)
     return 0;
 }
 
+static bool has_secret(const struct gateway_context *it, const struct route *route)
+{
+    list_each(name, route->from.words) {
+        if (callers_value(it, *name))
+            return true;
+    }
+    return false;
+}
+
+/* Which variables hold a route's secret depends on its gateway, so an optional route is resolved
+ * before it is left out. What was wrong with it is then of no concern. */
+static int resolve_or_drop(const struct gateway_context *it, struct route *route)
+{
+    size_t notes = it->config->notes.count;
+    int result = route->preset.name ? resolve_route(it, route) : 0;
+    if (!route->is_optional || has_secret(it, route))
+        return result;
+    it->config->notes.count = notes;
+    route->upstream.host = NULL;
+    return 0;
+}
+
 int gateway_resolve_all(struct pool *pool, struct egress_config *config,
                         const char *const *environment, const char *home, struct error *err)
 {
     const struct gateway_context it = {pool, config, environment, home, err};
     list_each(route, config->routes) {
-        if (route->preset.name && resolve_route(&it, route) < 0)
+        if (resolve_or_drop(&it, route) < 0)
             return fail_within(err, "credential '%s'", route->name);
     }
     size_t kept = 0;
+    SCOPED(buf_free) struct buf unset = {0};
     list_each(route, config->routes) {
         if (route->upstream.host)
             config->routes.items[kept++] = *route;
+        else if (route->is_optional)
+            buf_format(&unset, "%s%s", unset.length ? " or " : "", route->from.words.items[0]);
     }
+    if (kept == 0 && unset.length)
+        list_add(pool, config->notes,
+                 pool_format(pool, "this run has no credential; export %s outside the sandbox",
+                             buf_text(&unset)));
     config->routes.count = kept;
     return 0;
 }

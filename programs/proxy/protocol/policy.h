@@ -66,6 +66,7 @@ struct route {
     bool tls;
     const char *base_path; /* "" or "/v1": nothing outside it passes */
     struct source from;
+    bool is_optional; /* it is left out if none of its source's variables is set */
     const char *header_name;
     const char *header_value; /* "{}" stands for the secret */
     const char *basic_user;   /* then "{}" is the Basic encoding of this user and the secret */

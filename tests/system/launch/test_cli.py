@@ -50,7 +50,9 @@ def test_explain_composes(box):
 
 
 def test_every_built_in_profile_is_met_and_can_be_copied(box):
-    box.env |= dict.fromkeys(["ANTHROPIC_API_KEY", "OPENAI_API_KEY"], "sk-canary-4f9d2c71b8")
+    box.env |= dict.fromkeys(
+        ["ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY"], "sk-canary-4f9d2c71b8"
+    )
     profiles = box.json("profiles")
     assert {"default", "online"} <= {profile["name"] for profile in profiles}
     for profile in profiles:

@@ -321,3 +321,37 @@ def test_githubs_own_token_is_not_sent_to_an_enterprise_server(rig):
 def test_githubs_upstreams_are_worked_out_as_gh_does(rig, env, upstreams):
     plan = rig.box.json("plan", "--credential=github", env=env)
     assert [way["to"] for way in plan["exits"]] == [f"https://{it}" for it in upstreams]
+
+
+def test_a_route_with_no_url_variable_is_reached_by_the_vendors_name(rig):
+    url = "https://generativelanguage.googleapis.com/v1beta/models"
+    script = f'test -z "$GOOGLE_GEMINI_BASE_URL"; {STATUS} {url}'
+    rig.run(script, "--profile=gemini", GOOGLE_GEMINI_BASE_URL=GATEWAY, GEMINI_API_KEY=SECRET)
+    assert rig.received("x-goog-api-key") == [("/v1beta/models", SECRET)]
+
+
+def test_only_the_optional_routes_whose_keys_are_set_are_made(rig):
+    script = f"env | grep -o '^[A-Z]*_API_KEY'; {STATUS} $ANTHROPIC_BASE_URL/v1/models"
+    keyless = {"OPENAI_BASE_URL": GATEWAY, "GOOGLE_GENAI_USE_VERTEXAI": "1"}
+    keyed = {"ANTHROPIC_BASE_URL": GATEWAY, "ANTHROPIC_AUTH_TOKEN": SECRET}
+    result = rig.run(script, "--profile=aider", **keyless, **keyed)
+    assert result.stdout == "ANTHROPIC_API_KEY\n200 " and "openai" not in result.stderr
+    assert rig.received() == [("/v1/models", f"Bearer {SECRET}")]
+
+
+def test_a_run_with_none_of_its_optional_keys_names_them(rig):
+    names = "ANTHROPIC_API_KEY or OPENAI_API_KEY or GEMINI_API_KEY"
+    assert f"no credential; export {names}" in rig.run("true", "--profile=aider").stderr
+
+
+def test_a_flag_makes_an_optional_route_required(rig):
+    rig.refused("--profile=aider", "--credential=openai", says="OPENAI_API_KEY is not set")
+
+
+def test_an_optional_route_with_a_key_is_checked_like_any_other(rig):
+    rig.refused("--profile=aider", says="is empty", OPENAI_BASE_URL="", OPENAI_API_KEY=SECRET)
+
+
+def test_only_a_variable_can_be_optional(rig):
+    route = {"preset": "openai", "from": "file:key", "optional": True}
+    rig.refused(rig.profile(credentials=[route]), says="only a credential from env:NAME")

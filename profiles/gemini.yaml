@@ -1,0 +1,12 @@
+# For Gemini CLI with an API key: astbox run -p gemini -- gemini
+version: 1
+description: The default, with a route to Google's Gemini API for Gemini CLI
+extends: default
+
+# With GOOGLE_GEMINI_BASE_URL set, it would choose a way of signing in that it then rejects. So it
+# reaches the route by the API's real name.
+credentials:
+  - {preset: gemini, url_env: []}
+
+env:
+  pass: [GEMINI_MODEL]
