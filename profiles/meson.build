@@ -2,6 +2,11 @@ builtin_profiles = custom_target(
   'builtin-profiles',
   input: [
     'agent.yaml',
+    'agents/agent-aider.yaml',
+    'agents/agent-claude.yaml',
+    'agents/agent-codex.yaml',
+    'agents/agent-gemini.yaml',
+    'agents/agent-opencode.yaml',
     'aider.yaml',
     'ci.yaml',
     'claude-code.yaml',

@@ -26,6 +26,7 @@ BUILDS_ON = {
 
 # Rule 2. A module is included only as NAME/NAME.h, and by another module only along these edges.
 MODULE_EDGES = {
+    "agent": ["home"],
     "git": ["secrets"],
     "home": ["secrets", "staging"],
     "rules": ["egress", "staging", "tripwire"],

@@ -99,6 +99,7 @@ struct command {
     const char *details;
 };
 
+extern const struct command command_agent;
 extern const struct command command_run;
 extern const struct command command_start;
 extern const struct command command_exec;

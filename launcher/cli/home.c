@@ -1,4 +1,4 @@
-/* astbox home: the homes that --home keeps. */
+/* astbox home: the homes that are kept between runs. */
 #include "common/clock.h"
 #include "launcher/cli/cli.h"
 #include "launcher/modules/home/store.h"
@@ -13,14 +13,19 @@ static json_t *describe(const struct kept_home *home)
 
 static void render_homes(struct buf *out, const json_t *homes)
 {
-    if (json_array_size(homes) == 0)
-        print_line(out, "No home is kept; 'astbox run --home NAME' makes one.");
-    else
-        print_line(out, "%-20s %-20s %s", "NAME", "LAST USED", "LAST WORKSPACE");
+    int width = (int)strlen("NAME");
     const json_t *home = NULL;
     json_each(home, homes) {
+        int length = (int)strlen(json_text_at(home, "name"));
+        width = length > width ? length : width;
+    }
+    if (json_array_size(homes) == 0)
+        print_line(out, "No home is kept; 'astbox agent' and 'astbox run --home NAME' make them.");
+    else
+        print_line(out, "%-*s  %-20s  %s", width, "NAME", "LAST USED", "LAST WORKSPACE");
+    json_each(home, homes) {
         bool in_use = json_is_true(json_object_get(home, "in_use"));
-        print_line(out, "%-20s %-20s %s", json_text_at(home, "name"),
+        print_line(out, "%-*s  %-20s  %s", width, json_text_at(home, "name"),
                    in_use ? "now" : json_text_at(home, "used"), json_text_at(home, "workspace"));
     }
 }
@@ -52,7 +57,7 @@ const struct command command_home = {
     .perform = perform_home,
     .groups = GROUP_FORMAT,
     .operands = "list | rm NAME...",
-    .summary = "list or remove the homes that --home keeps",
+    .summary = "list or remove the homes that are kept between runs",
     .details = "Examples:\n"
                "  astbox run --home agent -- my-agent\n"
                "  astbox home list\n"

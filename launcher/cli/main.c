@@ -11,6 +11,7 @@
 
 // clang-format off
 static const struct command *const commands[] = {
+    &command_agent,
     &command_run,
     &command_start,
     &command_exec,

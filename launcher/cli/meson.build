@@ -1,4 +1,5 @@
 launcher_sources += files(
+  'agent.c',
   'audit.c',
   'change_output.c',
   'changes.c',

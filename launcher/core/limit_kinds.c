@@ -14,6 +14,7 @@ const struct limit_kind limit_kinds[LIMIT_COUNT] = {
     [LIMIT_DISK] = {"disk", "disk_bytes", QUANTITY_SIZE, MIB, 1024 * TIB, GIB},
     [LIMIT_TIME] = {"time", "time_ms", QUANTITY_DURATION, 1, HOUR * 24 * 365, HOUR},
     [LIMIT_IO] = {"io", "io_bytes_per_second", QUANTITY_RATE, MIB / 16, TIB, 0},
+    [LIMIT_NPROC] = {"nproc", "nproc", QUANTITY_WHOLE, 2, 4194304, 0},
 };
 
 int limit_parse(enum limit limit, const char *text, const char *origin, uint64_t *value,

@@ -10,6 +10,7 @@ enum limit {
     LIMIT_DISK,
     LIMIT_TIME,
     LIMIT_IO,
+    LIMIT_NPROC,
     LIMIT_COUNT,
 };
 

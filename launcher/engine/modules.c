@@ -1,6 +1,7 @@
 #include "launcher/engine/modules.h"
 
 #include "launcher/backend/backends.h"
+#include "launcher/modules/agent/agent.h"
 #include "launcher/modules/audit/audit.h"
 #include "launcher/modules/devices/devices.h"
 #include "launcher/modules/egress/egress.h"
@@ -39,6 +40,7 @@ const struct module *const modules[] = {
     &writes_module,
     &publish_module,
     &devices_module,
+    &agent_module, /* before `home`, which it asks for */
     &home_module,
     &tty_module,
     &hints_module, /* last, as it needs the final exit status */

@@ -7,6 +7,7 @@
 
 struct home {
     struct setting name; /* its value is NULL if none is to be kept */
+    bool is_kept_by_default;
     home_nodes nodes;
     bool is_planned;
     int lock;
@@ -34,10 +35,23 @@ static const struct key keys[] = {
     {0},
 };
 
+void home_keep_by_default(struct context *context)
+{
+    ((struct home *)context_module(context, &home_module))->is_kept_by_default = true;
+}
+
+void home_name_by_default(struct context *context, const char *program, const char *project)
+{
+    struct home *self = context_module(context, &home_module);
+    if (!self->name.value)
+        self->name = (struct setting){homes_name_for(context->pool, program, project), program};
+}
+
 static bool select_module(void *data, struct context *context)
 {
     (void)context;
-    return ((const struct home *)data)->name.value;
+    const struct home *self = data;
+    return self->name.value || self->is_kept_by_default;
 }
 
 static mode_t type_of(const struct mount *mount)

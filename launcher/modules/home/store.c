@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -19,20 +20,42 @@
 #define FILES "files"
 
 enum {
-    MAX_NAME_BYTES = 64
+    MAX_NAME_BYTES = 64,
+    DIGEST_BYTES = 6, /* of a project's path, in a name */
 };
+
+static bool is_name_character(char character)
+{
+    return isalnum((unsigned char)character) || strchr("._-", character);
+}
 
 int homes_check_name(const char *name, struct error *err)
 {
     bool valid = isalnum((unsigned char)name[0]) && strlen(name) <= MAX_NAME_BYTES;
     for (const char *next = name; *next; next++)
-        valid &= isalnum((unsigned char)*next) || strchr("._-", *next);
+        valid &= is_name_character(*next);
     if (valid)
         return 0;
     return fail_input(err,
                       "'%.64s' is not the name of a home: up to %d letters, digits, '.', '_' and "
                       "'-', starting with a letter or digit. To show a folder, use --write",
                       name, MAX_NAME_BYTES);
+}
+
+const char *homes_name_for(struct pool *pool, const char *program, const char *project)
+{
+    const char *both = pool_format(pool, "%s:%s", program, project);
+    unsigned char digest[crypto_hash_sha256_BYTES];
+    char hex[2 * DIGEST_BYTES + 1];
+    (void)crypto_hash_sha256(digest, (const unsigned char *)both, strlen(both));
+    (void)sodium_bin2hex(hex, sizeof hex, digest, DIGEST_BYTES);
+
+    char *name = pool_format(pool, "%.16s-%.32s-%s", program, path_name(project), hex);
+    for (char *next = name; *next; next++) {
+        if (!is_name_character(*next))
+            *next = '_';
+    }
+    return name + strspn(name, "._-");
 }
 
 static const char *dir_of(struct pool *pool, const char *state, const char *name)

@@ -31,6 +31,8 @@ struct kept_home {
 typedef LIST(struct kept_home) kept_homes;
 
 int homes_check_name(const char *name, struct error *err);
+/* As in "claude-shop-3f9a1c0b77de". PROJECT is a path. */
+const char *homes_name_for(struct pool *pool, const char *program, const char *project);
 const char *homes_files(struct pool *pool, const char *state, const char *name);
 
 /* Makes the home if it is new, and NODES in it. *LOCK is to stay open during the run. */

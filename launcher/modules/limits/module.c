@@ -50,6 +50,7 @@ static const struct key keys[] = {
     [LIMIT_TIME] = {"limits.time", "--timeout", .argument = "DURATION",
                     "end the run after this long, as in 90 or 1h30m", FIGURE},
     [LIMIT_IO] = {"limits.io", FIGURE},
+    [LIMIT_NPROC] = {"limits.nproc", FIGURE},
     {NULL, "--cgroup-parent", .argument = "GROUP", "make the run's cgroup beneath GROUP", KEY_TEXT,
      .parse = parse_parent},
     {0},
@@ -77,6 +78,10 @@ static int require(void *self, struct context *context, struct error *err)
         needs_mounts |= limit != LIMIT_TIME && limits->values[limit] > 0;
     if (!needs_mounts)
         return limits->values[LIMIT_TIME] ? plan_raise(context, LAYER_COMPUTE, 2, reason, err) : 0;
+    /* Outside a user namespace of its own, the limit would count every process of the user. */
+    if (limits->values[LIMIT_NPROC] && context->host->why_no_namespaces)
+        return fail(err, "%s: 'nproc' needs user namespaces: %s", limits->origins[LIMIT_NPROC],
+                    context->host->why_no_namespaces);
     if (plan_raise(context, LAYER_COMPUTE, 3, reason, err) < 0)
         return -1;
     return plan_raise(context, LAYER_FILESYSTEM, 3, reason, err);
@@ -117,6 +122,8 @@ static bool select_mechanisms(void *self, struct context *context)
     if (!builds[MECHANISM_PROCESS_CAP] && !builds[MECHANISM_USER_NAMESPACE] &&
         !builds[MECHANISM_UNPRIVILEGED_ID])
         values[LIMIT_PIDS] = 0;
+    if (values[LIMIT_PIDS])
+        values[LIMIT_NPROC] = 0;
     return has_any(limits);
 }
 
@@ -146,6 +153,8 @@ static int plan(void *self, struct context *context, struct error *err)
     const bool *builds = context->plan.builds;
     if (builds[MECHANISM_HARD_LIMITS])
         add_hard_limits(values, context);
+    if (values[LIMIT_NPROC])
+        add_rlimit(context, RLIMIT_NPROC, values[LIMIT_NPROC]);
     /* A cap on CPUs does not bind a process that takes a real-time policy. */
     if (builds[MECHANISM_CPU_CAP])
         add_rlimit(context, RLIMIT_RTPRIO, 0);

@@ -1,0 +1,105 @@
+/* astbox agent: `astbox run`, with the profile and the command of a coding agent. */
+#include "launcher/modules/agent/agent.h"
+#include "common/text.h"
+#include "launcher/cli/cli.h"
+#include "launcher/core/library.h"
+
+struct launch {
+    const char *name;
+    strings arguments;  /* the user's, for the agent */
+    const char **words; /* the whole command, once the profiles have been read */
+};
+
+static strings agent_names(struct invocation *invocation)
+{
+    strings names = {0};
+    strings profiles = library_names(invocation->pool, &invocation->host);
+    list_each(profile, profiles) {
+        if (starts_with(*profile, AGENT_PROFILE_PREFIX))
+            list_add(invocation->pool, names, *profile + strlen(AGENT_PROFILE_PREFIX));
+    }
+    return names;
+}
+
+static int check_name(struct invocation *invocation, const char *name)
+{
+    strings names = agent_names(invocation);
+    if (name && strings_contain(&names, name))
+        return 0;
+    SCOPED(buf_free) struct buf known = {0};
+    list_each(each, names)
+        buf_format(&known, "%s%s", known.length ? ", " : "", *each);
+    if (!name)
+        return fail_input(&invocation->error, "agent needs the name of one: %s", buf_text(&known));
+    return fail_input(&invocation->error,
+                      "there is no agent '%.64s'; there are %s, and a profile "
+                      "named " AGENT_PROFILE_PREFIX "%.64s would add it",
+                      name, buf_text(&known), name);
+}
+
+/* The agent's profile comes first, so that any others build on it. */
+static void add_profile(struct invocation *invocation, const char *name)
+{
+    struct pool *pool = invocation->pool;
+    setting_list profiles = {0};
+    list_add(pool, profiles,
+             (struct setting){pool_format(pool, AGENT_PROFILE_PREFIX "%s", name), "--profile"});
+    list_each(given, invocation->options[OPTION_PROFILE])
+        list_add(pool, profiles, *given);
+    invocation->options[OPTION_PROFILE] = profiles;
+}
+
+static int fill_command(struct invocation *invocation, struct profile *profile)
+{
+    const struct launch *launch = invocation->amend_data;
+    strings command = agent_command(profile);
+    if (command.count == 0)
+        return fail_input(&invocation->error,
+                          "the profile " AGENT_PROFILE_PREFIX "%s has no 'agent.command'",
+                          launch->name);
+    agent_set_name(profile, launch->name);
+    size_t count = 0;
+    list_each(word, command)
+        launch->words[count++] = *word;
+    list_each(word, launch->arguments)
+        launch->words[count++] = *word;
+    invocation->operands.count = count;
+    return 0;
+}
+
+static int perform_agent(struct invocation *invocation)
+{
+    strings operands = invocation->operands;
+    if (check_name(invocation, operands.count > 0 ? operands.items[0] : NULL) < 0)
+        return -1;
+    struct launch *launch = pool_alloc(invocation->pool, sizeof *launch);
+    *launch = (struct launch){
+        .name = operands.items[0],
+        .arguments = {operands.items + 1, operands.count - 1},
+        .words = pool_alloc(invocation->pool, (AGENT_MAX_WORDS + operands.count) * sizeof(char *)),
+    };
+    launch->words[0] = launch->name;
+    add_profile(invocation, launch->name);
+    invocation->operands = (strings){launch->words, 1};
+    invocation->amend_profile = fill_command;
+    invocation->amend_data = launch;
+    return command_run.perform(invocation);
+}
+
+const struct command command_agent = {
+    .name = "agent",
+    .perform = perform_agent,
+    .groups = GROUP_PROFILE | GROUP_RUN,
+    .runs_a_command = true,
+    .operands = "NAME [ARGS...]",
+    .summary = "start a coding agent in a sandbox, ready for work",
+    .details = "NAME is claude, codex, gemini, opencode, aider, or any other that has a profile\n"
+               "called agent-NAME. Options before it are astbox's, and all after it the agent's.\n"
+               "\n"
+               "Examples:\n"
+               "  astbox agent claude\n"
+               "  astbox agent claude --continue\n"
+               "  astbox agent --allow registry.example.com codex\n"
+               "\n"
+               "Exit status: as for 'astbox run'.\n",
+};

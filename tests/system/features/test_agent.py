@@ -1,0 +1,73 @@
+"""`astbox agent`, with a shell in place of each agent's program."""
+
+import json
+
+import pytest
+from box import REFUSED
+
+KEYS = {"ANTHROPIC_API_KEY": "made-up-1", "OPENAI_API_KEY": "made-up-2"}
+
+
+def install(box, name):
+    """The program runs its last argument as a script."""
+    script = '#!/bin/sh\nfor last; do :; done\nexec sh -ec "$last" - "$@"\n'
+    box.write(box.home / "bin" / name, script, 0o755)
+    box.env |= {"PATH": f"{box.home}/bin:{box.env['PATH']}", **KEYS}
+
+
+def agent(box, script, *flags, name="claude", **options):
+    install(box, name)
+    result = box.astbox("agent", "-q", *flags, name, script, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def reported(box, script, *flags, **options):
+    agent(box, script, "--report", box.top / "report.json", *flags, **options)
+    return json.loads((box.top / "report.json").read_text())
+
+
+def test_an_agent_has_a_record_undo_and_caps_that_need_no_cgroup(box):
+    report = reported(box, "echo new > file; grep 'Max processes' /proc/self/limits > cap")
+    assert report["met"] and report["fingerprint"].startswith("L1:3/L2:1/L3:3/L4:4/L5:4/")
+    assert report["fingerprint"].endswith("L7:3")
+    limits = report["limits"]
+    assert (limits["cgroup"], limits["time_ms"], limits["disk_bytes"]) == (None, None, 8 << 30)
+    assert int((box.workspace / "cap").read_text().split()[3]) <= limits["nproc"] == 4096
+    assert "grep" in box.astbox("log", "last").stdout
+    assert box.astbox("undo", "last").returncode == 0 and box.files() == []
+
+
+def test_all_after_the_name_is_the_agents(user_box):
+    install(user_box, "claude")
+    result = user_box.astbox(
+        "agent", "-q", "claude", "--help", "-p", "--", 'echo "$1 $2 $3"; exit 7'
+    )
+    assert (result.returncode, result.stdout) == (7, "--help -p --\n")
+
+
+def test_each_project_and_agent_keeps_a_home_of_its_own(box):
+    other = box.mkdir(box.home / "other/project")
+    look = "cat ~/session 2>/dev/null || echo none"
+    agent(box, "echo kept > ~/session")
+    assert agent(box, look) == "kept\n"
+    assert agent(box, look, cwd=other) == agent(box, look, name="codex") == "none\n"
+    assert agent(box, look, "--home", "named") == "none\n"
+    names = [home["name"].rsplit("-", 1)[0] for home in box.json("home", "list")]
+    assert names == ["claude-project", "claude-project", "codex-project", "named"]
+
+
+@pytest.mark.parametrize(
+    ("words", "env", "says"),
+    [
+        ([], {}, "needs the name of one: aider, claude, codex, gemini, opencode"),
+        (["cloud"], {}, "there is no agent 'cloud'"),
+        (["codex"], {}, "codex is not on PATH; install it with 'npm install -g @openai/codex'"),
+        (["claude"], {"ANTHROPIC_API_KEY": None}, "ANTHROPIC_API_KEY"),
+    ],
+)
+def test_what_is_missing_is_said_in_one_line(user_box, words, env, says):
+    install(user_box, "claude")
+    result = user_box.astbox("agent", *words, env=env)
+    assert result.returncode == REFUSED and says in result.stderr
+    assert result.stderr.count("\n") == 1
