@@ -82,6 +82,8 @@ struct invocation {
     const struct module *const *modules; /* NULL in astbox-probe, which so links none of them */
     setting_list options[OPTION_COUNT];  /* each time that it was given; the origin is its flag */
     strings operands;
+    /* May be NULL. It takes the place of `default`, and any --profile comes after it. */
+    const struct profile_source *first_profile;
     /* May be NULL. It is called once the files and flags have been read, before `configure`. */
     int (*amend_profile)(struct invocation *invocation, struct profile *profile);
     void *amend_data;

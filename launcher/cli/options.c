@@ -4,8 +4,8 @@
 
 /* The flags that say what sandbox to build are not here: they are keys of the profile. */
 static const struct flag flags[] = {
-    {"--profile", "-p", "NAME|FILE", OPTION_PROFILE, GROUP_PROFILE, false,
-     "start from this profile (default: 'default')"},
+    {"--profile", "-p", "NAME|FILE", OPTION_PROFILE, GROUP_PROFILE, true,
+     "start from this profile (default: 'default'); a later one overrides"},
     {"--expect", NULL, "TARGET", OPTION_EXPECT, GROUP_EXPECT, false,
      "fail unless these levels are measured"},
     {"--exact", NULL, NULL, OPTION_EXACT, GROUP_EXPECT, true,

@@ -24,6 +24,7 @@ int launch_open_report(struct invocation *invocation, struct report_file *file)
 static void announce(const struct context *context)
 {
     const struct verdict *verdict = &context->verdict;
+    const struct demand *network = &context->plan.selected[LAYER_NETWORK];
     struct notation measured = fingerprint_format(&verdict->score);
     list_each(lowered, context->plan.lowered)
         say("%s", *lowered);
@@ -33,8 +34,8 @@ static void announce(const struct context *context)
         say("%s", *failure);
     if (!verdict->met)
         say("measured %s, so the command was not started", measured.text);
-    else if (!context->is_quiet && context->plan.lowered_for_hosts)
-        say("%s (%s selects L4:3)", measured.text, context->plan.lowered_for_hosts);
+    else if (!context->is_quiet && network->by)
+        say("%s (%s selects L4:%d)", measured.text, network->by, network->level);
     else if (!context->is_quiet)
         say("%s", measured.text);
 }

@@ -1,5 +1,88 @@
 #include "launcher/core/defaults.h"
 
+void defaults_give_up(struct context *context, enum layer layer, const char *why)
+{
+    struct plan *plan = &context->plan;
+    const struct offer *rest = offer_partial(plan->backend->offers, context->host, layer);
+    int level = rest ? rest->level : 0;
+    plan->reasons[layer] =
+        pool_format(context->pool,
+                    "the target has %s:%d in place of the built-in profile's %s:%d, since %s%s%s",
+                    layer_id(layer), level, layer_id(layer), plan->target.strength[layer], why,
+                    rest ? "; still built: " : "", rest ? rest->summary : "");
+    list_add(context->pool, plan->lowered, plan->reasons[layer]);
+    plan->offers[layer] = rest;
+    plan->target.strength[layer] = level;
+}
+
+/* The highest level of OTHER that holds with LAYER at LEVEL. */
+static int highest_beside(const struct context *context, enum layer other, enum layer layer,
+                          int level)
+{
+    int highest = 0;
+    for (const struct offer *offer = context->plan.backend->offers; offer->summary; offer++) {
+        if (offer->layer == other && offer->needs[layer] <= level && offer->level > highest)
+            highest = offer->level;
+    }
+    return highest;
+}
+
+static int lower_dependents(struct context *context, enum layer layer, struct error *err)
+{
+    const struct demand *selected = &context->plan.selected[layer];
+    for (int other = 0; other < LAYER_COUNT; other++) {
+        const struct offer *offer = context->plan.offers[other];
+        if (!offer || offer->needs[layer] <= selected->level)
+            continue;
+        const char *why = pool_format(
+            context->pool, "%s selects %s:%d, and %s:%d needs %s:%d", selected->by, layer_id(layer),
+            selected->level, layer_id(other), offer->level, layer_id(layer), offer->needs[layer]);
+        if (profile_firm_level(context->profile, other) != DASH)
+            return fail_input(err, "%s; use -t %s:%d", why, layer_id(other),
+                              highest_beside(context, other, layer, selected->level));
+        defaults_give_up(context, other, why);
+    }
+    return 0;
+}
+
+static int yield_layer(struct context *context, enum layer layer, struct error *err)
+{
+    const struct profile *profile = context->profile;
+    struct plan *plan = &context->plan;
+    struct demand selected = plan->selected[layer];
+    const char *id = layer_id(layer);
+    int firm = profile_firm_level(profile, layer);
+    if (firm != DASH && firm != selected.level)
+        return fail_input(err, "%s needs %s:%d, but %s names %s:%d; use -t %s:%d", selected.by, id,
+                          selected.level, profile->target_origin[layer], id, firm, id,
+                          selected.level);
+    if (lower_dependents(context, layer, err) < 0)
+        return -1;
+    if (plan->needed[layer].level > selected.level)
+        return fail_input(err, "%s needs %s:%d, but %s, which needs %s:%d; leave one of them out",
+                          selected.by, id, selected.level, plan->needed[layer].by, id,
+                          plan->needed[layer].level);
+
+    int before = plan->target.strength[layer];
+    const char *reason = pool_format(context->pool, "%s selects it", selected.by);
+    if (before != DASH && before != selected.level)
+        reason =
+            pool_format(context->pool, "%s, in place of the %s's %s:%d", reason,
+                        profile->is_suggested[layer] ? "built-in profile" : "default", id, before);
+    plan->target.strength[layer] = selected.level;
+    plan->offers[layer] = NULL;
+    return plan_raise(context, layer, selected.level, reason, err);
+}
+
+int defaults_yield(struct context *context, struct error *err)
+{
+    for (int layer = 0; layer < LAYER_COUNT; layer++) {
+        if (context->plan.selected[layer].by && yield_layer(context, layer, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 /* A layer that OFFER needs at more than LEVELS has, or LAYER_COUNT. */
 static enum layer unmet_need(const struct offer *offer, const int *levels)
 {

@@ -155,53 +155,175 @@ static void adopt_as_defaults(struct profile *profile, const struct fingerprint 
     }
 }
 
+static bool is_among(const library_entries *entries, const char *identity)
+{
+    list_each(entry, *entries) {
+        if (streq(entry->identity, identity))
+            return true;
+    }
+    return false;
+}
+
+/* One profile, on the way to those that it extends. */
+struct descent {
+    strings loading; /* the identities of those that led to it */
+    const char *dir; /* where relative references start */
+    bool is_in_default;
+};
+
+static int add_reference(struct library *library, struct descent from, const char *reference,
+                         const char *origin, struct error *err);
+
+static int add_parents(struct library *library, struct descent from,
+                       const struct library_entry *entry, struct error *err)
+{
+    struct descent descent = {.dir = entry->dir, .is_in_default = from.is_in_default};
+    list_each(identity, from.loading)
+        list_add(library->pool, descent.loading, *identity);
+    list_add(library->pool, descent.loading, entry->identity);
+    node_list parents = node_items(node_find(&entry->document, "extends"));
+    list_each(parent, parents) {
+        if (node_expect_text(parent, err) < 0)
+            return -1;
+        if (descent.loading.count > PROFILE_MAX_EXTENDS)
+            return fail_input(err, "%s: extended more than %d deep", parent->origin,
+                              PROFILE_MAX_EXTENDS);
+        if (add_reference(library, descent, parent->text, parent->origin, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int add_source(struct library *library, struct descent from,
+                      const struct profile_source *source, bool is_default, const char *origin,
+                      struct error *err)
+{
+    struct pool *pool = library->pool;
+    struct library_entry entry = {*source, source->name, from.dir, is_default, {0}};
+    struct resolved file;
+    if (source->path && resolve_existing(pool, source->path, &file)) {
+        list_add(pool, library->files, source->path);
+        entry.identity = file.path;
+        entry.dir = path_parent(pool, file.path);
+    }
+    if (strings_contain(&from.loading, entry.identity))
+        return fail_input(err, "%s: %s extends itself, in a cycle", origin, entry.identity);
+    library_entries *entries = from.is_in_default ? &library->defaults : &library->others;
+    if (is_among(entries, entry.identity))
+        return 0;
+
+    if (document_parse(pool, source->name, source->text, source->length, &entry.document, err) < 0)
+        return -1;
+    if (entry.document.kind == NODE_NULL)
+        return fail_input(err, "%s: the profile is empty", source->name);
+    if (add_parents(library, from, &entry, err) < 0)
+        return -1;
+    if (library->defaults.count + library->others.count == PROFILE_MAX_FILES)
+        return fail_input(err, "%s: more than %d profiles are combined", source->name,
+                          PROFILE_MAX_FILES);
+    list_add(pool, *entries, entry);
+    return 0;
+}
+
+/* ORIGIN is the `extends` that holds REFERENCE, or NULL. */
+static int add_reference(struct library *library, struct descent from, const char *reference,
+                         const char *origin, struct error *err)
+{
+    bool is_default = streq(reference, LIBRARY_DEFAULT);
+    /* The default is the same whatever led to it: the user's own may extend that very profile. */
+    if (is_default && !from.is_in_default)
+        from = (struct descent){.dir = from.dir, .is_in_default = true};
+    struct profile_source source;
+    if (find(library->pool, library->host, from.dir, reference, &from.loading, &source, err) < 0)
+        return origin ? fail_within(err, "%s", origin) : -1;
+    return add_source(library, from, &source, is_default, origin, err);
+}
+
+int library_add(struct library *library, const char *reference, struct error *err)
+{
+    return add_reference(library, (struct descent){.dir = library->host->current_dir}, reference,
+                         NULL, err);
+}
+
+int library_add_source(struct library *library, const struct profile_source *source,
+                       struct error *err)
+{
+    return add_source(library, (struct descent){.dir = library->host->current_dir}, source, false,
+                      NULL, err);
+}
+
+/* A built-in profile's levels are suggestions, unless its point is that there is no way out. One
+ * that only repeats the default's does not undo what an earlier profile named: DEFAULTS has the
+ * default's level for each such layer. */
+static void suggest_levels(struct profile *profile, const struct profile *before,
+                           const struct fingerprint *defaults)
+{
+    if (profile->no_exits > before->no_exits || profile->target.strength[LAYER_ACTIONS] == 3)
+        return;
+    for (int layer = 0; layer < LAYER_COUNT; layer++) {
+        if (profile->target_origin[layer] == before->target_origin[layer])
+            continue;
+        profile->is_suggested[layer] = true;
+        if (profile->target.strength[layer] == defaults->strength[layer]) {
+            profile->target.strength[layer] = before->target.strength[layer];
+            profile->target_origin[layer] = before->target_origin[layer];
+            profile->is_suggested[layer] = before->is_suggested[layer];
+        }
+    }
+}
+
+static int apply_entry(const struct library *library, const struct library_entry *entry,
+                       struct profile *profile, const struct fingerprint *named_defaults,
+                       struct error *err)
+{
+    const struct profile before = *profile;
+    if (profile_apply(library->pool, library->host, profile, &entry->document,
+                      entry->dir ? entry->dir : "/", err) < 0)
+        return -1;
+    if (!entry->source.path)
+        suggest_levels(profile, &before, named_defaults);
+    return 0;
+}
+
+/* Of the BUILTIN levels, those whose layer has been named since the profile was at START. */
+static struct fingerprint named_since(const struct profile *profile, const struct profile *start,
+                                      struct fingerprint builtin)
+{
+    for (int layer = 0; layer < LAYER_COUNT; layer++) {
+        if (profile->target_origin[layer] == start->target_origin[layer])
+            builtin.strength[layer] = DASH;
+    }
+    return builtin;
+}
+
+int library_apply(const struct library *library, struct profile *profile, struct error *err)
+{
+    struct fingerprint builtin;
+    if (library_default_levels(library->pool, &builtin, err) < 0)
+        return -1;
+    profile->defaults = builtin;
+    list_each(file, library->files)
+        strings_add_once(library->pool, &profile->files, *file);
+    const struct fingerprint none = fingerprint_blank();
+    list_each(entry, library->defaults) {
+        if (apply_entry(library, entry, profile, &none, err) < 0)
+            return -1;
+        if (entry->is_default && !profile->exact)
+            adopt_as_defaults(profile, &builtin);
+    }
+    const struct profile start = *profile;
+    list_each(entry, library->others) {
+        const struct fingerprint named = named_since(profile, &start, builtin);
+        if (!is_among(&library->defaults, entry->identity) &&
+            apply_entry(library, entry, profile, &named, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 int library_load(struct pool *pool, const struct host *host, const char *reference,
                  struct profile *profile, struct error *err)
 {
-    struct node chain[PROFILE_MAX_EXTENDS + 1];
-    const char *dirs[COUNT(chain)];
-    bool is_default[COUNT(chain)];
-    strings loading = {0};
-    const char *base = host->current_dir;
-    const struct node *extends = NULL;
-    size_t count = 0;
-    do {
-        struct profile_source source;
-        if (find(pool, host, base, reference, &loading, &source, err) < 0)
-            return extends ? fail_within(err, "%s", extends->origin) : -1;
-        struct resolved file = {.path = source.name};
-        if (source.path && resolve_existing(pool, source.path, &file)) {
-            list_add(pool, profile->files, source.path);
-            base = path_parent(pool, file.path);
-        }
-        if (extends && strings_contain(&loading, file.path))
-            return fail_input(err, "%s: %s extends itself, in a cycle", extends->origin, file.path);
-        list_add(pool, loading, file.path);
-        dirs[count] = base ? base : "/";
-        is_default[count] = streq(reference, LIBRARY_DEFAULT);
-
-        if (document_parse(pool, source.name, source.text, source.length, &chain[count], err) < 0)
-            return -1;
-        if (chain[count].kind == NODE_NULL)
-            return fail_input(err, "%s: the profile is empty", source.name);
-        extends = node_find(&chain[count++], "extends");
-        if (extends && node_expect_text(extends, err) < 0)
-            return -1;
-        if (extends && count == COUNT(chain))
-            return fail_input(err, "%s: extended more than %d deep", extends->origin,
-                              PROFILE_MAX_EXTENDS);
-        reference = extends ? extends->text : NULL;
-    } while (extends);
-
-    struct fingerprint builtin;
-    if (library_default_levels(pool, &builtin, err) < 0)
-        return -1;
-    profile->defaults = builtin;
-    while (count-- > 0) {
-        if (profile_apply(pool, host, profile, &chain[count], dirs[count], err) < 0)
-            return -1;
-        if (is_default[count] && !profile->exact)
-            adopt_as_defaults(profile, &builtin);
-    }
-    return 0;
+    struct library library = {.pool = pool, .host = host};
+    return library_add(&library, reference, err) < 0 ? -1 : library_apply(&library, profile, err);
 }

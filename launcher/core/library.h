@@ -17,8 +17,33 @@ struct profile_source {
 int library_find(struct pool *pool, const struct host *host, const char *reference,
                  struct profile_source *source, struct error *err);
 
-/* Applies that profile to PROFILE, after those that it extends. The first of them starts from the
- * built-in default's levels, and from nothing else. */
+struct library_entry {
+    struct profile_source source;
+    const char *identity; /* its real path, or else its name */
+    const char *dir;
+    bool is_default;
+    struct node document;
+};
+typedef LIST(struct library_entry) library_entries;
+
+/* The profiles of one run. Each is there once, after those that it extends. */
+struct library {
+    struct pool *pool;
+    const struct host *host;
+    /* `default` and what it extends. They apply first, so that they undo nothing of the others. */
+    library_entries defaults;
+    library_entries others;
+    strings files;
+};
+
+/* Each adds a profile, which will override those before it. */
+int library_add(struct library *library, const char *reference, struct error *err);
+int library_add_source(struct library *library, const struct profile_source *source,
+                       struct error *err);
+/* They start from the built-in default's levels, and from nothing else. */
+int library_apply(const struct library *library, struct profile *profile, struct error *err);
+
+/* The same for a single profile. */
 int library_load(struct pool *pool, const struct host *host, const char *reference,
                  struct profile *profile, struct error *err);
 

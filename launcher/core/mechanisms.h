@@ -108,7 +108,7 @@ struct offer {
     const char *why;
     enum hosts on;
     int effort;      /* if not 0, the higher level whose mechanisms are built for it */
-    bool is_partial; /* only for a layer whose level a lower layer rules out */
+    bool is_partial; /* only for a layer whose level something else rules out */
 };
 
 /* The lowest of OFFERS at LEVEL or above on HOST, or NULL. */

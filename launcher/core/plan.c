@@ -73,6 +73,8 @@ int plan_raise(struct context *context, enum layer layer, int level, const char 
                struct error *err)
 {
     struct plan *plan = &context->plan;
+    if (reason && level > plan->needed[layer].level)
+        plan->needed[layer] = (struct demand){level, reason};
     if (level <= plan_level(plan, layer))
         return 0;
     plan->offers[layer] = offer_here(context, layer, level);
@@ -89,6 +91,13 @@ int plan_raise_towards(struct context *context, enum layer layer, int least, int
     int highest = highest_level(context, layer);
     int nearest = highest < level ? highest : level;
     return plan_raise(context, layer, nearest < least ? least : nearest, reason, err);
+}
+
+void plan_select(struct context *context, enum layer layer, int level, const char *option)
+{
+    struct demand *selected = &context->plan.selected[layer];
+    if (!selected->by || level < selected->level)
+        *selected = (struct demand){level, option};
 }
 
 static int choose_named(struct context *context, struct error *err)
@@ -211,7 +220,7 @@ static void choose_mechanisms(struct context *context)
 int plan_levels(struct context *context, struct error *err)
 {
     static int (*const steps[])(struct context *, struct error *) = {
-        choose_named,         add_what_modules_need, add_what_no_exits_needs,
+        choose_named,         add_what_modules_need, defaults_yield, add_what_no_exits_needs,
         add_what_layers_need, add_defaults,          check_exact,
     };
     context->plan.target = profile_target(context->profile);

@@ -7,12 +7,19 @@
 struct backend;
 struct context;
 
+/* A level, and the option or the reason that calls for it. */
+struct demand {
+    int level;
+    const char *by; /* NULL if there is none */
+};
+
 struct plan {
     const struct backend *backend;
     const struct backend *best_backend; /* the one that a host with every feature would use */
-    struct fingerprint target;     /* what must be proven: the named levels, and the default's */
-    strings lowered;               /* a line for each default level that a named one ruled out */
-    const char *lowered_for_hosts; /* what chose L4:3 in place of the default's L4:4, or NULL */
+    struct fingerprint target; /* what must be proven: the named levels, and the default's */
+    strings lowered;           /* a line for each default or built-in level that had to give way */
+    struct demand selected[LAYER_COUNT];     /* see plan_select */
+    struct demand needed[LAYER_COUNT];       /* the most that plan_raise was given a reason for */
     const struct offer *offers[LAYER_COUNT]; /* NULL where nothing is built */
     const char *reasons[LAYER_COUNT];        /* why, where it is not just what the target names */
     strings request_rules; /* the names of the user's rules on requests, for the record */
@@ -35,6 +42,11 @@ int plan_raise(struct context *context, enum layer layer, int level, const char 
                struct error *err);
 int plan_raise_towards(struct context *context, enum layer layer, int least, int level,
                        const char *reason, struct error *err);
+
+/* For `require`: OPTION, as in "--ask", needs LAYER at exactly LEVEL. The default's levels and
+ * those of built-in profiles give way, and the run says so. If the user named another level, or
+ * another setting needs a higher one, the run is refused. Of two options, the lower level wins. */
+void plan_select(struct context *context, enum layer layer, int level, const char *option);
 
 /* For `select`: builds a NEEDS_MODULE mechanism, if the level and the host allow it. */
 void plan_enable(struct context *context, enum mechanism_id mechanism);

@@ -82,6 +82,7 @@ int profile_set_target(struct profile *profile, struct setting target, struct er
         if (named.strength[layer] == DASH)
             continue;
         profile->target_origin[layer] = target.origin;
+        profile->is_suggested[layer] = false;
         profile->defaults.strength[layer] = DASH;
     }
     return 0;
@@ -92,6 +93,11 @@ struct fingerprint profile_target(const struct profile *profile)
     struct fingerprint target = profile->defaults;
     fingerprint_override(&target, &profile->target);
     return target;
+}
+
+int profile_firm_level(const struct profile *profile, enum layer layer)
+{
+    return profile->is_suggested[layer] && !profile->exact ? DASH : profile->target.strength[layer];
 }
 
 static int store_value(const struct bound_key *bound, const struct key_input *input)

@@ -8,6 +8,7 @@
 enum {
     PROFILE_VERSION = 1,
     PROFILE_MAX_EXTENDS = 32,
+    PROFILE_MAX_FILES = 128, /* that one run combines */
 };
 
 struct setting {
@@ -36,6 +37,7 @@ struct profile {
     struct fingerprint target;   /* the levels that the user named */
     struct fingerprint defaults; /* the default's, for layers that TARGET leaves unnamed */
     const char *target_origin[LAYER_COUNT];
+    bool is_suggested[LAYER_COUNT]; /* a built-in profile that allows exits named the level */
     bool exact;
     struct aisi_demands aisi;
     bool no_exits;
@@ -68,6 +70,10 @@ static inline void *profile_module(const struct profile *profile, const struct m
 int profile_set_target(struct profile *profile, struct setting target, struct error *err);
 /* The named levels, with the default's for the rest. */
 struct fingerprint profile_target(const struct profile *profile);
+
+/* The level that the user insists on, or DASH where an option may select another: the default's,
+ * and those of a built-in profile that allows exits. */
+int profile_firm_level(const struct profile *profile, enum layer layer);
 
 /* Applies one parsed document, all but its `extends`. DIR is where its file is. */
 int profile_apply(struct pool *pool, const struct host *host, struct profile *profile,

@@ -38,8 +38,6 @@ static int write_spec(struct context *context, struct error *err)
     context->plan.best_backend = backends[0];
     if (plan_levels(context, err) < 0 || find_state(context, err) < 0)
         return -1;
-    list_each(lowered, context->plan.lowered)
-        context_warn(context, "%s", *lowered);
 
     plan_fill_spec(context);
     if (fill_view(context, err) < 0)
@@ -51,6 +49,8 @@ static int write_spec(struct context *context, struct error *err)
 int run_plan(struct context *context, struct error *err)
 {
     int result = write_spec(context, err);
+    list_each(lowered, context->plan.lowered)
+        context_warn(context, "%s", *lowered);
     pool_free(&context->scratch); /* init will have a copy of this process's memory */
     /* A stat that failed makes a plan unsafe, and any other error misleading. */
     if (checked_result(err) < 0 || result < 0)

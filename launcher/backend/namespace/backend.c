@@ -24,6 +24,7 @@ static const struct offer offers[] = {
     {L5, 1, 2, .summary = "allow-listed environment", .effort = 4, .is_partial = true},
     {L5, 3, 2, {[L3] = 3}, "filtered environment, masks", .why = KEY_FILES},
     {L5, 4, 2, {[L3] = 3}, "allow-listed environment, masks", .why = KEY_FILES},
+    {L6, 0, 3, {[L3] = 3}, "protected paths", ONLY_WAYS, .effort = 2, .is_partial = true},
     {L6, 1, 2, {[L1] = 1}, "command rules", .why = EXEC_WATCH},
     {L6, 2, 3, {[L3] = 3, [L4] = 3}, "ruled exits and writes", .why = ONLY_WAYS},
     {L6, 3, 3, {[L3] = 4, [L4] = 4}, "propose only", .why = ONLY_CHANGES},

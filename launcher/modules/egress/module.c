@@ -80,22 +80,15 @@ static int require_for_hosts(const struct egress_config *config, struct context 
                              struct error *err)
 {
     const struct profile *profile = context->profile;
-    struct plan *plan = &context->plan;
-    int named = profile->target.strength[LAYER_NETWORK];
+    int named = profile_firm_level(profile, LAYER_NETWORK);
     if (named == 4 || named == 0)
-        return fail_input(
-            err, "%s names L4:%d, %s, so %s cannot be allowed; name L4:3 in the target",
-            profile->target_origin[LAYER_NETWORK], named,
-            named ? "no network" : "the host's whole network", config->allowed.items[0].host);
-    const char *reason = "hosts are allowed";
-    if (profile->defaults.strength[LAYER_NETWORK] == 4) {
-        plan->target.strength[LAYER_NETWORK] = 3;
-        plan->lowered_for_hosts = config->allowed_by ? config->allowed_by : "network.allow";
-        reason = pool_format(context->pool, "%s selects it, in place of the default's L4:4",
-                             plan->lowered_for_hosts);
-    }
-    if (named == DASH && plan_raise(context, LAYER_NETWORK, 3, reason, err) < 0)
-        return -1;
+        return fail_input(err, "%s names L4:%d, %s, so %s cannot be allowed; use -t L4:3",
+                          profile->target_origin[LAYER_NETWORK], named,
+                          named ? "no network" : "the host's whole network",
+                          config->allowed.items[0].host);
+    if (named == DASH)
+        plan_select(context, LAYER_NETWORK, 3,
+                    config->allowed_by ? config->allowed_by : "network.allow");
     if (config->rules.count == 0)
         return 0;
     return plan_raise(context, LAYER_FILESYSTEM, 3,

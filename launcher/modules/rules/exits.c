@@ -1,4 +1,5 @@
 /* Which exits L6:2, L6:3 and --no-exits allow. */
+#include "launcher/core/defaults.h"
 #include "launcher/modules/rules/module.h"
 
 int rules_refuse_exit(const char *name, bool is_http, struct error *err)
@@ -42,6 +43,11 @@ int rules_check_exits(struct context *context, struct error *err)
         return 0;
     if (level == 3)
         return rules_refuse_exit(exit_name(pool, way), can_have_rules(way), err);
+    if (profile_firm_level(context->profile, LAYER_ACTIONS) == DASH) {
+        defaults_give_up(context, LAYER_ACTIONS,
+                         pool_format(pool, "%s is an exit with no rules", exit_name(pool, way)));
+        return 0;
+    }
     error_set(err, ERROR_FAILED, 0,
               "L6:2 needs rules on every exit, and %s has none that limit its methods or paths",
               exit_name(pool, way));

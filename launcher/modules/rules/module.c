@@ -5,6 +5,7 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/policies.h"
+#include "launcher/core/defaults.h"
 #include "launcher/modules/egress/egress.h"
 #include "launcher/modules/rules/commands.h"
 #include "launcher/modules/rules/path_watcher.h"
@@ -41,12 +42,17 @@ static int rules_require(void *self, struct context *context, struct error *err)
     if (named[LAYER_ACTIONS] == 3 && host)
         return rules_refuse_exit(host, true, err);
     /* L6:2 would do with L4:3, but that is a firewall, and with no host it has nothing to pass. */
-    if (named[LAYER_ACTIONS] >= 2 && named[LAYER_NETWORK] == DASH && !host &&
+    if (profile_firm_level(context->profile, LAYER_ACTIONS) >= 2 && named[LAYER_NETWORK] == DASH &&
+        !host &&
         plan_raise(context, LAYER_NETWORK, 4, "L6 allows no exit that has no rules", err) < 0)
         return -1;
-    if (rules->configured.count == 0)
-        return 0;
-    return plan_raise(context, LAYER_ACTIONS, 1, "there are rules on commands", err);
+    if (rules->configured.count > 0 &&
+        plan_raise(context, LAYER_ACTIONS, 1, "there are rules on commands", err) < 0)
+        return -1;
+    if (named[LAYER_ACTIONS] == 2 && named[LAYER_NETWORK] == 0 && !host &&
+        profile_firm_level(context->profile, LAYER_ACTIONS) == DASH)
+        defaults_give_up(context, LAYER_ACTIONS, "the host's network is an exit with no rules");
+    return 0;
 }
 
 static bool rules_select(void *self, struct context *context)

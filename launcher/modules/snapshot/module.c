@@ -89,7 +89,7 @@ static int configure_recording(struct snapshot_run *run, struct pool *pool, cons
                                struct profile *profile, struct egress_config *config,
                                struct error *err)
 {
-    int level = profile->target.strength[LAYER_NETWORK];
+    int level = profile_firm_level(profile, LAYER_NETWORK);
     if (level != DASH && level != 2 && level != 3)
         return fail_input(err, "a snapshot is recorded at L4:3 or L4:2, but %s names L4:%d",
                           profile->target_origin[LAYER_NETWORK], level);

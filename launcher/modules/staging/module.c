@@ -82,7 +82,7 @@ static void describe(struct stage *stage, const struct context *context)
     struct pool *pool = stage->pool;
     const struct prerun_state *prerun = &context->view.prerun;
     stage->in_memory = context->spec.limits.scratch_bytes > 0;
-    stage->is_ruled = plan_level(&context->plan, LAYER_ACTIONS) >= 2;
+    stage->is_ruled = context->spec.writes.is_ruled;
     list_each(mount, context->spec.mounts) {
         if (mount->is_staged && mount->source)
             stage->home = mount->source;

@@ -39,7 +39,7 @@ def test_allow_selects_level_3_but_lowers_no_level_that_was_named(user_box):
         ["--profile", "untrusted", "--target", "L6:0"],
         ["--target", "L4:0"],
     ):
-        box.assert_refused(*flags, "--allow", "example.com", says="name L4:3")
+        box.assert_refused(*flags, "--allow", "example.com", says="-t L4:3")
         assert box.astbox("plan", *flags, "--allow", "example.com").returncode == 2
 
 
