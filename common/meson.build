@@ -5,6 +5,7 @@ policy_lists = custom_target(
     '../policies/environment.list',
     '../policies/git.list',
     '../policies/paths.list',
+    '../policies/caches.list',
     '../policies/protected.list',
     '../policies/secrets.list',
   ),

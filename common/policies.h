@@ -10,10 +10,12 @@
 extern const char *const policy_system_paths[];
 extern const char *const policy_devices[];
 extern const char *const policy_toolchains[];
-extern const char *const policy_offline_caches[];
 extern const char *const policy_prefix_parts[];
 extern const char *const policy_host_sockets[];
 extern const char *const policy_home_clutter[];
+
+/* policies/caches.list */
+extern const char *const policy_caches[];
 
 /* policies/secrets.list */
 extern const char *const policy_secret_variables[];

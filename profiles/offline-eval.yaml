@@ -8,3 +8,6 @@ target: L3:4
 
 # The target is not met if there is any exit: a credential route, an allowed host or a socket.
 no_exits: true
+
+# The host's package caches show what else you work on, and differ from one machine to the next.
+no_caches: true

@@ -167,7 +167,7 @@ struct local_sandbox *local_new(const struct backend *backend,
     local->channels = no_channels;
     local->control_watch = (struct watch){.handle = handle_control, .data = local};
     local->proving_watch = (struct watch){.handle = handle_proving, .data = local};
-    local->root = local->mounts = local->stage_tree = -1;
+    local->root = local->mounts = local->stage_tree = local->cache_tree = -1;
     array_each(output, local->outputs)
         *output = -1;
     size_t count = request->spec->mounts.count;
@@ -186,6 +186,7 @@ int local_start_init(struct local_sandbox *local, struct error *err)
         .channels = no_channels,
         .trees = local->trees,
         .stage_tree = local->stage_tree,
+        .cache_tree = local->cache_tree,
         .ruleset = -1,
     };
     int result = open_channels(inside.spec, &local->channels, &inside.channels, err);
@@ -299,6 +300,7 @@ void local_close_trees(struct local_sandbox *local)
         fd_close(&local->broker_trees[i]);
     }
     fd_close(&local->stage_tree);
+    fd_close(&local->cache_tree);
 }
 
 /* Init is told by the closing of its channel, as without a pid namespace it must do the killing

@@ -27,6 +27,7 @@ struct local_sandbox {
     pid_t exec_server; /* or 0 */
     int *trees;        /* these two are those of `struct inside` */
     int stage_tree;
+    int cache_tree;
     int *broker_trees; /* for each brokered mount, the same tree, writable */
     struct helper broker;
     struct init_channels channels;

@@ -8,8 +8,8 @@
 
 #include "common/fd.h"
 #include "common/path.h"
+#include "launcher/confine/caches.h"
 #include "launcher/confine/mounting.h"
-#include "launcher/confine/overlay.h"
 #include "launcher/confine/steps.h"
 
 #define IMAGE_LAYER "image"
@@ -24,11 +24,13 @@ struct builder {
     int hidden_dir;
     unsigned hidden_count;
     struct layer_dir layers;
+    struct cache_mounter caches;
 };
 
 int filesystem_open_bind(const struct mount *mount, struct error *err)
 {
-    bool is_written = mount->writable && !mount->is_brokered && !mount->is_staged && !mount->image;
+    bool is_written =
+        mount->kind == MOUNT_BIND && mount->writable && !mount->is_brokered && !mount->is_staged;
     unsigned attributes =
         (mount->keeps_devices ? MOUNT_ATTR_NOSUID : PLAIN) | (is_written ? 0 : MOUNT_ATTR_RDONLY);
     const char *path = mount->image ? mount->image : mount->source ? mount->source : mount->path;
@@ -137,7 +139,7 @@ static int mount_image(struct builder *builder, int *source, struct error *err)
             (upper < 0 || make_with_parents(&layer, mount, mount->path, needs_dir(mount)) < 0))
             return fail_errno(err, "L3: cannot make a place for %s in the image", mount->path);
     }
-    int overlay = overlay_make(&builder->layers, *source, builder->hidden_dir, IMAGE_LAYER);
+    int overlay = overlay_make(&builder->layers, source, 1, builder->hidden_dir, IMAGE_LAYER);
     fd_close(source);
     *source = overlay;
     return overlay < 0 ? fail_errno(err, "L3: cannot mount an overlay on %s", image->image) : 0;
@@ -152,6 +154,10 @@ static int place(struct builder *builder, const struct mount *mount, int *tree)
     if (mount->kind == MOUNT_LINK || mount->kind == MOUNT_FILE)
         return 0;
     SCOPED_FD point = fd_open_beneath(builder->root, mount->path, O_PATH | O_NOFOLLOW);
+    if (point >= 0 && mount->kind == MOUNT_CACHE) {
+        SCOPED_FD hosts = fd_take(tree);
+        return cache_mount(&builder->caches, mount, hosts, point);
+    }
     if (point < 0 || (*tree < 0 && (*tree = make_tree(builder, mount)) < 0) ||
         attach_tree(*tree, point) < 0)
         return -1;
@@ -171,6 +177,8 @@ static bool can_do_without(const struct mount *mount)
         return !mount->over_host && (errno == EPERM || errno == ENOENT);
     if (mount->kind == MOUNT_DEVICE || (mount->kind == MOUNT_SCRATCH && mount->over_host))
         return errno == ENOENT;
+    if (mount->kind == MOUNT_MASK && mount->on_cache && errno == ENOENT)
+        return true;
     /* A socket or a FIFO may have gone since. What init cannot reach, with every capability that
      * the sandbox will ever have, the command cannot either. */
     return mount->kind == MOUNT_MASK &&
@@ -296,6 +304,16 @@ static void builder_close(struct builder *builder)
     fd_close(&builder->root);
     fd_close(&builder->hidden_dir);
     fd_close(&builder->layers.fd);
+    fd_close(&builder->caches.store);
+}
+
+static bool has_caches(const struct spec *spec)
+{
+    list_each(mount, spec->mounts) {
+        if (mount->kind == MOUNT_CACHE)
+            return true;
+    }
+    return false;
 }
 
 int filesystem_build(struct inside *inside, struct error *err)
@@ -310,13 +328,16 @@ int filesystem_build(struct inside *inside, struct error *err)
             return -1;
     }
 
-    SCOPED(builder_close) struct builder builder = {spec, -1, -1, 0, {-1, 0}};
+    SCOPED(builder_close)
+    struct builder builder = {spec, -1, -1, 0, {-1, 0}, {&builder.layers, -1}};
     bool is_staged = spec->is_staged;
     bool has_image = spec->mounts.items[0].image;
-    if ((is_staged || has_image) && layer_dir_open(&builder.layers) < 0)
+    if ((is_staged || has_image || has_caches(spec)) && layer_dir_open(&builder.layers) < 0)
         return fail_errno(err, "L3: cannot make a place for the layers of an overlay");
     if (start_root(&builder, err) < 0 ||
         (is_staged && overlay_stage_binds(inside, &builder.layers, builder.hidden_dir, err) < 0) ||
+        (has_caches(spec) &&
+         caches_open_store(inside, &builder.caches, builder.hidden_dir, err) < 0) ||
         (has_image && mount_image(&builder, &inside->trees[0], err) < 0) ||
         (spec_has_certificates(spec) &&
          make_certificates(&builder, inside->channels.outputs, err) < 0) ||

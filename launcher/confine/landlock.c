@@ -41,6 +41,7 @@ static uint64_t access_for(const struct spec *spec, const struct mount *mount, b
         return (mount->writable && !is_denied ? WRITING : READING) |
                (S_ISSOCK(mount->status.st_mode) ? RESOLVE_UNIX : 0);
     case MOUNT_SCRATCH:
+    case MOUNT_CACHE:
         return mount->writable ? WRITING : 0;
     case MOUNT_DEVICE:
     case MOUNT_TERMINALS:

@@ -1,4 +1,5 @@
 launcher_sources += files(
+  'caches.c',
   'command.c',
   'exec_server.c',
   'exec_shim.c',

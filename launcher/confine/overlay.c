@@ -10,8 +10,6 @@
 #include "launcher/confine/mounting.h"
 #include "programs/stage/protocol/files.h"
 
-#define WORK_DIR "work"
-
 int layer_dir_open(struct layer_dir *layers)
 {
     SCOPED_FD point = open("/proc", O_PATH | O_CLOEXEC);
@@ -19,8 +17,7 @@ int layer_dir_open(struct layer_dir *layers)
     return layers->fd < 0 ? -1 : attach_tree(layers->fd, point);
 }
 
-/* Returns the tree's name in LAYERS, which is a number. */
-static int attach_layer(struct layer_dir *layers, int tree)
+int layer_dir_attach(struct layer_dir *layers, int tree)
 {
     SCOPED(buf_free) struct buf name = {0};
     buf_format(&name, "%u", layers->used);
@@ -30,7 +27,7 @@ static int attach_layer(struct layer_dir *layers, int tree)
     return point < 0 || attach_tree(tree, point) < 0 ? -1 : (int)layers->used++;
 }
 
-/* A stage that is continued has it already. */
+/* A stage that is continued has it already, and so has a kept cache. */
 static int provide_dir(int parent, const char *name, mode_t mode)
 {
     return mkdirat(parent, name, mode) < 0 && errno != EEXIST ? -1 : 0;
@@ -39,7 +36,7 @@ static int provide_dir(int parent, const char *name, mode_t mode)
 int overlay_prepare(int store, const char *name, mode_t mode)
 {
     SCOPED_FD dir = provide_dir(store, name, 0700) < 0 ? -1 : fd_open_beneath(store, name, O_PATH);
-    if (dir < 0 || mkdirat(dir, WORK_DIR, 0700) < 0 ||
+    if (dir < 0 || mkdirat(dir, OVERLAY_WORK, 0700) < 0 ||
         provide_dir(dir, STAGE_UPPER, mode & STAGE_MODE_BITS) < 0)
         return -1;
     return fd_open_beneath(dir, STAGE_UPPER, O_PATH);
@@ -47,18 +44,26 @@ int overlay_prepare(int store, const char *name, mode_t mode)
 
 /* The layers have short names relative to LAYERS, so no path needs escaping. Without `volatile`,
  * the end of every run would wait for all that anyone has written to the state's filesystem. */
-int overlay_make(struct layer_dir *layers, int lower, int store, const char *name)
+int overlay_make(struct layer_dir *layers, const int *lowers, size_t count, int store,
+                 const char *name)
 {
     SCOPED(pool_free) struct pool pool = {0};
+    SCOPED(buf_free) struct buf below = {0};
+    for (size_t i = 0; i < count; i++) {
+        int number = lowers[i] < 0 ? 0 : layer_dir_attach(layers, lowers[i]);
+        if (number < 0)
+            return -1;
+        if (lowers[i] >= 0)
+            buf_format(&below, "%s%d", below.length > 0 ? ":" : "", number);
+    }
     SCOPED_FD changes = copy_tree(store, name, PLAIN);
-    int below = changes < 0 ? -1 : attach_layer(layers, lower);
-    int above = below < 0 ? -1 : attach_layer(layers, changes);
+    int above = changes < 0 ? -1 : layer_dir_attach(layers, changes);
     if (above < 0 || fchdir(layers->fd) < 0)
         return -1;
     const char *const options[] = {
-        "lowerdir",  pool_format(&pool, "%d", below),
+        "lowerdir",  below.data,
         "upperdir",  pool_format(&pool, "%d/" STAGE_UPPER, above),
-        "workdir",   pool_format(&pool, "%d/" WORK_DIR, above),
+        "workdir",   pool_format(&pool, "%d/" OVERLAY_WORK, above),
         "index",     "off",
         "xino",      "off",
         "userxattr", "",
@@ -90,7 +95,7 @@ static int open_disk(struct inside *inside, struct layer_dir *layers, struct err
     const struct mount *store = &inside->spec->stage_store;
     SCOPED_FD tree =
         inside->stage_tree >= 0 ? fd_take(&inside->stage_tree) : filesystem_open_bind(store, err);
-    if (tree >= 0 && attach_layer(layers, tree) < 0)
+    if (tree >= 0 && layer_dir_attach(layers, tree) < 0)
         return fail_errno(err, "L3: cannot mount %s", store->path);
     return fd_take(&tree);
 }
@@ -161,7 +166,8 @@ int overlay_stage_binds(struct inside *inside, struct layer_dir *layers, int scr
         buf_format(&name, "%zu", tree++);
         SCOPED_FD lower = fd_take(&inside->trees[i]);
         SCOPED_FD upper = overlay_prepare(store, name.data, mount->status.st_mode);
-        if (upper < 0 || (inside->trees[i] = overlay_make(layers, lower, store, name.data)) < 0) {
+        if (upper < 0 ||
+            (inside->trees[i] = overlay_make(layers, &lower, 1, store, name.data)) < 0) {
             error_set(err, ERROR_FAILED, errno, "L3: cannot mount an overlay on %s", mount->path);
             return fail_advise(
                 err,

@@ -13,12 +13,17 @@ struct layer_dir {
 /* Mounts over /proc, so it comes just before the new root is started there. */
 int layer_dir_open(struct layer_dir *layers);
 
+/* Returns the tree's name in LAYERS, which is a number. */
+int layer_dir_attach(struct layer_dir *layers, int tree);
+
 /* Makes the directory NAME in STORE for one overlay's changes, and returns its upper layer. The top
  * of the overlay will have MODE. */
 int overlay_prepare(int store, const char *name, mode_t mode);
 
-/* Shows the detached tree LOWER, with what overlay_prepare made as NAME in STORE over it. */
-int overlay_make(struct layer_dir *layers, int lower, int store, const char *name);
+/* Shows the detached trees LOWERS, the topmost first, with what overlay_prepare made as NAME in
+ * STORE over them. Any but one may be -1. */
+int overlay_make(struct layer_dir *layers, const int *lowers, size_t count, int store,
+                 const char *name);
 
 /* Replaces the source of each staged bind mount by an overlay on it. Under a disk cap, the changes
  * go in the directory SCRATCH. */

@@ -16,6 +16,7 @@ struct inside {
      * stage_store. Init opens those that are -1. */
     int *trees;
     int stage_tree;
+    int cache_tree;
 
     int ruleset; /* Landlock's, which init makes and the command's process enforces */
 };

@@ -64,6 +64,8 @@ static void propose_binds(struct layout *layout)
         [BIND_UNCONFINED] = "L3 is not built",
     };
     list_each(bind, layout->view->binds) {
+        if (bind->role == BIND_CACHE)
+            continue;
         bool unconfined = bind->role == BIND_UNCONFINED;
         bool personal = bind->role == BIND_TOOLCHAIN ? path_within(bind->path, layout->view->home)
                                                      : bind_is_asked_for(bind);
@@ -255,6 +257,7 @@ void view_lay_out(struct context *context)
             !(unmounted && candidate->mount.kind == MOUNT_SCRATCH))
             continue;
         candidate->mount.over_host = under && under->kind != MOUNT_SCRATCH;
+        candidate->mount.on_cache = under && under->kind == MOUNT_CACHE;
         candidate->mount.on_image = under && under->image;
         if (writes_host(under))
             pin(&layout, path_parent(pool, candidate->mount.path));

@@ -13,6 +13,7 @@ launcher_sources += files(
   'mechanisms.c',
   'patch.c',
   'pattern.c',
+  'places.c',
   'plan.c',
   'profile.c',
   'protected_links.c',

@@ -144,6 +144,8 @@ static const char *access_of(const struct mount *mount)
     switch (mount->kind) {
     case MOUNT_BIND:
         return mount->is_staged ? "staged" : mount->writable ? "write" : "read";
+    case MOUNT_CACHE:
+        return "cache";
     case MOUNT_GUARD:
     case MOUNT_SYS:
         return "read";
@@ -166,7 +168,9 @@ static json_t *json_binds(const struct spec *spec, bool writable)
     if (!spec_confines_files(spec) && writable)
         json_add(paths, json_text("/"));
     list_each(mount, spec->mounts) {
-        if (spec_confines_files(spec) && mount->kind == MOUNT_BIND && mount->writable == writable)
+        bool is_listed = mount->kind == MOUNT_BIND ? mount->writable == writable
+                                                   : mount->kind == MOUNT_CACHE && !writable;
+        if (spec_confines_files(spec) && is_listed)
             json_add(paths, json_text(mount->path));
     }
     return paths;

@@ -13,6 +13,7 @@
 enum mount_kind {
     MOUNT_BIND,    /* a part of the host */
     MOUNT_SCRATCH, /* an empty, private directory */
+    MOUNT_CACHE,   /* a part of the host, copy-on-write; what is written never gets there */
     MOUNT_DEVICE,
     MOUNT_PROC,
     MOUNT_SYS,
@@ -28,6 +29,13 @@ enum certificates {
     CERTIFICATES_AUTHORITY,
     CERTIFICATES_BUNDLE,
     CERTIFICATES_COUNT,
+};
+
+struct mount_cache {
+    const char *name; /* of its layers, in the store */
+    strings parts;    /* if there are any, only these names in it are shown */
+    bool is_on_kept_home;
+    bool falls_back_to_reading; /* with no overlay it is read-only, and not empty */
 };
 
 struct mount {
@@ -50,6 +58,8 @@ struct mount {
     const char *image; /* for a scratch root, the directory that shows through it; or NULL */
     bool on_image;     /* its mount point is made before that root is mounted */
     bool over_host;    /* its mount point is on the host, and must never be made */
+    bool on_cache;     /* its mount point may turn out not to be shown */
+    struct mount_cache cache;
 };
 
 /* The seccomp filters of policies/syscalls. */
@@ -136,6 +146,7 @@ struct spec {
     /* The host's directory for the staged writes, as a bind mount. With no path, they go to the
      * scratch space. */
     struct mount stage_store;
+    struct mount cache_store; /* the same, for what is written to the caches */
 
     struct spec_tools tools;
     struct spec_limits limits;
@@ -193,5 +204,5 @@ const struct mount *spec_mount_at(const struct spec *spec, const char *path);
 /* Whether it starts from a tree of the host's. */
 static inline bool mount_has_source(const struct mount *mount)
 {
-    return mount->kind == MOUNT_BIND || mount->image;
+    return mount->kind == MOUNT_BIND || mount->kind == MOUNT_CACHE || mount->image;
 }

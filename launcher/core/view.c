@@ -90,6 +90,18 @@ const struct link *view_untrusted_link(const struct view *view, const struct res
     return NULL;
 }
 
+bool view_may_show_unasked(const struct view *view, const struct resolved *place)
+{
+    static const char *const shared[] = {"/dev/shm", "/run", "/tmp", "/var/tmp"};
+    array_each(dir, shared) {
+        if (path_within(*dir, place->path))
+            return false;
+    }
+    return !path_within(view->home, place->path) && !path_within(place->path, "/proc") &&
+           !path_within(place->path, "/dev") && !path_within_any(place->path, &view->hidden) &&
+           !view_untrusted_link(view, place);
+}
+
 /* The broker proves the same for every path of a tree, so the probe need not try thousands. */
 void view_note_guarded(struct context *context, const struct resolved *place, const char *why)
 {

@@ -13,6 +13,7 @@ struct context;
 enum bind_role {
     BIND_SYSTEM,
     BIND_TOOLCHAIN,
+    BIND_CACHE, /* read-only as far as the host goes; it has a MOUNT_CACHE among `mounts` */
     /* The user asked for the rest, by name or by what they left out of the target. */
     BIND_WORKSPACE,
     BIND_GRANT,
@@ -129,6 +130,9 @@ bool view_is_brokered(const struct context *context, const char *path);
 bool view_has_grant_within(const struct view *view, const char *path);
 /* The first link on the way to PLACE that a workload could have made, or NULL. */
 const struct link *view_untrusted_link(const struct view *view, const struct resolved *place);
+/* Whether PLACE may be shown though nobody asked for it: it is not hidden, no workload chose it,
+ * and it holds neither the home nor a directory that everyone shares. */
+bool view_may_show_unasked(const struct view *view, const struct resolved *place);
 
 /* layout.c. Fills in the spec's mounts and pins, and its exits to sockets and FIFOs. */
 void view_lay_out(struct context *context);

@@ -3,6 +3,7 @@
 #include "launcher/backend/backends.h"
 #include "launcher/modules/agent/agent.h"
 #include "launcher/modules/audit/audit.h"
+#include "launcher/modules/caches/caches.h"
 #include "launcher/modules/devices/devices.h"
 #include "launcher/modules/egress/egress.h"
 #include "launcher/modules/environment/environment.h"
@@ -42,6 +43,7 @@ const struct module *const modules[] = {
     &devices_module,
     &agent_module, /* before `home`, which it asks for */
     &home_module,
+    &caches_module, /* after `home`, in which it keeps what is added to them */
     &tty_module,
     &hints_module, /* last, as it needs the final exit status */
     NULL,

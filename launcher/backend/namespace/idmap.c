@@ -29,6 +29,9 @@ int idmap_open_trees(struct local_sandbox *local, struct error *err)
     if (has_stage_on_disk(spec) &&
         (local->stage_tree = filesystem_open_bind(&spec->stage_store, err)) < 0)
         return -1;
+    if (spec->cache_store.path &&
+        (local->cache_tree = filesystem_open_bind(&spec->cache_store, err)) < 0)
+        return -1;
     return namespace_open_broker_trees(local, err);
 }
 
@@ -79,7 +82,7 @@ static int set_idmap(const struct mount *mount, int tree, int idmap, struct erro
      * that is no failure if it is read-only. */
     if (mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof change) == 0 ||
         mount_setattr(tree, "", AT_EMPTY_PATH, &change, sizeof change) == 0 || !mount->writable ||
-        mount->image)
+        mount->kind != MOUNT_BIND)
         return 0;
     error_set(err, ERROR_FAILED, errno, "L3: root's sandbox needs an idmapped mount of %s",
               mount->path);
@@ -116,6 +119,9 @@ int idmap_apply(const struct local_sandbox *local, struct error *err)
     }
     if (has_stage_on_disk(spec) &&
         map_owner(spec, &spec->stage_store, (int[]){local->stage_tree, -1}, roots, err) < 0)
+        return -1;
+    if (spec->cache_store.path &&
+        map_owner(spec, &spec->cache_store, (int[]){local->cache_tree, -1}, roots, err) < 0)
         return -1;
     struct init_request proceed = {0};
     if (channel_send(local->channels.control, &proceed, sizeof proceed) < 0 && errno != EPIPE)

@@ -86,16 +86,9 @@ void expose_system(struct context *context)
 /* A stray entry in PATH must not show the home, or a directory that everyone shares. */
 static bool may_be_toolchain(struct context *context, const char *path)
 {
-    static const char *const shared[] = {"/dev/shm", "/run", "/tmp", "/var/tmp"};
     struct resolved place;
-    if (!resolve_existing(&context->scratch, path, &place))
-        return false;
-    array_each(dir, shared) {
-        if (path_within(*dir, place.path))
-            return false;
-    }
-    return !path_within(context->view.home, place.path) && !path_within(place.path, "/proc") &&
-           !path_within(place.path, "/dev");
+    return resolve_existing(&context->scratch, path, &place) &&
+           view_may_show_unasked(&context->view, &place);
 }
 
 static void bind_toolchain(struct context *context, const char *path)
@@ -159,11 +152,8 @@ static void list_entry(struct context *context, const char *entry, strings *know
                  (struct generated){passed.path, NULL, "on the way to a toolchain"});
 
     const char *names[] = {detour ? real.path : entry, real.path};
-    array_each(name, names) {
+    array_each(name, names)
         list_known(context, policy_toolchains, *name, known);
-        if ((context->spec.namespaces & CLONE_NEWNET) && !context->profile->has_empty_caches)
-            list_known(context, policy_offline_caches, *name, known);
-    }
     if (!path_within_any(names[0], known) && !path_within_any(names[1], known))
         list_prefix(context, names[0], others);
 }

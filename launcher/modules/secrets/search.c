@@ -42,7 +42,8 @@ static void add_root(struct context *context, struct scan_request *request, cons
 static void choose_roots(struct context *context, struct scan_request *request)
 {
     list_each(bind, context->view.binds) {
-        if (bind->role != BIND_SYSTEM && (bind->role != BIND_GIT || ends_with(bind->path, "/.git")))
+        if (bind->role != BIND_SYSTEM && bind->role != BIND_CACHE &&
+            (bind->role != BIND_GIT || ends_with(bind->path, "/.git")))
             add_root(context, request, bind->path, bind);
     }
     policy_each(path, policy_searched_system_paths) {
@@ -61,6 +62,10 @@ static void choose_skipped(struct context *context, strings *skipped)
     const struct view *view = &context->view;
     list_each(path, view->hidden)
         list_add(context->pool, *skipped, *path);
+    list_each(bind, view->binds) {
+        if (bind->role == BIND_CACHE)
+            list_add(context->pool, *skipped, bind->path);
+    }
     array_each(path, private)
         list_add(context->pool, *skipped, *path);
     struct resolved state;

@@ -1,0 +1,6 @@
+launcher_sources += files(
+  'kept.c',
+  'module.c',
+  'pnpm.c',
+  'table.c',
+)

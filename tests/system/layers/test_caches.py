@@ -1,0 +1,156 @@
+"""The host's package caches, copy-on-write. tests/work has the real package managers."""
+
+import os
+from errno import ENOENT, ENOSPC, EROFS
+
+import pytest
+from box import CANARY, DEFAULT_TARGET, NO_MATCH
+
+REGISTRY = "~/.cargo/registry"
+CHANGE = f"cd {REGISTRY}; echo changed >index/old; echo new >index/new; rm gone"
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def fill(box, folder=None):
+    folder = folder or box.home / ".cargo/registry"
+    box.write(folder / "index/old", "old\n")
+    box.write(folder / "gone", "gone\n")
+    return folder
+
+
+def fill_pre_commit(box):
+    folder = box.home / ".cache/pre-commit"
+    box.write(folder / "db.db", "first\n")
+    box.write(folder / "repo1/hook", "hook\n")
+    return folder
+
+
+@pytest.mark.parametrize("flags", [[], ["--home", "kept"], ["-t", "L3:4"]], ids=str)
+def test_it_is_read_and_written_and_the_hosts_stays_unchanged(box, flags):
+    folder = fill(box)
+    before = contents(folder)
+    script = f"cat {REGISTRY}/index/old; {CHANGE}; cat index/*; ls"
+    assert box.inside(script, *flags) == "old\nnew\nchanged\nindex\n"
+    assert contents(folder) == before
+
+
+def test_the_score_holds_and_the_plan_names_it(box):
+    folder = fill(box)
+    box.write(box.home / ".cargo/credentials.toml")
+    box.write(box.home / ".npm/_cacache/index-v5/entry", "")
+    box.write(box.home / ".npm/_logs/debug.log")
+    box.assert_stopped(f"grep -r {CANARY} ~/.cargo ~/.npm", error=NO_MATCH)
+    assert box.astbox("verify", "--exact", "-t", DEFAULT_TARGET).returncode == 0
+    assert str(folder) in box.json("plan")["summary"]["visible"]
+
+
+def test_changes_last_only_in_a_kept_home(box):
+    fill(box)
+    for flags, expected in ([], "old\n"), (["--home", "kept"], "new\nchanged\n"):
+        box.inside(CHANGE, *flags)
+        assert box.inside(f"cat {REGISTRY}/index/*", *flags) == expected
+    assert box.astbox("home", "rm", "kept").returncode == 0
+    assert not list((box.state / "homes").iterdir())
+
+
+def test_what_a_kept_home_had_before_the_host_did_stays(box):
+    box.inside(f"mkdir -p {REGISTRY}/index; echo early >{REGISTRY}/index/early", "--home", "kept")
+    fill(box)
+    assert box.inside(f"cat {REGISTRY}/index/*", "--home", "kept") == "early\nold\n"
+
+
+def test_runs_that_share_a_home_do_not_share_a_layer(user_box):
+    box = user_box
+    fill(box)
+    script = f"cd {REGISTRY}/index; echo one >new; echo ready; read _; cat new"
+    with box.running(script, "--home", "kept") as first:
+        assert box.inside(f"cd {REGISTRY}/index; ls; echo two >new", "--home", "kept") == "old\n"
+        assert first.communicate("\n")[0] == "one\n"
+    assert box.inside(f"cat {REGISTRY}/index/new", "--home", "kept") == "one\n"
+
+
+def test_what_is_added_counts_as_scratch_space(user_box):
+    fill(user_box)
+    script = f"head -c 3000000 /dev/zero >{REGISTRY}/large"
+    user_box.assert_stopped(script, "--disk", "1M", error=ENOSPC)
+
+
+@pytest.mark.parametrize(
+    ("variable", "beneath", "usual"),
+    [
+        ("CARGO_HOME", "registry/index", ".cargo/registry/index"),
+        ("GOPATH", "pkg/mod/cache/download", "go/pkg/mod/cache/download"),
+        ("XDG_CACHE_HOME", "go-build/ff", ".cache/go-build/ff"),
+    ],
+)
+def test_a_variable_moves_it(user_box, variable, beneath, usual):
+    box = user_box
+    moved = box.write(box.top / "moved" / beneath / "file", "moved\n")
+    script = f"echo more >>~/{usual}/file; cat {moved}"
+    assert box.inside(script, env={variable: f"{box.top}/moved/"}) == "moved\nmore\n"
+    assert moved.read_text() == "moved\n"
+
+
+def test_neither_a_variable_nor_a_planted_link_shows_anything_else(user_box):
+    box = user_box
+    box.write(box.home / "CACHEDIR.TAG")
+    box.write(box.home / "other/diary")
+    box.write(box.home / "tagged/CACHEDIR.TAG")
+    box.inside("ln -s ~/tagged .cache")
+    for folder in box.home, box.home / "other", box.workspace / ".cache":
+        env = {"UV_CACHE_DIR": str(folder)}
+        box.assert_stopped(f"grep -r {CANARY} ~", error=NO_MATCH, env=env)
+
+
+@pytest.mark.parametrize("flags", [["--no-caches"], ["-p", "offline-eval"]], ids=str)
+def test_it_can_be_turned_off_even_within_a_toolchain(user_box, flags):
+    box = user_box
+    fill(box)
+    box.write(box.home / ".local/share/pnpm/store/v10/file")
+    box.env["PATH"] += f":{box.home}/.local/share/pnpm"
+    for script in f"cat {REGISTRY}/gone", "cat ~/.local/share/pnpm/store/v10/file":
+        box.inside(script)
+        box.assert_fails(script, *flags, error=ENOENT)
+
+
+def test_grants_and_masks_come_first(user_box):
+    box = user_box
+    folder = fill(box)
+    box.assert_fails(CHANGE, "--read", folder, error=EROFS)
+    box.assert_fails(f"cat {REGISTRY}/gone", "--hide", folder, error=ENOENT)
+    assert box.inside(f"cat {REGISTRY}/gone", "--hide", folder / "gone") == ""
+    box.inside(CHANGE, "--write", folder)
+    assert (folder / "index/new").exists()
+
+
+def test_other_projects_patches_are_never_shown(box):
+    folder = fill_pre_commit(box)
+    box.write(folder / "patch1-1")
+    script = "cd ~/.cache/pre-commit; echo ready; read _; echo more >>db.db; mkdir repo2; ls"
+    with box.running(f"{script}; cat repo1/hook", "--hide", folder / "patch*") as run:
+        box.write(folder / "patch2-2")
+        assert run.communicate("\n")[0] == "db.db\nrepo1\nrepo2\nhook\n"
+    assert (folder / "db.db").read_text() == "first\n"
+
+
+def test_a_kept_index_gives_way_to_the_hosts_newer_one(user_box):
+    box = user_box
+    index = fill_pre_commit(box) / "db.db"
+    box.inside(f"echo ours >>{index}", "--home", "kept")
+    assert box.inside(f"cat {index}", "--home", "kept") == "first\nours\n"
+    index.write_text("second\n")
+    assert box.inside(f"cat {index}", "--home", "kept") == "second\n"
+
+
+def test_where_there_can_be_no_overlay(user_box):
+    """The kernel would copy up none of root's files."""
+    box = user_box
+    if os.getuid() != 0:
+        pytest.skip("only root can make a file that is someone else's")
+    os.chown(fill(box), 0, 0)
+    assert box.inside(f"cat {REGISTRY}/gone") == "gone\n"
+    box.assert_fails(f"echo >{REGISTRY}/gone", error=EROFS)
+    assert box.inside(f"cd {REGISTRY}; touch new; ls", "--allow", "registry.example") == "new\n"
