@@ -4,6 +4,7 @@
 
 struct tty {
     bool may_set_clipboard;
+    bool is_detachable;
     struct streams streams;
 };
 
@@ -11,6 +12,9 @@ static const struct key keys[] = {
     {"clipboard", "--clipboard", NULL, NULL,
      "let the command set the terminal's clipboard, never read it", KEY_SWITCH,
      .offset = offsetof(struct tty, may_set_clipboard)},
+    {"detachable", "--detachable", NULL, NULL,
+     "go on if the terminal is closed, for 'astbox attach'", KEY_SWITCH,
+     .offset = offsetof(struct tty, is_detachable)},
     {0},
 };
 
