@@ -13,6 +13,7 @@ extern const char *const policy_toolchains[];
 extern const char *const policy_prefix_parts[];
 extern const char *const policy_host_sockets[];
 extern const char *const policy_home_clutter[];
+extern const char *const policy_optional_writes[];
 
 /* policies/caches.list */
 extern const char *const policy_caches[];

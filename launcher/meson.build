@@ -13,6 +13,7 @@ subdir('engine/score')
 subdir('engine/session')
 subdir('modules/agent')
 subdir('modules/audit')
+subdir('modules/blocks')
 subdir('modules/caches')
 subdir('modules/devices')
 subdir('modules/egress')
@@ -44,6 +45,7 @@ launcher = declare_dependency(
     calls_sources,
     dialer_sources,
     git_sources,
+    lookups_sources,
     patch_sources,
     paths_sources,
     scan_sources,

@@ -36,6 +36,7 @@ filters = custom_target(
     'syscalls/unix_dialing_helper.filter',
     'syscalls/watch_exec.filter',
     'syscalls/watch_renames.filter',
+    'syscalls/watch_unlisted.filter',
     'syscalls/watch_writes.filter',
     'syscalls/writing_helper.filter',
   ],

@@ -27,17 +27,20 @@ BUILDS_ON = {
 # Rule 2. A module is included only as NAME/NAME.h, and by another module only along these edges.
 MODULE_EDGES = {
     "agent": ["home"],
+    "egress": ["blocks"],
     "git": ["secrets"],
+    "hints": ["blocks"],
     "home": ["secrets", "staging"],
-    "rules": ["egress", "staging", "tripwire"],
+    "rules": ["blocks", "egress", "staging", "tripwire"],
     "snapshot": ["egress"],
     "staging": ["git", "secrets"],
     "tripwire": ["egress"],
-    "writes": ["git", "secrets"],
+    "writes": ["blocks", "git", "secrets"],
 }
 
 # Rule 5. The launcher includes only a program's protocol.h. These programs use another's parsers.
 PROGRAM_EDGES = {
+    "lookups": ["proxy"],
     "scan": ["git"],
     "stage": ["git"],
     "undo": ["git"],

@@ -28,6 +28,7 @@ extern const struct sock_fprog filter_no_unix;
 extern const struct sock_fprog filter_one_listener;
 extern const struct sock_fprog filter_watch_exec;
 extern const struct sock_fprog filter_watch_renames;
+extern const struct sock_fprog filter_watch_unlisted;
 extern const struct sock_fprog filter_watch_writes;
 
 struct part {
@@ -37,7 +38,7 @@ struct part {
 
 static struct part allow_list_for(const struct spec *spec)
 {
-    bool watched = spec->traps & TRAP_REFUSED;
+    bool watched = spec->traps & (TRAP_REFUSED | TRAP_UNLISTED);
     return (struct part){FILTER_ALLOW_LIST,
                          watched ? &filter_allow_list_watched : &filter_allow_list};
 }
@@ -91,6 +92,7 @@ int filters_listen(const struct spec *spec, struct error *err)
     const struct part parts[] = {
         {TRAP_EXEC, &filter_watch_exec},
         {TRAP_METADATA, &filter_metadata},
+        {TRAP_UNLISTED, &filter_watch_unlisted},
     };
     const struct part refusers[] = {guard_for(spec), allow_list_for(spec)};
     SCOPED(pool_free) struct pool pool = {0};
@@ -127,7 +129,7 @@ int filters_listen(const struct spec *spec, struct error *err)
         return -1;
     error_append(err, "what astbox runs in does so already, and the kernel allows one seccomp "
                       "listener");
-    return spec->traps == TRAP_WRITES
+    return (spec->traps & ~TRAP_UNLISTED) == TRAP_WRITES
                ? fail_advise(err, "a workspace that is staged (--target L3:4) or read-only (--read "
                                   ".) needs none")
                : -1;

@@ -258,11 +258,9 @@ static int watch_children(void)
 
 static void report_exit(const struct inside *inside, int status)
 {
-    const struct spec *spec = inside->spec;
-    bool is_offline = (spec->namespaces & CLONE_NEWNET) && spec->listeners.count == 0;
     struct command_exit result = {0};
     result.status = status;
-    result.tried_network = status != 0 && is_offline && network_was_tried();
+    result.tried_network = status != 0 && network_was_tried(inside->spec);
     (void)channel_send(inside->channels.control, &result, sizeof result);
 }
 

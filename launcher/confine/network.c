@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <net/if.h>
 #include <netinet/tcp.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 
@@ -72,10 +73,10 @@ int network_open_listeners(const struct spec *spec, int channel, struct error *e
         char address[INET_ADDRSTRLEN] = "";
         (void)inet_ntop(AF_INET, &(uint32_t){htonl(listener->address)}, address, sizeof address);
         SCOPED_FD fd = open_listener(listener);
-        if (fd < 0)
+        if (fd < 0 && !listener->is_optional)
             return fail_errno(err, "L4: cannot listen on %s:%u for the proxy", address,
                               listener->port);
-        if (channel_send_fds(channel, "", 1, &fd, 1) < 0)
+        if (channel_send_fds(channel, "", 1, &fd, fd >= 0) < 0)
             return fail_errno(err, "L4: cannot hand over a listener");
     }
     return 0;
@@ -101,13 +102,14 @@ bool network_supply_sockets(int channel)
            channel_send(channel, "", 1) == 0;
 }
 
-/* In /proc/net/snmp, a line of names is followed by a line of their values. With no resolver, a
- * DNS query goes to a closed port on the loopback, and counts as NoPorts. */
-bool network_was_tried(void)
+/* In /proc/net/snmp, a line of names is followed by a line of their values. */
+bool network_was_tried(const struct spec *spec)
 {
     enum {
         MAX_COUNTERS_BYTES = 16384
     };
+    if (!(spec->namespaces & CLONE_NEWNET))
+        return false;
     SCOPED(pool_free) struct pool pool = {0};
     SCOPED(buf_free) struct buf text = {0};
     (void)file_read(AT_FDCWD, "/proc/net/snmp", MAX_COUNTERS_BYTES, &text);
@@ -116,8 +118,7 @@ bool network_was_tried(void)
         strings names = text_split(&pool, lines.items[line], " ");
         strings values = text_split(&pool, lines.items[line + 1], " ");
         for (size_t i = 0; i < names.count && i < values.count; i++) {
-            if ((streq(names.items[i], "OutNoRoutes") || streq(names.items[i], "NoPorts")) &&
-                !streq(values.items[i], "0"))
+            if (streq(names.items[i], "OutNoRoutes") && !streq(values.items[i], "0"))
                 return true;
         }
     }

@@ -44,7 +44,7 @@ int network_open_listeners(const struct spec *spec, int channel, struct error *e
 /* Answers one request on the ports channel. Returns false once the other end is closed. */
 bool network_supply_sockets(int channel);
 /* Whether a packet has been sent that had nowhere to go. */
-bool network_was_tried(void);
+bool network_was_tried(const struct spec *spec);
 
 /* filesystem.c */
 int filesystem_open_bind(const struct mount *mount, struct error *err);

@@ -81,6 +81,7 @@ enum trap {
     TRAP_METADATA = 1 << 2, /* init makes these itself */
     TRAP_WRITES = 1 << 3,   /* the write broker makes these */
     TRAP_RENAMES = 1 << 4,  /* likewise, in a staged run, which can be built without that */
+    TRAP_UNLISTED = 1 << 5, /* the write broker refuses these, for FILTER_ALLOW_LIST */
 };
 
 /* A socket that is made in the sandbox's network, and served from outside. */
@@ -89,6 +90,7 @@ struct listener {
     uint16_t port;
     bool is_udp;
     bool keeps_alive;
+    bool is_optional; /* if it cannot be made, the sandbox is built without it */
 };
 
 struct spec_rlimit {

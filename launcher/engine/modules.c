@@ -3,6 +3,7 @@
 #include "launcher/backend/backends.h"
 #include "launcher/modules/agent/agent.h"
 #include "launcher/modules/audit/audit.h"
+#include "launcher/modules/blocks/blocks.h"
 #include "launcher/modules/caches/caches.h"
 #include "launcher/modules/devices/devices.h"
 #include "launcher/modules/egress/egress.h"
@@ -45,7 +46,8 @@ const struct module *const modules[] = {
     &home_module,
     &caches_module, /* after `home`, in which it keeps what is added to them */
     &tty_module,
-    &hints_module, /* last, as it needs the final exit status */
+    &blocks_module, /* after all that refuse, and after the other listeners are in the spec */
+    &hints_module,  /* last, as it needs the final exit status */
     NULL,
 };
 

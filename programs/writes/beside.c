@@ -45,6 +45,7 @@ enum answer beside_check(struct call *call, const struct place *place, bool is_f
     const char *parent = path_parent(&call->pool, place->path);
     if (place->climbs_out && path_within(beside, parent)) {
         supervisor_tell(&broker->supervisor, WRITES_BESIDE, 0, place->path, NULL);
+        call->target.path = NULL;
         return answer_error(EROFS);
     }
     if (is_from_a_tree && streq(parent, beside) && broker->beside_moved.count < MAX_MOVED)

@@ -137,6 +137,7 @@ static int answer_write(struct write_broker *broker, const struct seccomp_notif 
 {
     struct call call = {.broker = broker, &broker->callers, notification, .opened = -1};
     enum answer answer = decide(&call);
+    blocked_report_write(&call, answer);
     errno = answer == ANSWER_LATER ? EAGAIN : errno;
     bool is_settled = answer == ANSWER_LATER ? put_off(broker, notification)
                                              : answer == ANSWER_DONE && handover_with_answer(&call);
@@ -155,6 +156,9 @@ static int answer_call(struct write_broker *broker, const struct seccomp_notif *
         return 0;
     if (call_is_write(number))
         return answer_write(broker, notification);
+    int refusal = blocked_refuse_call(broker, number);
+    if (refusal)
+        return send_response(broker, (struct seccomp_notif_resp){response.id, .error = -refusal});
     if (number == SYS_umask)
         broker->callers.umask_call_ms = clock_ms(CLOCK_MONOTONIC);
     if (number == SYS_umask ||

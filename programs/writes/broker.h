@@ -150,6 +150,15 @@ bool barrier_is_up(struct write_broker *broker);
 /* The command has removed PATH. */
 void barrier_forget(struct write_broker *broker, const char *path);
 
+/* blocked.c */
+
+/* With the ANSWER and the errno of resolving PLACE. */
+void blocked_note_place(struct call *call, const struct place *place, enum answer answer);
+/* With the handler's ANSWER. It leaves errno alone. */
+void blocked_report_write(const struct call *call, enum answer answer);
+/* Returns the errno for a system call that the broker is to refuse, or else 0. */
+int blocked_refuse_call(struct write_broker *broker, int number);
+
 /* beside.c. What is written beside the workspace would be gone after the run. */
 
 void beside_open(struct write_broker *broker);

@@ -55,6 +55,15 @@ struct callers {
     int64_t umask_call_ms; /* when any thread last called umask */
 };
 
+/* Where a call would write. */
+struct call_target {
+    const char *path; /* NULL if that is not known, or its refusal has been reported */
+    mode_t type;      /* of what the sandbox has there, or 0 */
+    bool is_in_tree;
+    bool is_covered;
+    bool lacks_dir;
+};
+
 struct call {
     struct pool pool;
     struct write_broker *broker;
@@ -69,6 +78,7 @@ struct call {
     const char *text; /* a link's target, or an attribute's name */
     const void *data; /* an attribute's value, or two struct timespec; may be NULL */
 
+    struct call_target target;
     int opened;              /* what the caller is to be given, or -1 */
     bool is_new_data;        /* that is a new file, and not executable */
     bool is_single_threaded; /* as far as call_umask has found */

@@ -76,6 +76,7 @@ enum answer change_refuse(struct call *call, const char *path, const char *why, 
 {
     if (call->broker->supervisor.has_started)
         supervisor_tell(&call->broker->supervisor, WRITES_REFUSED, 0, path, why);
+    call->target.path = NULL;
     return answer_error(code);
 }
 

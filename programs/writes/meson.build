@@ -4,6 +4,7 @@ writes_sources = files(
   'attributes.c',
   'barrier.c',
   'beside.c',
+  'blocked.c',
   'broker.c',
   'caller.c',
   'changes.c',

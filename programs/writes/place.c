@@ -183,8 +183,11 @@ static const char *walk(struct call *call, const char *done, const char *rest, b
         }
         const char *target =
             is_at_end(rest) && !follows ? path : follow(call, path, &rest, follows, place);
-        if (!target)
+        if (!target) {
+            place->path =
+                strstr(rest, "..") ? NULL : path_tidy(pool, pool_format(pool, "%s%s", path, rest));
             return NULL;
+        }
         if (target == path) {
             done = path;
             continue;
@@ -250,8 +253,8 @@ static const char *base_of(struct call *call, const struct operand *operand)
     return operand->path[0] == '/' && !is_in_root ? "/" : call_path_of(call, operand->base);
 }
 
-enum answer place_resolve(struct call *call, const struct operand *operand, enum lookup lookup,
-                          struct place *place)
+static enum answer resolve(struct call *call, const struct operand *operand, enum lookup lookup,
+                           struct place *place)
 {
     const char *path = operand->path;
     if (!path || (!*path && lookup != LOOKUP_ENTRY && call->operation != OP_OPEN &&
@@ -281,6 +284,15 @@ enum answer place_resolve(struct call *call, const struct operand *operand, enum
     enum answer answer = found ? place_find(call->broker, found, place) : fail_lookup(place);
     /* A descriptor's file is not out of reach just because its directory is closed. */
     return answer == ANSWER_FAILED && place->descriptor >= 0 ? ANSWER_PASS : answer;
+}
+
+enum answer place_resolve(struct call *call, const struct operand *operand, enum lookup lookup,
+                          struct place *place)
+{
+    enum answer answer = resolve(call, operand, lookup, place);
+    if (call->operation != OP_LINK || operand == &call->other)
+        blocked_note_place(call, place, answer);
+    return answer;
 }
 
 const char *place_spelling(struct call *call, const struct place *place)

@@ -31,6 +31,11 @@ struct program_dir {
     strings shadowed; /* the names that later directories have; sorted */
 };
 
+struct shown_mount {
+    const char *path;
+    bool is_writable;
+};
+
 /* Plain data. Every path is absolute, and is the same on the host and in the sandbox. */
 struct write_rules {
     strings trees;  /* parents first */
@@ -49,6 +54,10 @@ struct write_rules {
     strings masked_configs; /* git's, for a token. If there are any, execs are trapped too */
     bool forwards_execs;
     strings pins; /* no directory above one can be renamed */
+
+    /* These two only serve to tell the user what was refused. */
+    LIST(struct shown_mount) mounts; /* all of the sandbox's, parents first */
+    bool refuses_calls; /* those of policies/watched_calls.h, and does not forward them */
 
     bool forbids_setid;     /* what it writes is root's on the host */
     uint64_t max_file_size; /* or 0 */
@@ -80,6 +89,8 @@ enum writes_message_kind {
     WRITES_HELD, /* a write to `path` was kept from the host, for the reason in `text` */
     WRITES_REFUSED,
     WRITES_BESIDE,   /* a write beside the workspace was refused */
+    WRITES_BLOCKED,  /* `path` is read-only or absent; `number` is 1 if a name was to change */
+    WRITES_CALL,     /* the system call `number` was refused */
     WRITES_ADDRESS,  /* the git configuration at `path` has gained the URL in `text` */
     WRITES_UNMASKED, /* the masked file at `path` was deleted; `number` is 1 for a secret */
     WRITES_LOST,     /* the change to `path` cannot be undone, for the reason in `text` */

@@ -33,15 +33,6 @@ static int decide_exec(struct calls *calls, struct caller *caller, struct event 
     return problem ? problem : is_allowed ? 0 : EPERM;
 }
 
-static const struct watched_call *find_refused(int number)
-{
-    for (const struct watched_call *call = watched_calls; call->name; call++) {
-        if (call->number == number)
-            return call;
-    }
-    return NULL;
-}
-
 static void stop_listening(struct calls *calls)
 {
     loop_close_fd(calls->loop, &calls->watch, &calls->listener);
@@ -68,7 +59,7 @@ static void handle_call(void *data, uint32_t events)
     caller_init(&caller, calls->listener, &call);
     struct event event = {.at_ns = event_clock(), .process = (int)call.pid};
     struct seccomp_notif_resp answer = {.id = call.id, .error = -EAGAIN};
-    const struct watched_call *refused = find_refused(call.data.nr);
+    const struct watched_call *refused = watched_call_of(call.data.nr);
     if (refused) {
         event.kind = EVENT_SYSCALL;
         event.denied = true;

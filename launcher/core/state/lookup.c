@@ -24,6 +24,7 @@ static const struct {
     [COLLECTION_JOURNALS] = {"journals", "run with changes"},
     [COLLECTION_RECORDS] = {"records", "run with a record"},
     [COLLECTION_INCIDENTS] = {"incidents", "run with an incident"},
+    [COLLECTION_BLOCKS] = {"blocks", "run that was refused anything"},
 };
 
 const char *collection_dir(struct pool *pool, const char *state, enum collection collection,

@@ -7,6 +7,7 @@
  *     journals/   what it changed on the host, until that is pruned
  *     records/    its record, until that is pruned
  *     incidents/  what was gathered after a tripwire fired
+ *     blocks/     what it was refused, until that is pruned
  *
  * Each such directory has a file `label`, which says whose it is. The rest belongs to the module
  * that made it. A directory with no label is not found, so unlinking the label hides the run in one
@@ -30,6 +31,7 @@ enum collection {
     COLLECTION_JOURNALS,
     COLLECTION_RECORDS,
     COLLECTION_INCIDENTS,
+    COLLECTION_BLOCKS,
     COLLECTION_COUNT,
 };
 

@@ -13,8 +13,9 @@ enum {
     MAX_HOSTS_BYTES = 16 * 1024 * 1024
 };
 
-/* With an empty file, musl would wait five seconds for an answer from the loopback. */
-#define NO_RESOLVER "options timeout:0\n"
+/* The blocks module refuses every name there.
+ */
+#define NO_RESOLVER "nameserver 127.0.0.1\n"
 
 /* PATH is often a link into /run, which is not shown. The file is then made there. */
 static void replace_file(struct context *context, const char *path, const char *content)

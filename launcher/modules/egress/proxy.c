@@ -66,6 +66,7 @@ static int launch(struct egress *egress, struct error *err)
                     fd_take(&egress->proxy.channel), err) < 0)
         return -1;
     egress->broker.sink = context_sink(context);
+    egress->broker.refusals.context = context;
     return 0;
 }
 

@@ -1,5 +1,7 @@
 #include "launcher/modules/egress/refusals.h"
 
+#include "launcher/modules/blocks/blocks.h"
+
 void refusals_add_failure(struct refusals *refusals, const char *text)
 {
     list_each(line, refusals->lines) {
@@ -18,8 +20,8 @@ void refusals_add_failure(struct refusals *refusals, const char *text)
 void refusals_add(struct refusals *refusals, struct destination to, const char *reason)
 {
     SCOPED(pool_free) struct pool scratch = {0};
-    refusals_add_failure(refusals, pool_format(&scratch, "refused %s: %s",
-                                               destination_format(&scratch, to), reason));
+    if (refusals->context)
+        blocks_note(refusals->context, BLOCK_HOST, destination_format(&scratch, to), reason);
 }
 
 void refusals_add_unsent(struct refusals *refusals, struct destination to)
@@ -33,10 +35,7 @@ void refusals_add_unsent(struct refusals *refusals, struct destination to)
 
 void refusals_add_host(struct refusals *refusals, struct destination to)
 {
-    SCOPED(pool_free) struct pool scratch = {0};
-    refusals_add(
-        refusals, to,
-        pool_format(&scratch, "--allow %s would allow it", destination_format(&scratch, to)));
+    refusals_add(refusals, to, NULL);
 }
 
 static const char *describe_limit(struct pool *pool, enum proxy_limit limit, unsigned value)
@@ -71,11 +70,12 @@ void refusals_summarise(const struct refusals *refusals, struct pool *pool, stri
         list_add(pool, *lines, pool_format(pool, "%s%s", line->text, times));
     }
     if (refusals->unlisted > 0)
-        list_add(pool, *lines, pool_format(pool, "refused %lu more", refusals->unlisted));
+        list_add(pool, *lines,
+                 pool_format(pool, "%lu more connections failed", refusals->unlisted));
 }
 
 void refusals_clear(struct refusals *refusals)
 {
     pool_free(&refusals->pool);
-    *refusals = (struct refusals){0};
+    *refusals = (struct refusals){.context = refusals->context};
 }

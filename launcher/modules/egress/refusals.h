@@ -1,6 +1,7 @@
-/* A tally of what was refused, of bounded size whatever a workload does. */
+/* What was refused goes to the blocks module. What failed is tallied here, in bounded space. */
 #pragma once
 
+#include "launcher/core/context.h"
 #include "programs/proxy/protocol.h"
 
 enum {
@@ -8,6 +9,7 @@ enum {
 };
 
 struct refusals {
+    struct context *context; /* NULL if nobody is to be told */
     struct pool pool;
     LIST(struct refusal {
         const char *text;

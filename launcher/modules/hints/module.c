@@ -9,6 +9,7 @@
 #include "common/secret.h"
 #include "common/text.h"
 #include "common/url.h"
+#include "launcher/modules/blocks/blocks.h"
 
 enum {
     MAX_HINTS = 5,
@@ -143,7 +144,7 @@ static void stop(void *self, struct context *context)
         for (size_t i = 0; i < pieces.count && words.count < MAX_WORDS; i++)
             list_add(context->pool, words, pieces.items[i]);
     }
-    if (context->sandbox->tried_network)
+    if (context->sandbox->tried_network && !blocks_have(context, BLOCK_HOST))
         add_hint(context, pool_format(context->pool,
                                       "the command tried the network, and this sandbox has none; "
                                       "--allow %s would allow it",

@@ -1,4 +1,5 @@
 #include "launcher/modules/rules/module.h"
+#include "launcher/modules/blocks/blocks.h"
 
 #include <fcntl.h>
 
@@ -12,14 +13,9 @@
 #include "launcher/modules/rules/rules.h"
 #include "launcher/modules/tripwire/tripwire.h"
 
-enum {
-    MAX_REFUSALS = 20
-};
-
 struct rules {
     command_rules configured; /* the profiles' */
     command_rules commands;   /* those in force, which include astbox's own */
-    strings refused;          /* the rules that have refused a command */
     struct path_watcher watcher;
 };
 
@@ -152,16 +148,6 @@ static void rules_start(void *self, struct context *context)
     path_watcher_join_loop(&rules->watcher);
 }
 
-/* The line names the rule and not the command, so that a flood of commands adds no more lines. */
-static void note_refusal(struct rules *rules, struct context *context, const char *rule)
-{
-    if (rules->refused.count == MAX_REFUSALS || strings_contain(&rules->refused, rule))
-        return;
-    list_add(context->pool, rules->refused, rule);
-    list_add(context->pool, context->refusals,
-             pool_format(context->pool, "refused a command: denied by the rule at %s", rule));
-}
-
 static enum decision rules_decide(void *self, struct context *context, struct event *event)
 {
     struct rules *rules = self;
@@ -171,8 +157,8 @@ static enum decision rules_decide(void *self, struct context *context, struct ev
     if (rule->allow)
         return DECISION_ALLOW;
     event->reason = rule->name;
-    if (context->phase >= PHASE_RUNNING)
-        note_refusal(rules, context, rule->name);
+    /* By the rule and not the command, so that a flood of commands adds no more lines. */
+    blocks_note(context, BLOCK_COMMAND, rule->name, NULL);
     return DECISION_DENY;
 }
 

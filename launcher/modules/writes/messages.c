@@ -7,8 +7,10 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "launcher/core/change_report.h"
+#include "launcher/modules/blocks/blocks.h"
 #include "launcher/modules/git/git.h"
 #include "launcher/modules/writes/state.h"
+#include "policies/watched_calls.h"
 
 enum {
     MAX_LINES = 10, /* of each kind */
@@ -137,7 +139,7 @@ static bool handle_path(struct writes *writes, const struct writes_message *mess
     const char *path = show(writes, message->path);
     switch (message->kind) {
     case WRITES_REFUSED:
-        tally_add(writes, &writes->refused, "refused a write to %s: %s", path, message->text);
+        blocks_note(writes->context, BLOCK_WRITE, message->path, message->text);
         /* fall through */
     case WRITES_HELD:
         emit(writes, message);
@@ -174,15 +176,25 @@ static void fail_run(struct writes *writes, const struct writes_message *message
     context_fail(writes->context, &err);
 }
 
+static bool note_call(struct writes *writes, const struct writes_message *message)
+{
+    const struct watched_call *call = watched_call_of((int)message->number);
+    if (call)
+        blocks_note(writes->context, BLOCK_CALL, call->name, NULL);
+    return call != NULL;
+}
+
 static bool handle(struct writes *writes, const struct writes_message *message)
 {
     switch (message->kind) {
     case WRITES_BESIDE:
-        tally_add(writes, &writes->refused,
-                  "refused a write to %s: it is outside the workspace, and would be gone after the "
-                  "run; --write grants a folder",
-                  message->path);
+        blocks_note_beside(writes->context, message->path);
         return true;
+    case WRITES_BLOCKED:
+        blocks_note_write(writes->context, message->path, message->number);
+        return true;
+    case WRITES_CALL:
+        return note_call(writes, message);
     case WRITES_KEPT:
     case WRITES_NOT_KEPT:
         note_kept(writes, message);
@@ -244,8 +256,6 @@ static void announce_held(const struct writes *writes)
 void writes_announce(struct writes *writes)
 {
     struct context *context = writes->context;
-    list_each(line, writes->refused.first)
-        list_add(context->pool, context->refusals, *line);
     warn_of(context, &writes->addresses);
     warn_of(context, &writes->unmasked);
     warn_of(context, &writes->kept);

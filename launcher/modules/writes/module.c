@@ -47,6 +47,10 @@ static int writes_adjust(void *self, struct context *context, struct error *err)
         writes_fill_rules(context, writes->budget);
     if (spec->writes.trees.count > 0)
         spec->traps |= spec->is_staged ? TRAP_RENAMES : TRAP_WRITES;
+    spec->writes.refuses_calls = (spec->traps & TRAP_WRITES) && !(spec->traps & TRAP_REFUSED) &&
+                                 (spec->filters & FILTER_ALLOW_LIST);
+    if (spec->writes.refuses_calls)
+        spec->traps |= TRAP_UNLISTED;
     spec->writes.checks_index = secrets_search(context)->is_monitored;
     return 0;
 }

@@ -145,8 +145,11 @@ void writes_fill_rules(struct context *context, uint64_t budget)
     rules->forbids_setid = spec->filters & FILTER_NO_SETUID;
     rules->budget = budget;
     rules->checkout_guards = context->view.prerun.worktree_paths;
-    list_each(mount, spec->mounts)
+    list_each(mount, spec->mounts) {
         add_mount(context, mount);
+        list_add(context->pool, rules->mounts,
+                 {mount->path, mount->writable || mount->kind == MOUNT_FILE});
+    }
     list_each(guard, context->view.guards)
         add_guard(context, guard);
     add_repositories(context, &secrets_search(context)->checkouts);

@@ -23,7 +23,7 @@ struct writes {
     bool has_gone;
 
     struct journal_summary summary;
-    struct tally refused, addresses, unmasked, lost, kept;
+    struct tally addresses, unmasked, lost, kept;
     strings held; /* those for which an event was emitted */
 };
 

@@ -196,7 +196,7 @@ def test_the_longest_allow_list_loads(sandbox, upstream):
 def test_a_flood_of_refusals_is_a_short_summary(sandbox):
     script = "for n in $(seq 100); do getent ahostsv4 n$n.example.com. || :; done"
     lines = [it for it in sandbox({}, script, level=3).stderr.splitlines() if "refused" in it]
-    assert len(lines) == 21 and lines[-1].endswith("refused 80 more")
+    assert len(lines) == 9 and "refused more; 'astbox why " in lines[-1]
 
 
 @pytest.mark.parametrize("level", [2, 3])

@@ -1,0 +1,244 @@
+/* What a plan does with one of the host's paths, and the narrowest grant that would change that. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/path.h"
+#include "common/protected.h"
+#include "common/text.h"
+#include "launcher/modules/blocks/remedy.h"
+
+#define NOT_SHOWN "it is not in the sandbox"
+#define GUARDED "the host trusts what is there"
+
+static struct remedy none(const char *why)
+{
+    return (struct remedy){.why = why};
+}
+
+static struct remedy allowed(const char *why)
+{
+    return (struct remedy){.is_allowed = true, .why = why};
+}
+
+/* With HOLDS, whether PATH is or holds such a path. Without, whether it is or lies in one. */
+static bool meets_probe_path(const struct view *view, enum probe_path_kind kind, const char *path,
+                             bool holds)
+{
+    list_each(known, view->probe_paths) {
+        if (known->kind == kind &&
+            (holds ? path_within(known->path, path) : path_within(path, known->path)))
+            return true;
+    }
+    return false;
+}
+
+/* A terminal would show another name in its place. */
+static bool is_printable(const char *path)
+{
+    SCOPED(buf_free) struct buf shown = {0};
+    text_escape(&shown, path);
+    return streq(buf_text(&shown), path);
+}
+
+/* Whatever the mounts are. Returns NULL for any other path. */
+static const char *why_off_limits(const struct context *context, const char *path)
+{
+    if (path_within(path, context->view.state))
+        return "it is astbox's own state, which no flag shows";
+    if (path_within_any(path, &context->view.hidden))
+        return "it is hidden, by --hide or the profile";
+    if (meets_probe_path(&context->view, PROBE_PATH_CREDENTIAL, path, false))
+        return "it is kept out as a credential; --credential lets a key be used unseen";
+    return NULL;
+}
+
+static struct remedy for_mask(struct pool *pool, const struct mount *mask)
+{
+    struct remedy remedy = none(pool_format(pool, "it is masked (%s)", mask->why));
+    if (starts_with(mask->why, "a secret")) {
+        remedy_add_flag(pool, &remedy, "--target", "L5:1");
+        remedy.why_not_saved = "it would show the workspace's secrets";
+    }
+    return remedy;
+}
+
+static bool shows_host(const struct mount *mount)
+{
+    return mount && !mount->source &&
+           (mount->kind == MOUNT_BIND || mount->kind == MOUNT_GUARD || mount->kind == MOUNT_SYS ||
+            mount->kind == MOUNT_DEVICE);
+}
+
+static bool is_kernels(const char *path)
+{
+    return path_within(path, "/proc") || path_within(path, "/sys") ||
+           (path_within(path, "/dev") && !path_within(path, "/dev/shm"));
+}
+
+static const char *why_too_wide(const struct view *view, const char *path)
+{
+    if (streq(path, "/"))
+        return "a grant would open the whole host";
+    return path_within(view->home, path) ? "a grant would open your whole home" : NULL;
+}
+
+/* Adds FLAG for PATH, or else the reason why there is none. */
+static struct remedy with_grant(struct pool *pool, const struct context *context, const char *why,
+                                const char *flag, const char *path)
+{
+    const char *obstacle = why_too_wide(&context->view, path);
+    if (!obstacle && !is_printable(path))
+        obstacle = "its name cannot be shown as a flag";
+    if (obstacle)
+        return none(pool_format(pool, "%s, and %s", why, obstacle));
+    struct remedy remedy = none(why);
+    remedy_add_flag(pool, &remedy, flag, path);
+    return remedy;
+}
+
+struct remedy remedy_for_reading(struct pool *pool, const struct context *context,
+                                 const struct resolved *place)
+{
+    const struct mount *mount = spec_mount_at(&context->spec, place->path);
+    mode_t type = place->status.st_mode;
+    if (!mount && !spec_confines_files(&context->spec))
+        return allowed("L3 is not built");
+    if (shows_host(mount))
+        return allowed(mount->why);
+    const char *why = why_off_limits(context, place->path);
+    if (why)
+        return none(why);
+    if (mount && mount->kind == MOUNT_MASK)
+        return for_mask(pool, mount);
+    if (S_ISCHR(type) || S_ISBLK(type))
+        return with_grant(pool, context, NOT_SHOWN, "--device", place->path);
+    if (is_kernels(place->path))
+        return none("the sandbox has its own /proc and /dev");
+    if (!place->exists)
+        return none(NOT_SHOWN ", nor on the host");
+    return with_grant(pool, context, NOT_SHOWN, "--read", place->path);
+}
+
+static bool touches_search_path(struct pool *pool, const char *path)
+{
+    const char *search_path = getenv("PATH");
+    strings dirs = text_split(pool, search_path ? search_path : "", ":");
+    list_each(dir, dirs) {
+        struct resolved place;
+        if (**dir == '/' && resolve_path(pool, *dir, &place) == 0 &&
+            (path_within(place.path, path) || path_within(path, place.path)))
+            return true;
+    }
+    return false;
+}
+
+/* The workload chose PATH, so a profile gets it only if it looks like plain data. */
+static const char *why_not_to_save(struct pool *pool, const struct context *context,
+                                   const char *path)
+{
+    static const char *const shared[] = {"/tmp",  "/var/tmp", "/dev/shm",    "/run", "/run/*",
+                                         "/home", "/var",     "/var/spool*", NULL};
+    const struct view *view = &context->view;
+    const struct bind *bind = view_bind_at(view, path);
+    if (meets_probe_path(view, PROBE_PATH_CREDENTIAL, path, true) || path_within(view->state, path))
+        return "it holds secrets";
+    if (text_matches(path, shared))
+        return "other programs share it";
+    list_each(guard, view->guards) {
+        if (path_within(path, guard->path))
+            return GUARDED;
+    }
+    list_each(each, view->binds) {
+        if (!bind_is_asked_for(each) && path_within(each->path, path))
+            return GUARDED;
+    }
+    if ((bind && !bind_is_asked_for(bind)) || strstr(path, "/.") || ends_with(path, ".git") ||
+        protected_reason(path + 1) || touches_search_path(pool, path))
+        return GUARDED;
+    return NULL;
+}
+
+/* A grant needs a path that exists: the file itself, or else the nearest directory. */
+static struct resolved place_to_grant(struct pool *pool, struct resolved place, bool changes_dir)
+{
+    if (changes_dir && place.exists && !streq(place.path, "/"))
+        place.exists = false;
+    while (!place.exists) {
+        const char *parent = path_parent(pool, place.path);
+        if (resolve_path(pool, parent, &place) < 0)
+            place = (struct resolved){.path = parent};
+    }
+    return place;
+}
+
+static const char *why_read_only(struct pool *pool, const struct context *context,
+                                 const struct mount *mount, const char *path)
+{
+    const struct bind *bind = view_bind_at(&context->view, path);
+    if (!shows_host(mount))
+        return "it is outside the workspace";
+    if (bind && bind->origin)
+        return pool_format(pool, "it is granted read-only (%s)", bind->origin);
+    return pool_format(pool, "it is read-only (%s)", mount->why);
+}
+
+static struct remedy for_read_only(struct pool *pool, const struct context *context,
+                                   const struct mount *mount, struct resolved place,
+                                   bool changes_dir)
+{
+    const char *why = why_read_only(pool, context, mount, place.path);
+    struct resolved grant = place_to_grant(pool, place, changes_dir);
+    const struct bind *bind = view_bind_at(&context->view, grant.path);
+    bool is_system = meets_probe_path(&context->view, PROBE_PATH_SYSTEM_DIR, grant.path, false) &&
+                     !path_within(grant.path, "/usr/local");
+    if (is_system || is_kernels(place.path))
+        return none("no flag makes the system writable");
+    if (access(grant.path, W_OK) < 0)
+        return none(pool_format(pool, "%s, and you cannot write it on the host either", why));
+    struct remedy remedy = with_grant(pool, context, why, "--write", grant.path);
+    remedy.why_not_saved = why_not_to_save(pool, context, grant.path);
+    if (bind && bind->origin && streq(bind->path, grant.path))
+        remedy.replaced_grant = bind->path;
+    return remedy;
+}
+
+/* The write broker decides on these. */
+static struct remedy for_brokered(struct pool *pool, const struct context *context,
+                                  const struct mount *mount, const char *path)
+{
+    const char *why = NULL;
+    list_each(guard, context->view.guards) {
+        if (path_within(path, guard->path) && guard->is_fixed)
+            return none(pool_format(pool, "it is guarded (%s)", guard->why));
+        why = path_within(path, guard->path) ? guard->why : why;
+    }
+    const char *relative = path_beneath(path, mount->path);
+    if (!why)
+        why = context->spec.writes.is_ruled ? protected_reason(relative)
+                                            : protected_host_reason(relative, false);
+    if (!why || strings_contain(&context->spec.writes.grants, path))
+        return allowed(mount->why);
+    return none(
+        pool_format(pool, "it is guarded (%s), so a write is held for 'astbox apply'", why));
+}
+
+struct remedy remedy_for_writing(struct pool *pool, const struct context *context,
+                                 const struct resolved *place, bool changes_dir)
+{
+    const struct mount *mount = spec_mount_at(&context->spec, place->path);
+    if (!mount && !spec_confines_files(&context->spec))
+        return allowed("L3 is not built");
+    if (shows_host(mount) && mount->is_staged)
+        return allowed("staged, until 'astbox apply'");
+    if (shows_host(mount) && mount->writable)
+        return mount->is_brokered ? for_brokered(pool, context, mount, place->path)
+                                  : allowed(mount->why);
+    const char *why = why_off_limits(context, place->path);
+    if (why)
+        return none(why);
+    if (mount && mount->kind == MOUNT_MASK)
+        return for_mask(pool, mount);
+    if (mount && mount->kind == MOUNT_GUARD)
+        return none(pool_format(pool, "it is guarded (%s)", mount->why));
+    return for_read_only(pool, context, mount, *place, changes_dir);
+}

@@ -1,0 +1,1 @@
+lookups_sources = files('main.c', '../proxy/resolver.c')
