@@ -8,6 +8,7 @@ policy_lists = custom_target(
     '../policies/caches.list',
     '../policies/protected.list',
     '../policies/secrets.list',
+    '../policies/settings.list',
   ),
   output: 'policy_lists.c',
   command: [embed, 'lists', '@OUTPUT@', '@INPUT@'],

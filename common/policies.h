@@ -46,6 +46,17 @@ extern const char *const policy_installed_software[];
 extern const char *const policy_passed_variables[];
 extern const char *const policy_host_only_variables[];
 
+/* policies/settings.list */
+extern const char *const policy_carried_files[];
+extern const char *const policy_mirror_keys[];
+extern const char *const policy_plain_keys[];
+extern const char *const policy_certificate_keys[];
+extern const char *const policy_mirror_variables[];
+extern const char *const policy_plain_variables[];
+extern const char *const policy_certificate_variables[];
+extern const char *const policy_program_variables[];
+extern const char *const policy_terminal_programs[];
+
 /* policies/git.list */
 extern const char *const policy_git_inert_keys[];
 extern const char *const policy_git_kept_keys[];

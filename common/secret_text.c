@@ -119,6 +119,36 @@ static bool is_random(const char *text, size_t length)
     return count_changes(text, length) >= CHANGES_IN_A_RANDOM_WORD;
 }
 
+/* In camel case, a capital comes with at least two small letters. */
+static bool has_jumbled_case(const char *word, size_t length)
+{
+    int stray = 0;
+    for (size_t i = 1; i < length; i++) {
+        bool starts_word = i + 2 < length && islower((unsigned char)word[i + 1]) &&
+                           islower((unsigned char)word[i + 2]);
+        stray += isupper((unsigned char)word[i]) && !starts_word;
+    }
+    return stray >= CHANGES_IN_A_RANDOM_WORD;
+}
+
+bool secret_could_be_token(const char *text)
+{
+    enum {
+        LEAST_TOKEN = 10,
+        LEAST_BY_LENGTH_ALONE = 28,
+        UUID_BYTES = 36,
+    };
+    for (const char *at = text; *at;) {
+        size_t length = span_of(at, ALNUM);
+        if (length >= LEAST_BY_LENGTH_ALONE ||
+            span_of(at, "0123456789abcdefABCDEF-") >= UUID_BYTES ||
+            (length >= LEAST_TOKEN && (is_random(at, length) || has_jumbled_case(at, length))))
+            return true;
+        at += length ? length : 1;
+    }
+    return false;
+}
+
 /* Fills in FOUND, unless the text is a placeholder. */
 static bool accept_secret(struct secret *found, enum secret_kind kind, const char *start,
                           size_t length)

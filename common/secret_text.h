@@ -35,5 +35,9 @@ struct secret_search {
 /* Returns false at the end. It takes time in proportion to the text, and is thread-safe. */
 bool secret_next(struct secret_search *search, struct secret *found);
 
+/* Whether TEXT has a long run of letters and digits that does not read as words and numbers do. It
+ * says yes far more readily than secret_next, so it is for what can be left out at little cost. */
+bool secret_could_be_token(const char *text);
+
 /* As in "it holds a private key". */
 const char *secret_kind_reason(enum secret_kind kind);

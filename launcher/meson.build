@@ -26,6 +26,7 @@ subdir('modules/limits')
 subdir('modules/publish')
 subdir('modules/rules')
 subdir('modules/secrets')
+subdir('modules/settings')
 subdir('modules/snapshot')
 subdir('modules/staging')
 subdir('modules/tools')
@@ -50,6 +51,7 @@ launcher = declare_dependency(
     paths_sources,
     scan_sources,
     score_sources,
+    settings_sources,
     tools_sources,
     terminal_sources,
     stage_sources,

@@ -32,6 +32,7 @@ MODULE_EDGES = {
     "hints": ["blocks"],
     "home": ["secrets", "staging"],
     "rules": ["blocks", "egress", "staging", "tripwire"],
+    "settings": ["egress", "environment"],
     "snapshot": ["egress"],
     "staging": ["git", "secrets"],
     "tripwire": ["egress"],

@@ -16,6 +16,7 @@
 #include "launcher/modules/publish/publish.h"
 #include "launcher/modules/rules/rules.h"
 #include "launcher/modules/secrets/secrets.h"
+#include "launcher/modules/settings/settings.h"
 #include "launcher/modules/snapshot/snapshot.h"
 #include "launcher/modules/staging/staging.h"
 #include "launcher/modules/tools/tools.h"
@@ -35,6 +36,7 @@ const struct module *const modules[] = {
     &secrets_module,     /* its scan finds the repositories for `git` */
     &snapshot_module,    /* its store starts before the proxy, and ends after it */
     &egress_module,
+    &settings_module, /* it goes by the masks, and by whether the proxy has a CA */
     &tools_module,
     &rules_module,
     &staging_module,

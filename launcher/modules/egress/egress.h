@@ -25,6 +25,15 @@ void egress_set_decoy(struct context *context, const char *key);
 /* Checks that HOST is what --allow takes. */
 int egress_check_host(const char *host, struct error *err);
 
+/* For the settings module. */
+
+/* Appends the certificates in the file at PATH, and nothing else of it. Returns whether it has any.
+ */
+bool egress_read_certificates(const char *path, struct buf *pem);
+/* In `plan`. If the proxy has a CA, returns the sandbox's bundle of that and the host's CAs, and
+ * adds those in the file at PATH, which may be NULL. Otherwise returns NULL. */
+const char *egress_bundle(struct context *context, const char *path);
+
 /* For the snapshot module. */
 
 /* In `configure`: the user's exits with the gateways resolved, to be added to. NULL on failure. */

@@ -93,6 +93,19 @@ static void add_certificates(struct context *context, const struct egress_plan *
         add_certificate_mount(context, place.path, CERTIFICATES_BUNDLE);
 }
 
+bool egress_read_certificates(const char *path, struct buf *pem)
+{
+    return sources_read_certificates(path, pem, &(struct error){0}) == 0;
+}
+
+const char *egress_bundle(struct context *context, const char *path)
+{
+    struct egress_plan *plan = &((struct egress *)context_module(context, &egress_module))->plan;
+    if (plan->bundle_path && path)
+        strings_add_once(context->pool, &plan->trust_files, path);
+    return plan->bundle_path;
+}
+
 static int hide_source(struct context *context, const char *path, struct error *err)
 {
     struct resolved file;

@@ -12,3 +12,7 @@ int environment_add_variable(struct pool *pool, setting_list *variables, struct 
 
 /* Only what VARIABLES set, or pass from INHERITED: for one more command in a session. */
 strings environment_asked(struct pool *pool, const setting_list *variables, char *const *inherited);
+
+/* From `adjust` on: gives the sandbox ENTRY, unless it has that variable, or ENTRY holds a secret.
+ * With REPLACES, ENTRY also takes the place of the caller's own value. */
+void environment_offer(struct context *context, const char *entry, bool replaces);

@@ -127,6 +127,23 @@ strings environment_asked(struct pool *pool, const setting_list *variables, char
     return environment;
 }
 
+static bool is_callers(const char *entry)
+{
+    char *const *own = environ;
+    while (*own && !streq(*own, entry))
+        own++;
+    return *own;
+}
+
+void environment_offer(struct context *context, const char *entry, bool replaces)
+{
+    strings *environment = &context->spec.environment;
+    const char **present = find_variable(environment, entry);
+    if ((!present || (replaces && is_callers(*present))) &&
+        !is_withheld(&context->view.withheld_variables, entry) && !holds_secret(entry, environ))
+        set_variable(context->pool, environment, entry);
+}
+
 static int adjust(void *self, struct context *context, struct error *err)
 {
     (void)self;

@@ -1,0 +1,6 @@
+launcher_sources += files(
+  'certificates.c',
+  'files.c',
+  'module.c',
+  'terminal.c',
+)
