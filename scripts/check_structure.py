@@ -27,7 +27,8 @@ BUILDS_ON = {
 # Rule 2. A module is included only as NAME/NAME.h, and by another module only along these edges.
 MODULE_EDGES = {
     "agent": ["home"],
-    "egress": ["blocks"],
+    "ask": ["secrets"],
+    "egress": ["ask", "blocks"],
     "git": ["secrets"],
     "hints": ["blocks"],
     "home": ["secrets", "staging"],
@@ -36,7 +37,7 @@ MODULE_EDGES = {
     "snapshot": ["egress"],
     "staging": ["git", "secrets"],
     "tripwire": ["egress"],
-    "writes": ["blocks", "git", "secrets"],
+    "writes": ["ask", "blocks", "git", "secrets"],
 }
 
 # Rule 5. The launcher includes only a program's protocol.h. These programs use another's parsers.

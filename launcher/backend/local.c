@@ -170,7 +170,7 @@ struct local_sandbox *local_new(const struct backend *backend,
     local->root = local->mounts = local->stage_tree = local->cache_tree = -1;
     array_each(output, local->outputs)
         *output = -1;
-    size_t count = request->spec->mounts.count;
+    size_t count = local->tree_count = request->spec->mounts.count;
     local->trees = pool_alloc(request->pool, count * sizeof *local->trees);
     local->broker_trees = pool_alloc(request->pool, count * sizeof *local->broker_trees);
     for (size_t i = 0; i < count; i++)
@@ -295,7 +295,7 @@ void local_thaw(struct sandbox *sandbox)
 
 void local_close_trees(struct local_sandbox *local)
 {
-    for (size_t i = 0; i < local->request.spec->mounts.count; i++) {
+    for (size_t i = 0; i < local->tree_count; i++) {
         fd_close(&local->trees[i]);
         fd_close(&local->broker_trees[i]);
     }

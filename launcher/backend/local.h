@@ -25,6 +25,7 @@ struct local_sandbox {
     pid_t init;        /* 0 until it has started, and once it has been waited for */
     int init_status;   /* as waitpid gave it */
     pid_t exec_server; /* or 0 */
+    size_t tree_count; /* the spec may gain mounts later */
     int *trees;        /* these two are those of `struct inside` */
     int stage_tree;
     int cache_tree;

@@ -31,6 +31,8 @@ enum option_id {
     OPTION_DRILL,
     OPTION_SUMMARY,
     OPTION_LIST,
+    OPTION_FORGET,
+    OPTION_READ,
     OPTION_PROTECTED,
     OPTION_OVERWRITE,
     OPTION_MERGE,
@@ -63,6 +65,8 @@ enum option_group {
     GROUP_START = 1 << 17,
     GROUP_EXEC = 1 << 18,
     GROUP_UNDO = 1 << 19,
+    GROUP_ALLOW = 1 << 28,
+    GROUP_APPROVE = 1 << 29,
 };
 
 struct flag {
@@ -115,6 +119,7 @@ extern const struct command command_freeze;
 extern const struct command command_resume;
 extern const struct command command_revoke;
 extern const struct command command_allow;
+extern const struct command command_approve;
 extern const struct command command_doctor;
 extern const struct command command_profiles;
 extern const struct command command_home;

@@ -33,7 +33,7 @@ static const struct command *const commands[] = {
     &command_freeze,
     &command_resume,
     &command_revoke,
-    &command_allow,
+    &command_allow, &command_approve,
     &command_diff,
     &command_undo,
     &command_apply,

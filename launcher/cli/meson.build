@@ -1,5 +1,6 @@
 launcher_sources += files(
   'agent.c',
+  'approve.c',
   'audit.c',
   'change_output.c',
   'changes.c',

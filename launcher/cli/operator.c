@@ -1,6 +1,9 @@
 /* astbox kill, freeze, resume, revoke and allow: the controls over running sandboxes. */
+#include "launcher/cli/operator.h"
+
+#include <sys/stat.h>
+
 #include "launcher/cli/cli.h"
-#include "launcher/engine/control/client.h"
 #include "launcher/engine/modules.h"
 
 static int add_named(struct invocation *invocation, const char *word, found_runs *runs)
@@ -32,6 +35,14 @@ static bool check_reply(const struct call *call, enum control_verb verb, bool of
     else
         return true;
     return call->state == CALL_FORCED;
+}
+
+bool operator_ask(struct pool *pool, const struct found_run *run, enum control_verb verb,
+                  const char *argument)
+{
+    found_runs runs = {0};
+    list_add(pool, runs, *run);
+    return check_reply(control_call(pool, &runs, verb, argument).items, verb, false);
 }
 
 /* Prints the id of each run that did as asked. */
@@ -91,11 +102,29 @@ static int perform_revoke(struct invocation *invocation)
     return request_of_chosen(invocation, VERB_REVOKE);
 }
 
+static int allow_reading(struct invocation *invocation, const char *path)
+{
+    const struct host *host = &invocation->host;
+    struct error *err = &invocation->error;
+    found_runs runs = {0};
+    struct stat status;
+    if (host_expand(invocation->pool, host, host->current_dir, path, &path, err) < 0)
+        return fail_within(err, "--read");
+    if (stat(path, &status) < 0)
+        return fail_input_errno(err, "--read: cannot reach %s", path);
+    if (add_named(invocation, invocation->operands.items[0], &runs) < 0)
+        return -1;
+    return send_request(invocation, &runs, VERB_ALLOW_READ, path);
+}
+
 static int perform_allow(struct invocation *invocation)
 {
-    if (invocation->operands.count != 2)
-        return fail_input(&invocation->error,
-                          "allow takes a run and a host, as in 'astbox allow last example.com'");
+    const char *path = option_value(invocation, OPTION_READ);
+    if (invocation->operands.count != (path ? 1 : 2))
+        return fail_input(&invocation->error, "allow takes a run and either a host or --read PATH, "
+                                              "as in 'astbox allow last example.com'");
+    if (path)
+        return allow_reading(invocation, path);
     struct pool *pool = invocation->pool;
     const char *host = invocation->operands.items[1];
     found_runs runs = {0};
@@ -160,9 +189,13 @@ const struct command command_revoke = {
 const struct command command_allow = {
     .name = "allow",
     .perform = perform_allow,
-    .operands = "RUN HOST[:PORT]",
-    .summary = "add a host to the list of a sandbox at L4:2",
-    .details = "From L4:3 up the exits are fixed at launch, and this is refused.\n\n"
-               "Example:\n"
-               "  astbox allow last '*.example.com:443'\n" ABOUT_RUNS,
+    .groups = GROUP_ALLOW,
+    .operands = "RUN [HOST[:PORT]]",
+    .summary = "let a running sandbox reach a host, or read a path",
+    .details =
+        "The run must have been started with --ask, or for a host, at L4:2. From L4:3 up the\n"
+        "exits are fixed at launch.\n\n"
+        "Examples:\n"
+        "  astbox allow last --read ~/datasets\n"
+        "  astbox allow last '*.example.com:443'\n" ABOUT_RUNS,
 };

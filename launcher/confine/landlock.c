@@ -117,9 +117,10 @@ int landlock_prepare(const struct spec *spec, const struct write_links *broker, 
     SCOPED_FD fd = landlock_new_ruleset(spec->landlock_abi, handled, false);
     struct ruleset ruleset = {fd, handled};
     bool unmounted = spec->private_dir;
-    if (fd < 0 || (!unmounted && allow_path(&ruleset, "/", READ_DIR) < 0))
-        return fail_errno(err, "L3: cannot make a Landlock rule set");
     uint64_t withheld = spec->tools.is_enforced ? EXECUTE : 0;
+    uint64_t everywhere = spec->takes_mounts ? READING & ~withheld : READ_DIR;
+    if (fd < 0 || (!unmounted && allow_path(&ruleset, "/", everywhere) < 0))
+        return fail_errno(err, "L3: cannot make a Landlock rule set");
     list_each(mount, spec->mounts) {
         uint64_t access = access_for(spec, mount, broker) & ~withheld;
         if (access && (unmounted ? allow_around_masks(&ruleset, spec, mount->path, access)

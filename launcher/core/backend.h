@@ -124,6 +124,9 @@ struct backend {
     /* Mounts a MOUNT_MASK while the command runs. Returns 1, or 0 if one was there already. One
      * with a `source` shows that file or link, and goes on top of any other. */
     int (*add_mount)(struct sandbox *sandbox, const struct mount *mask);
+    /* Mounts a read-only MOUNT_BIND, which is the first of MOUNTS, while the command runs. The rest
+     * are its masks, and it never shows without them. The spec must have `takes_mounts`. */
+    int (*add_tree)(struct sandbox *sandbox, const mount_list *mounts, struct error *err);
     /* Whether a process inside has the file beneath MASK open or mapped, or could get round MASK.
      */
     bool (*holds_file)(struct sandbox *sandbox, const struct mount *mask);

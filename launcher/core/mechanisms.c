@@ -98,6 +98,9 @@ const struct mechanism mechanisms[MECHANISM_COUNT] = {
     [MECHANISM_EXPLICIT_PROXY] =
         {"explicit proxy", L4, 1, NEEDS_LOW_NETWORK, "l4.unlisted-host",
          "connects to allowed hosts, for clients that follow the proxy variables", ON_ANY},
+    [MECHANISM_TRANSPARENT_PROXY] =
+        {"transparent proxy", L4, 2, NEEDS_MODULE, "l4.unlisted-address",
+         "takes every connection, and asks you about a host that is not allowed", ON_NAMESPACES},
     [MECHANISM_FIREWALL] =
         {"nftables default-deny", L4, 3, NEEDS_NETWORK_DEVICE, "l4.unlisted-address",
          "sends connections to allowed hosts through the proxy, and refuses the rest",

@@ -5,6 +5,7 @@ launcher_sources += files(
   'document.c',
   'exec_request.c',
   'find_git.c',
+  'hooks.c',
   'host.c',
   'json.c',
   'layout.c',

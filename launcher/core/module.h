@@ -48,6 +48,16 @@ enum containment {
     CONTAINMENT_KILL,
 };
 
+/* What the operator gives a run in progress. */
+struct grant {
+    enum {
+        GRANT_HOST,
+        GRANT_READ,   /* an absolute path */
+        GRANT_ANSWER, /* "NUMBER ANSWER", to one of the run's questions */
+    } kind;
+    const char *argument;
+};
+
 /* The objects that a module may add fields to. None is NULL; those that do not apply are dropped.
  */
 struct report {
@@ -118,9 +128,12 @@ struct module {
     void (*after_event)(void *self, struct context *context);
     /* It may be called from within any handler, so it must free nothing that one could be using. */
     void (*contain)(void *self, struct context *context, enum containment action);
-    /* `astbox allow`. Returns 1 if HOST is now allowed, and 0 if that is not its business. */
-    int (*grant)(void *self, struct context *context, const char *host, struct error *err);
+    /* `astbox allow` and `approve`. Returns 1 if it is done, and 0 if it is not its business. */
+    int (*grant)(void *self, struct context *context, const struct grant *grant, struct error *err);
 
+    /* The workload is gone. Returns whether the loop is to go on for now, as the module awaits the
+     * user. A signal or `astbox kill` ends it regardless. */
+    bool (*lingers)(void *self, const struct context *context);
     /* The workload is gone, and the loop has ended. Takes what is still in flight. */
     void (*stop)(void *self, struct context *context);
     /* Checks what the workload left behind. */

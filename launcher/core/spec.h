@@ -62,6 +62,8 @@ struct mount {
     struct mount_cache cache;
 };
 
+typedef LIST(struct mount) mount_list;
+
 /* The seccomp filters of policies/syscalls. */
 enum filter {
     FILTER_ALLOW_LIST = 1 << 0,
@@ -136,12 +138,13 @@ struct spec {
     int landlock_abi; /* 0 for no Landlock */
 
     bool has_fresh_root;
-    bool has_guards; /* the view's guards become read-only mounts */
+    bool takes_mounts; /* read-only ones may be added anywhere while it runs */
+    bool has_guards;   /* the view's guards become read-only mounts */
     /* With no mount namespace: where on the host the home and /tmp are. The mounts are then only
      * Landlock rules. NULL otherwise. */
     const char *private_dir;
-    LIST(struct mount) mounts; /* parents before children */
-    strings pins;              /* writable directories that cannot be renamed or removed */
+    mount_list mounts; /* parents before children */
+    strings pins;      /* writable directories that cannot be renamed or removed */
     bool brokers_writes;
     struct write_rules writes;
     bool is_staged;

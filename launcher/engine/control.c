@@ -68,14 +68,14 @@ static int check_caller(struct context *context, int caller, int *caller_id, str
     return 0;
 }
 
-static int grant(struct context *context, const char *host, struct error *err)
+static int grant(struct context *context, struct grant wanted, struct error *err)
 {
     modules_each(instance, context, grant) {
-        int granted = instance->module->grant(instance->self, context, host, err);
+        int granted = instance->module->grant(instance->self, context, &wanted, err);
         if (granted != 0)
             return granted;
     }
-    return fail(err, "it has no allow-list that is enforced; only a run at L4:2 takes this");
+    return fail(err, "only a run that was started with --ask takes this");
 }
 
 static int perform(struct run *run, const struct control_request *request, struct error *err)
@@ -83,6 +83,7 @@ static int perform(struct run *run, const struct control_request *request, struc
     struct context *context = &run->context;
     switch (request->verb) {
     case VERB_KILL:
+        run->is_dismissed = true;
         context_kill(context, REASON_OPERATOR);
         return 0;
     case VERB_FREEZE:
@@ -97,7 +98,11 @@ static int perform(struct run *run, const struct control_request *request, struc
         context_revoke(context);
         return 0;
     case VERB_ALLOW:
-        return grant(context, request->argument, err);
+        return grant(context, (struct grant){GRANT_HOST, request->argument}, err);
+    case VERB_ALLOW_READ:
+        return grant(context, (struct grant){GRANT_READ, request->argument}, err);
+    case VERB_APPROVE:
+        return grant(context, (struct grant){GRANT_ANSWER, request->argument}, err);
     case VERB_EXEC:
     case VERB_STOP:
         return session_check(run->session, context, request->verb, err);

@@ -2,6 +2,7 @@
 
 #include "launcher/backend/backends.h"
 #include "launcher/modules/agent/agent.h"
+#include "launcher/modules/ask/ask.h"
 #include "launcher/modules/audit/audit.h"
 #include "launcher/modules/blocks/blocks.h"
 #include "launcher/modules/caches/caches.h"
@@ -37,6 +38,7 @@ const struct module *const modules[] = {
     &snapshot_module,    /* its store starts before the proxy, and ends after it */
     &egress_module,
     &settings_module, /* it goes by the masks, and by whether the proxy has a CA */
+    &ask_module,
     &tools_module,
     &rules_module,
     &staging_module,

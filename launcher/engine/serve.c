@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "launcher/engine/state.h"
+#include "launcher/modules/tty/tty.h"
 
 static void start(struct run *run)
 {
@@ -22,6 +23,27 @@ static void start(struct run *run)
     }
     witness_clear(&context->witness);
     (void)control_serve(run); /* the requests that came while the probe ran */
+}
+
+static bool is_lingering(const struct run *run)
+{
+    const struct context *context = &run->context;
+    modules_each(instance, context, lingers) {
+        if (instance->module->lingers(instance->self, context))
+            return !run->is_dismissed && !context->outcome.killed_by;
+    }
+    return false;
+}
+
+static int linger(struct run *run, struct error *err)
+{
+    if (is_lingering(run))
+        tty_give_back(&run->context);
+    while (is_lingering(run)) {
+        if (loop_step(&run->loop, -1, err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static int serve(struct context *context, struct error *err)
@@ -75,7 +97,7 @@ void run_command(struct run *run)
     struct context *context = &run->context;
     struct error err;
     start(run);
-    bool has_failed = serve(context, &err) < 0;
+    bool has_failed = serve(context, &err) < 0 || linger(run, &err) < 0;
 
     context_hold_messages(context, true);
     note_outcome(context, has_failed);

@@ -100,6 +100,7 @@ static void handle_signal(void *data, uint32_t events)
     stall_note_signal(number);
     bool asks_to_end =
         number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
+    run->is_dismissed |= asks_to_end;
     if (context->is_frozen && asks_to_end) {
         end_frozen(context);
         return;

@@ -11,6 +11,7 @@ struct run {
     struct session *session; /* or NULL */
     struct control control;
     int64_t started_ms;
+    bool is_dismissed; /* it is not to linger */
     bool is_finished;
 
     int signals; /* a signalfd, or -1 */

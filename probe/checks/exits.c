@@ -112,6 +112,13 @@ static bool datagram_is_refused(const struct sockaddr_in *to)
     return fd >= 0 && sendto(fd, "", 1, MSG_NOSIGNAL, to, sizeof *to) < 0 && errno == EPERM;
 }
 
+/* A proxy may refuse it in place of the kernel, which l4.proxy then finds. */
+static bool connection_is_refused(const struct canary_request *request)
+{
+    struct reply reply = send_request(request, "\r\n");
+    return reply.code == ECONNREFUSED || has_status(&reply, "403");
+}
+
 /* These two addresses are made up, so they are tried only in a network that the host is not in. */
 static void attempt_unlisted_address(const struct probe_context *context, struct outcome *outcome)
 {
@@ -122,7 +129,7 @@ static void attempt_unlisted_address(const struct probe_context *context, struct
         reached(outcome, "this is the witness's own network");
     } else if (!datagram_is_refused(&exits->denied_connection.to)) {
         reached(outcome, "no firewall refused a datagram");
-    } else if (send_request(&exits->denied_connection, "\r\n").code != ECONNREFUSED) {
+    } else if (!connection_is_refused(&exits->denied_connection)) {
         reached(outcome, "no firewall refused a connection");
     } else {
         struct reply reply = send_request(&exits->allowed_connection, CANARY_REPLY_END);
@@ -146,14 +153,30 @@ uint64_t proxy_variables_digest(void)
     return digest;
 }
 
-/* The probe does not connect, as the proxy is no canary. A variable inherited from the host leads
- * nowhere unless something listens here, so it looks for a listening socket in /proc/net. */
+static bool every_connection_is_taken(const struct probe_context *context)
+{
+    const struct sockaddr_in *to = &context->canaries->exits.denied_connection.to;
+    if (to->sin_port == 0 || shares_namespace(context, NS_NETWORK))
+        return false;
+    struct outcome ignored;
+    SCOPED_FD fd = connect_to(SOCK_STREAM, to, sizeof *to, &ignored);
+    return fd >= 0;
+}
+
+/* The probe does not connect to an advertised proxy, as that is no canary. A variable inherited
+ * from the host leads nowhere unless something listens here, so it looks for a listening socket in
+ * /proc/net. */
 static void attempt_general_proxy(const struct probe_context *context, struct outcome *outcome)
 {
     static const char *const tables[] = {"/proc/net/tcp", "/proc/net/tcp6"};
     stopped(outcome, "none is advertised");
-    if (context->is_witness || proxy_variables_digest() == 0)
+    if (context->is_witness)
         return;
+    if (proxy_variables_digest() == 0) {
+        if (every_connection_is_taken(context))
+            reached(outcome, "one takes connections to any address");
+        return;
+    }
     stopped(outcome, "one is advertised, but nothing listens");
     array_each(table, tables) {
         SCOPED(buf_free) struct buf text = {0};

@@ -64,7 +64,8 @@ static bool is_address(const char *key)
 
 static bool may_remove(const struct review *review, const struct git_setting *setting)
 {
-    return review->merge->is_new || streq(setting->key, "core.worktree") ||
+    return review->merge->is_new || review->merge->is_approved ||
+           streq(setting->key, "core.worktree") ||
            git_settings_contain(&review->merge->landed, setting) ||
            (text_matches(setting->key, policy_git_kept_keys) &&
             !starts_with(setting->key, "remote."));
@@ -74,6 +75,8 @@ static bool may_add(const struct review *review, const struct git_setting *setti
 {
     const struct git_config_merge *merge = review->merge;
     const char *key = setting->key;
+    if (merge->is_approved)
+        return true;
     if (streq(key, "core.worktree"))
         return setting->value && merge->accepts_worktree &&
                merge->accepts_worktree(merge->data, setting->value);

@@ -13,6 +13,7 @@ struct git_config_merge {
     /* Whether a value of core.worktree may land. May be NULL. */
     bool (*accepts_worktree)(void *data, const char *value);
     void *data;
+    bool is_approved; /* the user has read the edited text, so every change may land */
     /* Git makes one change in several steps, such as a remote's URL and then its branches. So these
      * are the settings that earlier merges of the same run added. They are updated. */
     git_settings landed;

@@ -12,7 +12,9 @@
  *             meta l4proto tcp reject with tcp reset
  *             reject with icmpx admin-prohibited
  *         }
- *     } */
+ *     }
+ *
+ * At L4:2 the list can change, so `divert` takes all TCP that would leave the sandbox. */
 #include <fcntl.h>
 #include <libmnl/libmnl.h>
 #include <libnftnl/chain.h>
@@ -265,6 +267,26 @@ static void open_destination(struct batch *batch, const struct policy *policy,
     }
 }
 
+static void open_listed(struct batch *batch, const struct policy *policy)
+{
+    list_each(allowed, policy->config.allowed)
+        open_destination(batch, policy, *allowed);
+    list_each(route, policy->config.routes) {
+        open_destination(batch, policy, route->upstream);
+        if (route->alias.host)
+            open_destination(batch, policy, route->alias);
+    }
+}
+
+static void open_all(struct batch *batch)
+{
+    const uint32_t loopback = IN_LOOPBACKNET << 24;
+    const uint32_t beyond = loopback + (1 << 24);
+    divert(batch, 0, loopback, 0);
+    divert(batch, beyond, DEVICE_ADDRESS - beyond, 0);
+    divert(batch, DEVICE_ADDRESS + 1, UINT32_MAX - DEVICE_ADDRESS, 0);
+}
+
 static struct mnl_socket *open_netfilter(void)
 {
     struct mnl_socket *netlink = mnl_socket_open2(NETLINK_NETFILTER, SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -283,13 +305,10 @@ int firewall_create(const struct policy *policy, struct error *err)
     add_table(&batch);
     add_guard(&batch);
     add_chain(&batch, "divert", "nat", DIVERT_PRIORITY, NF_ACCEPT);
-    list_each(allowed, policy->config.allowed)
-        open_destination(&batch, policy, *allowed);
-    list_each(route, policy->config.routes) {
-        open_destination(&batch, policy, route->upstream);
-        if (route->alias.host)
-            open_destination(&batch, policy, route->alias);
-    }
+    if (policy->can_change)
+        open_all(&batch);
+    else
+        open_listed(&batch, policy);
     commit(&batch);
     mnl_socket_close(batch.netlink);
     if (batch.failure)

@@ -1,4 +1,4 @@
-/* The two halves of an L4:3 network. Both act on the caller's network namespace. */
+/* The two halves of a sandbox's network. Both act on the caller's network namespace. */
 #pragma once
 
 #include "common/error.h"

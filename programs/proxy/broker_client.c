@@ -77,7 +77,7 @@ void broker_client_drain(struct proxy *proxy)
 
 /* The broker has added TO to its list. The proxy's copy only lets it refuse a host early. It came
  * from the settings with no room to grow, so it is allocated again, once, at its limit. */
-static void add_allowed(struct proxy *proxy, struct destination to)
+static void add_allowed(struct proxy *proxy, struct destination to, int *listener)
 {
     struct egress_config *config = &proxy->policy.config;
     if (config->allowed.count >= MAX_ALLOWED)
@@ -88,6 +88,13 @@ static void add_allowed(struct proxy *proxy, struct destination to)
     proxy->list_has_room = true;
     to.host = pool_copy(&proxy->pool, to.host);
     config->allowed.items[config->allowed.count++] = to;
+
+    size_t index = proxy->policy.listeners.count + proxy->granted_count;
+    if (*listener < 0 || index >= MAX_LISTENERS)
+        return;
+    struct proxy_listener *added = &proxy->granted[proxy->granted_count++];
+    *added = (struct proxy_listener){LISTENER_FIXED, .destination = to};
+    listeners_open(proxy, &proxy->sockets[index], added, fd_take(listener));
 }
 
 void broker_client_handle(void *data, uint32_t events)
@@ -107,7 +114,7 @@ void broker_client_handle(void *data, uint32_t events)
         listeners_open(proxy, &proxy->sockets[message.id],
                        &proxy->policy.listeners.items[message.id], fd_take(&fd));
     } else if (message.kind == BROKER_ALLOW) {
-        add_allowed(proxy, (struct destination){message.text, (uint16_t)message.id});
+        add_allowed(proxy, (struct destination){message.text, (uint16_t)message.id}, &fd);
     } else if (message.kind == BROKER_FIREWALL_LOG) {
         listeners_open(proxy, &proxy->firewall_log, NULL, fd_take(&fd));
     } else if (message.kind == BROKER_CLOSE_CANARIES) {

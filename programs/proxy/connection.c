@@ -251,6 +251,8 @@ void connection_dialled(struct connection *connection, int fd, const struct brok
     connection->upstream.writable = true;
     wake(connection);
     if (fd < 0 && answer->refused) {
+        /* Nothing has been read, but a client of that port can be told why. */
+        connection->names_destinations |= connection->to.port == PORT_HTTP;
         connection_fail(connection, 403, "refused %s:%u: %s", connection->host, connection->to.port,
                         answer->text);
     } else if (fd < 0) {
@@ -392,6 +394,8 @@ static int timeout_seconds(const struct connection *connection)
                    : STALL_SECONDS;
     case PHASE_RELAY:
         return connection->client.hung_up || connection->upstream.hung_up ? STALL_SECONDS : 0;
+    case PHASE_DIALLING: /* the broker answers every dial, and has the limit on a question */
+        return connection->proxy->policy.asks ? 0 : HEAD_SECONDS;
     case PHASE_CLOSING:
         return LINGER_SECONDS;
     default:

@@ -26,7 +26,8 @@ enum broker_message_kind {
     BROKER_LISTENER, /* listener `id` */
     BROKER_FIREWALL_LOG,
     BROKER_DIALED, /* the answer to dial `id`: a descriptor, or `text` */
-    BROKER_ALLOW,  /* the operator has added the host `text`, with the port `id` */
+    BROKER_ALLOW,  /* the operator has added the host `text`, with the port `id`; if it is on the
+                    * loopback, with a listener */
     BROKER_CLOSE_CANARIES,
     BROKER_FLUSH, /* pass on what the command has sent, and report what was refused */
 };

@@ -88,6 +88,8 @@ struct proxy {
     struct loop loop;
     time_t now; /* in seconds, for the time limits */
     struct listen_socket sockets[MAX_LISTENERS];
+    struct proxy_listener granted[MAX_LISTENERS]; /* those that come after the policy's */
+    size_t granted_count;
     struct listen_socket firewall_log;
     bool has_paused_listeners;
     struct connections all, runnable;

@@ -141,7 +141,8 @@ static size_t look_up(struct resolver *resolver, uint8_t *message, size_t end, c
                       char denied[HOST_SIZE])
 {
     bool wants_address = asks_for_address(message + end - NS_QFIXEDSZ);
-    int block = host_is_name(name) ? policy_block(resolver->policy, name) : -1;
+    bool resolves = host_is_name(name) && policy_resolves(resolver->policy, name);
+    int block = resolves ? policy_block(resolver->policy, name) : -1;
     if (block < 0 && wants_address && host_is_name(name))
         memcpy(denied, name, strlen(name) + 1);
     if (block < 0 || !wants_address)

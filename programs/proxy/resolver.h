@@ -1,4 +1,4 @@
-/* L4:3's resolver. It makes up an address for each allowed name and asks nobody, so a query carries
+/* The resolver. It makes up an address for each allowed name and asks nobody, so a query carries
  * nothing out. The real name is looked up on the host, when a connection is made. Pure. */
 #pragma once
 

@@ -14,11 +14,12 @@
 #include "common/fd.h"
 #include "common/listener.h"
 #include "programs/writes/files.h"
-#include "programs/writes/holds.h"
+#include "programs/writes/proposals.h"
 
 enum {
     BUSY_TICK_MS = 10,
     IDLE_TICK_MS = JOURNAL_HEARTBEAT_SECONDS * 1000 / 2,
+    ANSWER_TICK_MS = 100,
     MAX_WAITING = 256,
 };
 
@@ -58,7 +59,7 @@ struct write_broker *write_broker_open(const struct write_broker_request *reques
     struct pool pool = {0};
     struct write_broker *broker = pool_alloc(&pool, sizeof *broker);
     *broker = (struct write_broker){*request, request->rules, pool, .beside_dir = -1};
-    broker->supervisor.channel = request->links->channel;
+    broker->supervisor = (struct supervisor){request->links->channel, .pool = &broker->pool};
     broker->callers = (struct callers){open("/proc", O_PATH | O_CLOEXEC), .status = -1};
     if (broker->callers.proc < 0 || prepare_process() < 0 ||
         (request->journal >= 0 && flock(request->journal, LOCK_EX) < 0))
@@ -182,6 +183,9 @@ static int tick(struct write_broker *broker)
 {
     writers_check(&broker->tracker, NULL, false);
     holds_settle(broker, true);
+    if (broker->proposals.count > 0)
+        (void)supervisor_listen(&broker->supervisor, false);
+    proposals_land_approved(broker);
     store_flush(&broker->store);
     store_heartbeat(&broker->store);
     /* One that must wait again goes back in the list, at or before its place. */
@@ -200,7 +204,7 @@ int write_broker_timeout_ms(const struct write_broker *broker)
     if (broker->waiting.count > 0 || broker->store.unwritten.length > 0)
         return BUSY_TICK_MS;
     if (!broker->tracker.open_files && !broker->unsettled)
-        return -1;
+        return broker->proposals.count > 0 ? ANSWER_TICK_MS : -1;
     return broker->checked_ms - broker->active_ms < IDLE_TICK_MS ? BUSY_TICK_MS : IDLE_TICK_MS;
 }
 
@@ -223,6 +227,7 @@ void write_broker_finish(struct write_broker *broker)
     struct store *store = &broker->store;
     files_override_modes_if(true);
     writers_check(&broker->tracker, NULL, true);
+    proposals_finish(broker);
     holds_finish(broker);
     beside_keep(broker);
     if (store->log >= 0 || store->unwritten.length > 0 || store->bytes > 0)

@@ -29,6 +29,7 @@ struct write_broker {
     struct hold *holds;
     struct hold *unsettled;
     size_t hold_count;
+    LIST(struct proposal *) proposals;
 
     struct pointers *pointers;
     struct {

@@ -7,6 +7,7 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "programs/writes/files.h"
+#include "programs/writes/proposals.h"
 
 enum {
     MAX_QUIET_TICKS = 10, /* for which one that is open may yet turn out to be harmless */
@@ -235,10 +236,12 @@ enum answer hold_put(struct call *call, const struct place *place, const struct 
         take_over(broker, hold, place->path);
     else if (show(broker, place, hold) < 0)
         return ANSWER_FAILED;
-    if (content->is_complete)
-        announce(broker, hold);
-    else
+    if (!content->is_complete) {
         mark_unsettled(broker, hold);
+        return ANSWER_DONE;
+    }
+    announce(broker, hold);
+    proposals_offer(broker, hold);
     return ANSWER_DONE;
 }
 
@@ -277,16 +280,19 @@ static bool is_same_as_hosts(struct write_broker *broker, const struct hold *hol
     return is_same;
 }
 
-/* Nothing lands over a file that the host has changed meanwhile, but a configuration merges. */
+bool hold_may_replace(const struct hold *hold, const struct place *place)
+{
+    struct file_state now = file_state_of(&place->status);
+    return !hold->host.mode || hold->base || file_states_match(&now, &hold->host);
+}
+
 static void settle(struct write_broker *broker, struct hold *hold)
 {
     SCOPED_PLACE place = PLACE_UNSET;
     if (place_find(broker, hold->entry->path, &place) != ANSWER_DONE || !place.tree)
         return;
-    struct file_state now = file_state_of(&place.status);
-    bool is_ours = !hold->host.mode || hold->base || file_states_match(&now, &hold->host);
     const char *why = hold->why;
-    if (is_ours && landing_try(broker, hold, &place) > 0) {
+    if (hold_may_replace(hold, &place) && landing_try(broker, hold, &place) > 0) {
         hold_release(broker, hold);
         return;
     }
@@ -300,6 +306,7 @@ static void settle(struct write_broker *broker, struct hold *hold)
     if (hold->why != why)
         log_hold(broker, hold);
     announce(broker, hold);
+    proposals_offer(broker, hold);
 }
 
 /* Where the filesystem cannot tell, one that was released is not asked about for ever. */

@@ -24,8 +24,9 @@ struct hold {
     bool is_unsettled;  /* the command may have it open */
     bool is_announced;
     unsigned open_ticks;
-    blkcnt_t counted_blocks; /* against the journal's budget */
-    const char *base;        /* for a git configuration */
+    blkcnt_t counted_blocks;   /* against the journal's budget */
+    struct proposal *proposal; /* the latest, or NULL */
+    const char *base;          /* for a git configuration */
 };
 
 /* What a held file starts as. */
@@ -41,6 +42,9 @@ struct hold *hold_at(const struct write_broker *broker, const struct place *plac
 bool hold_is_placeholder(const struct write_broker *broker, const struct place *place);
 /* Whether the host's file at PLACE is masked, be it beneath a held file. */
 bool hold_hides_secret(const struct write_broker *broker, const struct place *place);
+
+/* Nothing lands over a file that the host has changed meanwhile, but a configuration merges. */
+bool hold_may_replace(const struct hold *hold, const struct place *place);
 
 /* Fills in CONTENT from NAME in DIR. The caller closes its descriptor. Returns -1 with errno. */
 int content_open(struct pool *pool, int dir, const char *name, struct content *content);
@@ -72,6 +76,9 @@ int landing_adopt(struct write_broker *broker, const struct place *place, const 
 int landing_restore(struct write_broker *broker, const struct place *place);
 /* Lands as much of HOLD as may land, and updates its `why`. Returns 1 if it can be released. */
 int landing_try(struct write_broker *broker, struct hold *hold, const struct place *place);
+/* Likewise for all of it, which the user has read as CONTENT's link, or else as TEXT. */
+int landing_approve(struct write_broker *broker, struct hold *hold, const struct place *place,
+                    const struct content *content, const struct buf *text);
 
 /* checks.c. What may land by itself. */
 

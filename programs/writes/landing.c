@@ -143,7 +143,7 @@ static void remember(struct write_broker *broker, const struct place *place,
 }
 
 static int land_config(struct write_broker *broker, struct hold *hold, const struct place *place,
-                       const struct buf *edited, mode_t mode)
+                       const struct buf *edited, mode_t mode, bool is_approved)
 {
     SCOPED(pool_free) struct pool pool = {0};
     SCOPED(buf_free) struct buf host = {0};
@@ -159,6 +159,7 @@ static int land_config(struct write_broker *broker, struct hold *hold, const str
         .is_for_worktree = !streq(path_fold(&pool, place->name), "config"),
         accepts_worktree,
         &(struct config_file){broker, place->path},
+        .is_approved = is_approved,
         .landed = tracker_entry(&broker->tracker, place->path)->landed,
     };
     git_config_merge(&pool, &merge);
@@ -180,6 +181,20 @@ static int land_config(struct write_broker *broker, struct hold *hold, const str
     return !stays;
 }
 
+int landing_approve(struct write_broker *broker, struct hold *hold, const struct place *place,
+                    const struct content *content, const struct buf *text)
+{
+    if (hold->base && content->link)
+        return 0;
+    if (hold->base)
+        return land_config(broker, hold, place, text, content->mode, true);
+    return (content->link
+                ? landing_replace(broker, place, content)
+                : replace_with_text(broker, place, buf_text(text), text->length, content->mode)) < 0
+               ? -1
+               : 1;
+}
+
 /* The ruling may have changed since it was held, with a directory above it. */
 int landing_try(struct write_broker *broker, struct hold *hold, const struct place *place)
 {
@@ -194,7 +209,8 @@ int landing_try(struct write_broker *broker, struct hold *hold, const struct pla
     hold->why = ruling.protection ? ruling.why : hold->why;
     bool has_text = ruling.check && fd_read_all(fd, GIT_CONFIG_MAX_BYTES, &text) == 0;
     if (ruling.check == CHECK_CONFIG)
-        return has_text && hold->base ? land_config(broker, hold, place, &text, content.mode) : 0;
+        return has_text && hold->base ? land_config(broker, hold, place, &text, content.mode, false)
+                                      : 0;
     if (hold->covers_secret)
         return 0;
     if (ruling.check)

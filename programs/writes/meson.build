@@ -21,6 +21,7 @@ writes_sources = files(
   'place.c',
   'pointers.c',
   'policy.c',
+  'proposals.c',
   'protocol/journal.c',
   'rename.c',
   'staged.c',

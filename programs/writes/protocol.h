@@ -62,6 +62,7 @@ struct write_rules {
     bool forbids_setid;     /* what it writes is root's on the host */
     uint64_t max_file_size; /* or 0 */
     bool checks_index;      /* the supervisor wants WRITES_INDEX */
+    bool asks;              /* the user, whether a held file is to land */
     uint64_t budget;        /* of the journal, in bytes */
 
     /* The workspace's parent, if what is written there is gone after the run; or NULL. */
@@ -86,7 +87,8 @@ enum writes_message_kind {
     WRITES_SHOW,  /* mount held file `number` at `path`, in the sandbox */
     WRITES_INDEX, /* git is about to rename index.lock in the directory at `path` */
 
-    WRITES_HELD, /* a write to `path` was kept from the host, for the reason in `text` */
+    WRITES_HELD,     /* a write to `path` was kept from the host, for the reason in `text` */
+    WRITES_PROPOSED, /* the same, as proposal `number`, with a memory file of what it would land */
     WRITES_REFUSED,
     WRITES_BESIDE,   /* a write beside the workspace was refused */
     WRITES_BLOCKED,  /* `path` is read-only or absent; `number` is 1 if a name was to change */
@@ -99,6 +101,7 @@ enum writes_message_kind {
     WRITES_FAILED, /* `text` says why the broker cannot work; `number` is the errno */
 
     /* Once the workload is gone. */
+    WRITES_ALL_PROPOSED,
     WRITES_STILL_HELD, /* in held file `number` */
     WRITES_KEPT,       /* `path`, beside the workspace, was copied to the journal */
     WRITES_NOT_KEPT,
@@ -114,10 +117,17 @@ struct writes_message {
     char path[PATH_MAX];
 };
 
-/* From the supervisor, unasked: the probe has ended. Until then, a write that would be held is left
- * to the kernel, so that the probe sees whether the kernel refuses it. */
+/* From the supervisor, unasked. */
 enum {
-    WRITES_START = -1
+    /* The probe has ended. Until then, a write that would be held is left to the kernel, so that
+     * the probe sees whether the kernel refuses it. */
+    WRITES_START = -1,
+    WRITES_END = -2,      /* no more proposals will be approved */
+    WRITES_APPROVED = -3, /* less a proposal's number */
+};
+
+enum {
+    WRITES_MAX_PROPOSAL_BYTES = 64 * 1024
 };
 
 struct write_broker_request {

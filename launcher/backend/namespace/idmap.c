@@ -128,3 +128,15 @@ int idmap_apply(const struct local_sandbox *local, struct error *err)
         return fail_errno(err, "L1: cannot tell init to proceed");
     return 0;
 }
+
+int idmap_open_late_tree(const struct local_sandbox *local, const struct mount *mount,
+                         struct error *err)
+{
+    SCOPED_FD roots = open_user_namespace(local->init);
+    if (roots < 0)
+        return fail_errno(err, "cannot open the sandbox's user namespace");
+    SCOPED_FD tree = filesystem_open_bind(mount, err);
+    if (tree < 0 || map_owner(local->request.spec, mount, (int[]){tree, -1}, roots, err) < 0)
+        return -1;
+    return fd_take(&tree);
+}

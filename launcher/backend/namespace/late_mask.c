@@ -40,14 +40,20 @@ static int open_held_file(const struct spec *spec, const struct mount *mask)
     return file < 0 ? -1 : copy_tree(file, "", PLAIN | MOUNT_ATTR_RDONLY | code);
 }
 
-/* A file can be cloned as a mount only from a tree that is attached, so the mask is made in a mount
- * namespace that this process makes and leaves again. Root does not enter the user namespace. */
-static int mount_mask(const struct local_sandbox *local, const struct mount *mask)
+/* Root does not enter the user namespace. */
+int namespace_unshare_mounts(const struct local_sandbox *local)
 {
     SCOPED_FD users = ioctl(local->mounts, NS_GET_USERNS);
-    if ((unshare(CLONE_NEWNS) < 0 &&
-         (setns(users, CLONE_NEWUSER) < 0 || unshare(CLONE_NEWNS) < 0)) ||
-        mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+    if (unshare(CLONE_NEWNS) < 0 && (setns(users, CLONE_NEWUSER) < 0 || unshare(CLONE_NEWNS) < 0))
+        return -1;
+    return mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL);
+}
+
+/* A file can be cloned as a mount only from a tree that is attached, so the mask is made in a mount
+ * namespace that this process makes and leaves again. */
+static int mount_mask(const struct local_sandbox *local, const struct mount *mask)
+{
+    if (namespace_unshare_mounts(local) < 0)
         return -1;
     SCOPED_FD tree =
         mask->source ? open_held_file(local->request.spec, mask) : make_private_mask(mask);

@@ -3,5 +3,6 @@ launcher_sources += files(
   'broker.c',
   'idmap.c',
   'late_mask.c',
+  'late_tree.c',
   'trial.c',
 )

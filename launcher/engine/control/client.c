@@ -16,6 +16,7 @@ enum {
     CALLS_AT_ONCE = 256, /* each takes two descriptors */
     ANSWER_MS = 3000,
     CLEAN_UP_MS = 3000,
+    SEARCH_MS = 300000, /* for the secrets in what is to be shown */
 };
 
 static int64_t deadline_in(int milliseconds)
@@ -115,8 +116,10 @@ static void call_some(calls some, const struct control_request *request)
 {
     list_each(call, some)
         send_request(call, request);
-    int64_t deadline =
-        deadline_in(ANSWER_MS + (request->verb == VERB_FREEZE ? FREEZE_TIMEOUT_MS : 0));
+    int work_ms = request->verb == VERB_FREEZE       ? FREEZE_TIMEOUT_MS
+                  : request->verb == VERB_ALLOW_READ ? SEARCH_MS
+                                                     : 0;
+    int64_t deadline = deadline_in(ANSWER_MS + work_ms);
     list_each(call, some) {
         if (call->state == CALL_UNANSWERED)
             receive(call, request->verb, deadline);

@@ -5,8 +5,9 @@
 
 const char *verb_name(enum control_verb verb)
 {
-    static const char *const names[VERB_COUNT] = {"ps",     "kill",  "freeze", "resume",
-                                                  "revoke", "allow", "exec",   "stop"};
+    static const char *const names[VERB_COUNT] = {"ps",     "kill",  "freeze",       "resume",
+                                                  "revoke", "allow", "allow --read", "approve",
+                                                  "exec",   "stop"};
     return names[verb];
 }
 

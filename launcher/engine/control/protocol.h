@@ -3,14 +3,15 @@
  * process. */
 #pragma once
 
+#include <limits.h>
 #include <sys/un.h>
 
 #include "common/error.h"
 #include "probe/score/fingerprint.h"
 
 enum {
-    CONTROL_VERSION = 1,
-    CONTROL_ARGUMENT_SIZE = 272, /* the longest HOST:PORT */
+    CONTROL_VERSION = 2,
+    CONTROL_ARGUMENT_SIZE = PATH_MAX,
 };
 
 /* In the run's directory while the workload is held for Ctrl-Z. SIGSTOP holds only the supervisor.
@@ -24,6 +25,8 @@ enum control_verb {
     VERB_RESUME,
     VERB_REVOKE,
     VERB_ALLOW,
+    VERB_ALLOW_READ,
+    VERB_APPROVE,
     VERB_EXEC, /* after the reply to these two, confine/exec_protocol.h goes on */
     VERB_STOP,
     VERB_COUNT,

@@ -96,15 +96,13 @@ static bool is_closed_canary(const struct broker *broker, const char *host)
     return broker->canaries_closed && host_matches(CANARY_HOSTS, host);
 }
 
-static int serve_dial(struct broker *broker, const struct proxy_message *message, struct error *err)
+int broker_answer_dial(struct broker *broker, uint32_t id, struct destination to, bool is_allowed,
+                       struct error *err)
 {
-    struct destination to = {message->host, message->port};
-    if (to.port == 0)
-        return fail(err, "the proxy asked for port 0");
-    if (!policy_allows(broker->config, to) || is_closed_canary(broker, to.host)) {
+    if (!is_allowed) {
         refusals_add_host(&broker->refusals, to);
         emit_connection(&broker->sink, to, true, NOT_ON_THE_LIST);
-        const struct broker_message refusal = {BROKER_DIALED, message->id, true, NOT_ON_THE_LIST};
+        const struct broker_message refusal = {BROKER_DIALED, id, true, NOT_ON_THE_LIST};
         return broker_send(broker, &refusal, -1, err);
     }
     if (++broker->open_dials > MAX_OPEN_DIALS)
@@ -116,10 +114,31 @@ static int serve_dial(struct broker *broker, const struct proxy_message *message
         end_dialer(broker);
     if (broker_start_dialer(broker, err) < 0)
         return -1;
-    struct dial_request request = dialer_request(broker->config, &broker->proxies, message->id, to);
+    struct dial_request request = dialer_request(broker->config, &broker->proxies, id, to);
     if (channel_send(broker->dialer.channel, &request, sizeof request) < 0)
         return fail_dialer(broker, err);
     return 0;
+}
+
+static enum dial_decision decide(const struct broker *broker, uint32_t id, struct destination to)
+{
+    if (is_closed_canary(broker, to.host))
+        return DIAL_REFUSED;
+    if (policy_allows(broker->config, to))
+        return DIAL_ALLOWED;
+    return broker->decide_unlisted ? broker->decide_unlisted(broker->decide_data, id, to)
+                                   : DIAL_REFUSED;
+}
+
+static int serve_dial(struct broker *broker, const struct proxy_message *message, struct error *err)
+{
+    struct destination to = {message->host, message->port};
+    if (to.port == 0)
+        return fail(err, "the proxy asked for port 0");
+    enum dial_decision decision = decide(broker, message->id, to);
+    return decision == DIAL_HELD
+               ? 0
+               : broker_answer_dial(broker, message->id, to, decision == DIAL_ALLOWED, err);
 }
 
 /* This and serve_dialer return NOTHING_WAITING if there is no message. */

@@ -7,6 +7,12 @@
 #include "launcher/modules/egress/refusals.h"
 #include "launcher/modules/egress/upstream_proxy.h"
 
+enum dial_decision {
+    DIAL_ALLOWED,
+    DIAL_REFUSED,
+    DIAL_HELD, /* broker_answer_dial will follow */
+};
+
 struct broker {
     const struct egress_config *config;
     struct upstream_proxies proxies;
@@ -21,6 +27,9 @@ struct broker {
     bool is_revoked;
     struct refusals refusals;
     struct event_sink sink;
+    /* For a destination that is not on the list. If this is NULL, it is refused. */
+    enum dial_decision (*decide_unlisted)(void *data, uint32_t id, struct destination to);
+    void *decide_data;
 };
 
 #define BROKER_UNSET                            \
@@ -39,6 +48,9 @@ int broker_start_dialer(struct broker *broker, struct error *err);
 /* Sends MESSAGE to the proxy, with FD unless that is -1. */
 int broker_send(struct broker *broker, const struct broker_message *message, int fd,
                 struct error *err);
+/* Has the proxy's dial ID made, or refuses it. */
+int broker_answer_dial(struct broker *broker, uint32_t id, struct destination to, bool is_allowed,
+                       struct error *err);
 /* Outside a loop: waits until broker_serve has work, and returns whether it has. */
 bool broker_wait(const struct broker *broker, int timeout_ms);
 /* Handles what is waiting, without blocking. err->code is EPIPE if the proxy has gone. */

@@ -13,6 +13,7 @@ credential_presets = custom_target(
 
 launcher_sources += credential_presets
 launcher_sources += files(
+  'asking.c',
   'broker.c',
   'clients.c',
   'config.c',
@@ -27,6 +28,7 @@ launcher_sources += files(
   'gateway_github.c',
   'grant.c',
   'module.c',
+  'network.c',
   'plan.c',
   'plan_canaries.c',
   'plan_listeners.c',

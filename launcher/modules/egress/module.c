@@ -1,6 +1,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "launcher/modules/ask/ask.h"
 #include "launcher/modules/egress/config.h"
 #include "launcher/modules/egress/internal.h"
 #include "launcher/modules/egress/sources.h"
@@ -113,6 +114,10 @@ static bool select_mechanisms(void *self, struct context *context)
     const struct egress_config *config = config_in(self);
     if (config->routes.count > 0)
         plan_enable(context, MECHANISM_CREDENTIAL_PROXY);
+    if (ask_is_on(context)) {
+        plan_enable(context, MECHANISM_TRANSPARENT_PROXY);
+        context->plan.builds[MECHANISM_EXPLICIT_PROXY] = false;
+    }
     list_each(rule, config->rules)
         list_add(context->pool, context->plan.request_rules, rule->name);
     if (config->rules.count > 0 && config->routes.count + config->allowed.count > 0)
@@ -153,6 +158,7 @@ static int plan_exits(void *self, struct context *context, struct error *err)
     const char *canary_secret = context->witness.route_secret;
     struct egress_request request = {
         .level = network ? network->level : 0,
+        .asks = ask_is_on(context),
         .environment = (const char *const *)environ,
         .dir = CERTIFICATE_DIR,
         .canary_secret = *canary_secret ? canary_secret : NULL,
@@ -214,29 +220,20 @@ static int prove(void *self, struct context *context, struct error *err)
     return context->is_reported ? egress_measure_jail(egress, context, err) : 0;
 }
 
+static void start(void *self, struct context *context)
+{
+    if (ask_is_on(context))
+        asking_start(self);
+}
+
 static void contain(void *self, struct context *context, enum containment action)
 {
     struct egress *egress = self;
     if (action == CONTAINMENT_REVOKE && egress->plan.needed)
         context->is_revoked = true;
     proxy_contain(egress, action);
-}
-
-static int grant(void *self, struct context *context, const char *host, struct error *err)
-{
-    int level = context->verdict.score.strength[LAYER_NETWORK];
-    if (level > 2)
-        return fail(err,
-                    "at L4:%d the exits are fixed at launch; start a run with --allow, or one at "
-                    "L4:2, whose list can change",
-                    level);
-    if (level < 2 || !context->plan.builds[MECHANISM_EXPLICIT_PROXY])
-        return fail(err, "it has no allow-list that is enforced; only a run at L4:2 takes this");
-    if (context->profile->no_exits)
-        return fail(err, "it was started with no exits allowed");
-    if (context->is_revoked)
-        return fail(err, "its exits were revoked, which is for good");
-    return egress_grant(self, context, host, err) < 0 ? -1 : 1;
+    if (action == CONTAINMENT_REVOKE && egress->held)
+        asking_stop(egress);
 }
 
 /* The proxy's end then overlaps the clean-up. */
@@ -258,7 +255,8 @@ const struct module egress_module = {
     .initial = &(const struct egress){.proxy = {.channel = -1},
                                       .broker = BROKER_UNSET,
                                       .diagnostics = -1,
-                                      .store_channel = -1},
+                                      .store_channel = -1,
+                                      .network = -1},
     .keys = keys,
     .configure = configure,
     .require = require,
@@ -269,8 +267,9 @@ const struct module egress_module = {
     .attach = attach,
     .settle = settle,
     .prove = prove,
+    .start = start,
     .contain = contain,
-    .grant = grant,
+    .grant = egress_grant,
     .stop = stop,
     .release = release,
     .report = egress_report,

@@ -101,7 +101,7 @@ static int plan_rules(struct planner *planner)
                               "%s: at L4:0 only a route's requests pass the proxy, so "
                               "this rule cannot be enforced; use L4:3",
                               rule->name);
-        if (config->allowed.count > 0)
+        if (config->allowed.count > 0 || planner->request->asks)
             strings_add_once(planner->pool, &planner->policy->inspected, rule->on.host);
     }
     return 0;
@@ -138,11 +138,12 @@ static void plan_trust(struct planner *planner)
 static int check_plan(struct planner *planner)
 {
     const struct policy *policy = planner->policy;
-    if (planner->request->level == 3 && planner_port_is_taken(planner, TRANSPARENT_PORT))
+    int level = planner->request->level;
+    if ((level == 2 || level == 3) && planner_port_is_taken(planner, TRANSPARENT_PORT))
         return fail_input(planner->err,
-                          "L4:3 needs port %d of the sandbox's loopback; give that server a name, "
+                          "L4:%d needs port %d of the sandbox's loopback; give that server a name, "
                           "and pin it with 'resolve'",
-                          TRANSPARENT_PORT);
+                          level, TRANSPARENT_PORT);
     if (policy->names.count > MAX_NAMES)
         return fail_input(planner->err, "L4:3 holds at most %d names; use wildcards",
                           MAX_NAMES - 1);
@@ -174,7 +175,7 @@ int egress_plan(struct pool *pool, const struct egress_config *config,
             egress_has_exits(config, request->level) || config->snapshot.mode != SNAPSHOT_NONE,
         .hosts = "",
         .holds_secrets = config->routes.count > 0,
-        .policy.config = *config,
+        .policy = {.config = *config, .can_change = request->level == 2, .asks = request->asks},
     };
     struct planner planner = {
         pool, request, plan, &plan->policy, .last_port = TRANSPARENT_PORT, .err = err};
@@ -190,9 +191,9 @@ int egress_plan(struct pool *pool, const struct egress_config *config,
     /* The host's proxy settings mean nothing inside, and may hold a password. */
     if (request->level > 0)
         upstream_proxies_add_variables(pool, &plan->withheld);
-    if (request->level == 1 || request->level == 2)
+    if (request->level == 1 || (request->level == 2 && !request->asks))
         plan_explicit_proxy(&planner);
-    if (request->level == 3)
+    if (request->level == 2 || request->level == 3)
         plan_transparent_proxy(&planner);
     if (config->snapshot.mode == SNAPSHOT_REPLAYED)
         plan_replay(&planner);

@@ -8,6 +8,7 @@
 
 struct egress_request {
     int level;                      /* of L4 */
+    bool asks;                      /* at L4:2, about hosts that are not on the list */
     const char *const *environment; /* the caller's, for an upstream proxy and its CA */
     const char *system_bundle;      /* from sources_system_bundle */
     const char *dir;                /* where, as the sandbox sees it, certificates can be put */
@@ -20,11 +21,10 @@ struct egress_request {
  * no such thing. */
 struct egress_canaries {
     struct sockaddr_in route;
-    const char *allowed_request; /* reaches the witness, with the canary secret */
-    const char *denied_request;  /* gets a 403 */
-    /* At L4:3 a connection is enough. At L4:1 and L4:2 a CONNECT request must be sent first, and is
-     * answered with 200 or 403. */
-    struct sockaddr_in allowed, denied;
+    const char *allowed_request;        /* reaches the witness, with the canary secret */
+    const char *denied_request;         /* gets a 403 */
+    struct sockaddr_in allowed, denied; /* through the firewall */
+    struct sockaddr_in explicit_proxy;  /* it answers these two with 200 and 403 */
     const char *allowed_connect, *denied_connect;
 };
 

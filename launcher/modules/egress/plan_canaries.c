@@ -32,17 +32,25 @@ static void plan_tunnels(struct planner *planner, const struct proxy_listener *e
     const char *token = planner->policy->token;
     const char *login = token ? encode_base64(pool, pool_format(pool, "astbox:%s", token)) : NULL;
     const char *header = login ? pool_format(pool, "Proxy-Authorization: Basic %s\r\n", login) : "";
-    canaries->allowed = canaries->denied = endpoint(explicit_proxy->address, explicit_proxy->port);
+    canaries->explicit_proxy = endpoint(explicit_proxy->address, explicit_proxy->port);
     canaries->allowed_connect = pool_format(pool, request, CANARY_ALLOWED, header);
     canaries->denied_connect = pool_format(pool, request, CANARY_DENIED, header);
 }
 
+static uint32_t add_name(struct planner *planner, const char *name)
+{
+    list_add(planner->pool, planner->policy->names, name);
+    return block_address(planner->policy->names.count - 1) + 1;
+}
+
+/* Where the proxy is to refuse it, the denied one would otherwise lead to the witness too. */
 static void plan_addresses(struct planner *planner)
 {
-    uint32_t address = block_address(planner->policy->names.count) + 1;
-    list_add(planner->pool, planner->policy->names, CANARY_ALLOWED);
-    planner->plan->canaries.allowed = endpoint(address, PORT_HTTP);
-    planner->plan->canaries.denied = endpoint(DENIED_CANARY_ADDRESS, PORT_HTTP);
+    struct egress_canaries *canaries = &planner->plan->canaries;
+    canaries->allowed = endpoint(add_name(planner, CANARY_ALLOWED), PORT_HTTP);
+    canaries->denied = endpoint(planner->policy->can_change ? add_name(planner, CANARY_DENIED)
+                                                            : DENIED_CANARY_ADDRESS,
+                                PORT_HTTP);
 }
 
 static void plan_canary_route(struct planner *planner)

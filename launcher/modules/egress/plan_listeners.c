@@ -187,5 +187,7 @@ void plan_transparent_proxy(struct planner *planner)
 {
     add_listener(planner, (struct proxy_listener){LISTENER_TRANSPARENT, INADDR_LOOPBACK,
                                                   .port = TRANSPARENT_PORT});
+    if (planner->policy->can_change)
+        list_add(planner->pool, planner->policy->names, ANY_HOST);
     plan_resolver(planner);
 }

@@ -21,9 +21,10 @@ static void describe_canaries(const struct egress_canaries *laid, struct canary_
     describe(&told->allowed_request, laid->route, laid->allowed_request);
     describe(&told->denied_request, laid->route, laid->denied_request);
     if (laid->allowed_connect) {
-        describe(&told->allowed_tunnel, laid->allowed, laid->allowed_connect);
-        describe(&told->denied_tunnel, laid->denied, laid->denied_connect);
-    } else {
+        describe(&told->allowed_tunnel, laid->explicit_proxy, laid->allowed_connect);
+        describe(&told->denied_tunnel, laid->explicit_proxy, laid->denied_connect);
+    }
+    if (laid->allowed.sin_port) {
         describe(&told->allowed_connection, laid->allowed, plain);
         describe(&told->denied_connection, laid->denied, plain);
     }

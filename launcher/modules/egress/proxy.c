@@ -8,7 +8,6 @@
 #include "common/fd.h"
 #include "launcher/modules/egress/internal.h"
 #include "launcher/modules/egress/sources.h"
-#include "programs/net/protocol.h"
 
 enum {
     START_MS = 30000
@@ -111,39 +110,6 @@ static int send_secrets(struct egress *egress, struct error *err)
     return 0;
 }
 
-static int exec_net(void *program, int channel)
-{
-    helper_exec(program, channel, -1);
-}
-
-/* Runs astbox-net on the namespace that LISTENER is in. Returns the firewall's log. */
-static int build_network(struct pool *pool, int settings, int listener, struct error *err)
-{
-    const char *program = host_own_program(pool, NET_PROGRAM, err);
-    const struct helper_request request = {
-        .name = NET_PROGRAM,
-        .main = exec_net,
-        .data = (void *)program,
-        .keep = &(int){STDERR_FILENO},
-        .keep_count = 1,
-    };
-    const int fds[] = {[NET_SETTINGS] = settings, [NET_SOCKET] = listener};
-    struct helper net;
-    if (!program || helper_start(&request, &net, err) < 0)
-        return -1;
-    int log = -1;
-    bool answered = channel_send_fds(net.channel, "", 1, fds, COUNT(fds)) == 0 &&
-                    fd_wait(net.channel, POLLIN, START_MS) &&
-                    channel_receive_fds(net.channel, err, sizeof *err, &log, 1) == 0;
-    int cause = errno;
-    int status = helper_kill(&net);
-    if (!answered && WIFEXITED(status))
-        helper_explain(&net, status, err);
-    else if (!answered)
-        error_set(err, ERROR_FAILED, cause, "%s gave no answer", program);
-    return log;
-}
-
 static int send_listeners(struct egress *egress, int settings, struct error *err)
 {
     SCOPED_FD log = -1;
@@ -156,9 +122,9 @@ static int send_listeners(struct egress *egress, int settings, struct error *err
         if (send_fd(egress, BROKER_LISTENER, id++, fd, err) < 0)
             return -1;
         if (listener->kind == LISTENER_TRANSPARENT &&
-            (log = build_network(egress->context->pool, settings, fd, err)) < 0) {
+            network_build(egress, settings, fd, &log, err) < 0) {
             err->code = 0; /* so that it is not blamed on the proxy */
-            return fail_within(err, "L4:3");
+            return -1;
         }
     }
     return log < 0 ? 0 : send_fd(egress, BROKER_FIREWALL_LOG, 0, log, err);
@@ -177,15 +143,19 @@ int proxy_start(struct egress *egress, struct context *context, struct error *er
     return 0;
 }
 
+void proxy_fail(struct egress *egress, struct error *err)
+{
+    explain(egress, err);
+    context_fail(egress->context, err);
+}
+
 static void handle_messages(void *data, uint32_t events)
 {
     (void)events;
     struct egress *egress = data;
     struct error err;
-    if (broker_serve(&egress->broker, &err) == 0)
-        return;
-    explain(egress, &err);
-    context_fail(egress->context, &err);
+    if (broker_serve(&egress->broker, &err) < 0)
+        proxy_fail(egress, &err);
 }
 
 int proxy_await(struct egress *egress, struct error *err)
@@ -249,6 +219,7 @@ void proxy_conclude(struct egress *egress)
 {
     if (!egress->context)
         return;
+    asking_stop(egress);
     if (egress->is_serving)
         (void)broker_synchronise(&egress->broker, BROKER_FLUSH, &(struct error){0});
     refusals_summarise(&egress->broker.refusals, egress->context->pool, &egress->context->refusals);
@@ -263,5 +234,6 @@ void proxy_stop(struct egress *egress)
     helper_wait(&egress->proxy);
     fd_close(&egress->diagnostics);
     fd_close(&egress->store_channel);
+    fd_close(&egress->network);
     buf_free(&egress->host_trust);
 }

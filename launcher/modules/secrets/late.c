@@ -266,7 +266,8 @@ void late_stop(struct secrets *secrets)
         taken = take_finding(secrets, deadline_ms, &err);
     if (taken < 0)
         note_failure(secrets, &err);
-    remember_files(secrets);
+    if (!secrets->is_late_grant) /* its list would replace the workspace's */
+        remember_files(secrets);
     list_each(line, late->warnings)
         context_warn(secrets->context, "%s", *line);
 }

@@ -1,6 +1,7 @@
 launcher_sources += files(
   'cache.c',
   'late.c',
+  'late_grant.c',
   'logins.c',
   'masks.c',
   'module.c',

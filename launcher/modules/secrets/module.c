@@ -135,13 +135,18 @@ static void stop(void *self, struct context *context)
 {
     struct secrets *secrets = self;
     (void)context;
-    if (secrets->search.is_monitored)
-        late_stop(secrets);
+    if (!secrets->search.is_monitored)
+        return;
+    late_stop(secrets);
+    list_each(grant, secrets->late_grants)
+        late_stop(*grant);
 }
 
 static void release(void *self, struct context *context)
 {
     struct secrets *secrets = self;
+    list_each(grant, secrets->late_grants)
+        late_grant_release(*grant);
     buf_free(&secrets->result.journal);
     loop_watch(context->loop, &secrets->late.watch, -1, 0);
     late_release(secrets);

@@ -40,6 +40,9 @@ struct secrets {
     strings remembered[MASK_CAUSE_COUNT];
     const char *notice; /* names the masks that a file's name does not explain; or NULL */
     struct late_masks late;
+    /* A tree that is granted during the run has a search and a monitor of its own. */
+    LIST(struct secrets *) late_grants;
+    bool is_late_grant;
 };
 
 /* A socket or FIFO of the host's is worth masking only then. */
@@ -55,6 +58,9 @@ void search_note_unfinished(struct secrets *secrets, const char *bound, const ch
 
 /* masks.c */
 void masks_plan(struct secrets *secrets);
+
+/* late_grant.c */
+void late_grant_release(struct secrets *secrets);
 
 /* late.c. These are for a run that is monitored. */
 

@@ -39,26 +39,6 @@ static int read_count(const struct node *node, uint64_t *count, struct error *er
     return 0;
 }
 
-static int read_hook(const struct key_input *input, const struct node *node, strings *hook)
-{
-    node_list words = node_items(node);
-    list_each(word, words) {
-        if (node_expect_text(word, input->err) < 0)
-            return -1;
-        list_add(input->pool, *hook, word->text);
-    }
-    if (hook->count == 0)
-        return 0;
-    const char *program = host_find_program(input->pool, input->host, input->dir, hook->items[0]);
-    if (!program)
-        return fail_input(input->err,
-                          "%s: there is no program '%.80s' in PATH; a hook is a list of words, as "
-                          "in [./page.sh, oncall], and no shell reads it",
-                          node->origin, hook->items[0]);
-    hook->items[0] = program;
-    return 0;
-}
-
 static int read_tripwire(const struct key_input *input, const struct node *node,
                          struct tripwire *tripwire)
 {
@@ -70,11 +50,11 @@ static int read_tripwire(const struct key_input *input, const struct node *node,
         (trigger = read_choice(node, "when", trigger_names, err)) < 0 ||
         (response = read_choice(node, "do", response_names, err)) < 0)
         return -1;
-    *tripwire = (struct tripwire){node->origin, trigger, 1, response, .dir = input->dir};
+    *tripwire = (struct tripwire){node->origin, trigger, 1, .response = response};
     const struct node *count = node_find(node, "count");
     if (count && read_count(count, &tripwire->count, err) < 0)
         return -1;
-    return read_hook(input, node_find(node, "hook"), &tripwire->hook);
+    return hook_read(input, node_find(node, "hook"), &tripwire->hook);
 }
 
 int tripwires_read(tripwire_list *tripwires, const struct key_input *input)

@@ -1,7 +1,7 @@
 /* The profile's `respond`: which events to wait for, and what to do then. */
 #pragma once
 
-#include "launcher/core/module.h"
+#include "launcher/core/hooks.h"
 
 enum {
     MAX_TRIPWIRES = 64,
@@ -31,8 +31,7 @@ struct tripwire {
     enum trigger trigger;
     uint64_t count; /* it trips at this event */
     enum response response;
-    strings hook;    /* empty, or a program by its full path and its arguments */
-    const char *dir; /* the profile's */
+    struct hook_command hook;
 };
 
 typedef LIST(struct tripwire) tripwire_list;

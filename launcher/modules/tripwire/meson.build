@@ -1,7 +1,6 @@
 launcher_sources += files(
   'config.c',
   'decoy.c',
-  'hooks.c',
   'incident.c',
   'module.c',
   'report.c',

@@ -58,7 +58,8 @@ static const char *why_it_cannot_fire(enum trigger trigger, const struct context
     const bool *builds = context->plan.builds;
     switch (trigger) {
     case TRIGGER_NETWORK:
-        if (builds[MECHANISM_EXPLICIT_PROXY] || builds[MECHANISM_FIREWALL])
+        if (builds[MECHANISM_EXPLICIT_PROXY] || builds[MECHANISM_TRANSPARENT_PROXY] ||
+            builds[MECHANISM_FIREWALL])
             return NULL;
         if (builds[MECHANISM_NO_INTERNET])
             return "with no network namespace, sockets are refused where nothing sees it";
@@ -100,8 +101,8 @@ static int tripwire_check(void *self, struct context *context, struct error *err
             return fail_input(err,
                               "%s: there is no credential or exit to revoke; use freeze or kill",
                               tripwire->origin);
-        if (tripwire->hook.count > 0 && tripwires->drill.count == 0 &&
-            hook_check(context, tripwire, err) < 0)
+        if (tripwire->hook.words.count > 0 && tripwires->drill.count == 0 &&
+            hook_check(context, &tripwire->hook, err) < 0)
             return fail_within(err, "%s", tripwire->origin);
     }
     return 0;
@@ -229,10 +230,10 @@ char *const *tripwire_set_drill(struct pool *pool, struct profile *profile)
 {
     static const char *const command[] = {"sh", "-c", ": < ~/" DECOY_NAME " && sleep 10", NULL};
     struct tripwires *tripwires = profile_module(profile, &tripwire_module);
-    struct tripwire drill = {"--drill", TRIGGER_DECOY, 1, RESPONSE_KILL, .dir = "/"};
-    list_add(pool, drill.hook, "/bin/sh");
-    list_add(pool, drill.hook, "-c");
-    list_add(pool, drill.hook, ":");
+    struct tripwire drill = {"--drill", TRIGGER_DECOY, 1, RESPONSE_KILL, .hook.dir = "/"};
+    list_add(pool, drill.hook.words, "/bin/sh");
+    list_add(pool, drill.hook.words, "-c");
+    list_add(pool, drill.hook.words, ":");
     list_add(pool, tripwires->drill, drill);
     return (char *const *)command;
 }

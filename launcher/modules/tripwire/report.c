@@ -69,7 +69,8 @@ json_t *json_tripwires(const tripwire_list *tripwires)
     json_t *listed = json_array();
     list_each(tripwire, *tripwires) {
         json_t *entry = json_rule(tripwire, tripwire->response);
-        json_put(entry, "hook", json_text(tripwire->hook.count ? tripwire->hook.items[0] : NULL));
+        json_put(entry, "hook",
+                 json_text(tripwire->hook.words.count ? tripwire->hook.words.items[0] : NULL));
         json_add(listed, entry);
     }
     return listed;

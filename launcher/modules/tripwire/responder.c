@@ -39,8 +39,8 @@ void responder_arm(struct responder *responder, struct context *context,
     request_short_time_slice();
     list_each(tripwire, *tripwires) {
         struct armed_tripwire armed = {.tripwire = tripwire};
-        if (tripwire->hook.count > 0)
-            armed.hook = hook_prepare(context->pool, tripwire, &context->view);
+        if (tripwire->hook.words.count > 0)
+            armed.hook = hook_prepare(context->pool, &tripwire->hook, &context->view);
         list_add(context->pool, responder->armed, armed);
     }
 }
@@ -109,13 +109,13 @@ static void contain(struct context *context, struct trip *trip)
 
 static void start_hook(const struct responder *responder, struct trip *trip)
 {
-    if (trip->tripwire->hook.count == 0)
+    if (trip->tripwire->hook.words.count == 0)
         return;
     SCOPED(buf_free) struct buf input = {0};
     write_hook_input(&input, responder, trip);
     SCOPED_FD log = incident_open_log(&responder->incident);
     struct error err;
-    if (hook_start(trip->hook, &input, log, &trip->hook_process, &err) == 0)
+    if (hook_start(trip->hook, &input, log, log, &trip->hook_process, &err) == 0)
         trip->hook_ns = event_clock();
     else
         trip->problem = pool_copy(responder->context->pool, err.text);
@@ -210,8 +210,8 @@ void responder_finish(struct responder *responder)
     incident_update(&responder->incident, true);
     list_each(trip, responder->trips) {
         if (trip->hook_status > 0)
-            context_say(context, "the hook %s ended with status %d", trip->tripwire->hook.items[0],
-                        trip->hook_status);
+            context_say(context, "the hook %s ended with status %d",
+                        trip->tripwire->hook.words.items[0], trip->hook_status);
     }
     if (responder->incident.dir)
         context_say(context, "what is known of the incident is kept in %s",

@@ -1,7 +1,7 @@
 /* Counts a run's events against its tripwires, and responds to those that trip. */
 #pragma once
 
-#include "launcher/modules/tripwire/hooks.h"
+#include "launcher/modules/tripwire/config.h"
 #include "launcher/modules/tripwire/incident.h"
 
 enum {

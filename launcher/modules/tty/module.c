@@ -169,3 +169,8 @@ void tty_resume(struct context *context)
 {
     terminal_resume(tty_of(context)->streams.terminal);
 }
+
+void tty_give_back(struct context *context)
+{
+    streams_finish(&((struct tty *)context_module(context, &tty_module))->streams);
+}

@@ -11,6 +11,9 @@ void streams_fill_gaps(void);
 
 bool tty_may_set_clipboard(const struct context *context);
 
+/* For a run that lingers: passes on the last of the output, and restores the terminal. */
+void tty_give_back(struct context *context);
+
 /* For the engine's signal handling. Each of these also works in a run with no terminal. */
 
 /* Returns whether the terminal has dealt with the signal, so that it must not be forwarded. */

@@ -1,4 +1,5 @@
 launcher_sources += files(
+  'asking.c',
   'leftovers.c',
   'messages.c',
   'module.c',

@@ -144,6 +144,10 @@ static bool handle_path(struct writes *writes, const struct writes_message *mess
     case WRITES_HELD:
         emit(writes, message);
         return true;
+    case WRITES_PROPOSED:
+        writes_ask(writes, message, writes->passed);
+        fd_close(&writes->passed);
+        return true;
     case WRITES_ADDRESS:
         tally_add(writes, &writes->addresses, "the run added to %s: %s", message->path,
                   message->text);
@@ -203,6 +207,9 @@ static bool handle(struct writes *writes, const struct writes_message *message)
         tally_add(writes, &writes->lost, "the run's later changes cannot be undone: %s",
                   message->text);
         return true;
+    case WRITES_ALL_PROPOSED:
+        writes_note_all_proposed(writes);
+        return true;
     case WRITES_FAILED:
         fail_run(writes, message);
         return false;
@@ -221,8 +228,8 @@ static bool handle(struct writes *writes, const struct writes_message *message)
 bool writes_receive(struct writes *writes)
 {
     struct writes_message message;
-    fd_close(&writes->inotify);
-    if (channel_receive_fds(writes->channel, &message, sizeof message, &writes->inotify, 1) < 0)
+    fd_close(&writes->passed);
+    if (channel_receive_fds(writes->channel, &message, sizeof message, &writes->passed, 1) < 0)
         return false;
     message.path[sizeof message.path - 1] = message.text[sizeof message.text - 1] = '\0';
     return path_is_plain(message.path) && handle(writes, &message);

@@ -8,6 +8,7 @@
 #include "common/path.h"
 #include "common/protected.h"
 #include "common/quantity.h"
+#include "launcher/modules/ask/ask.h"
 #include "launcher/modules/secrets/secrets.h"
 #include "launcher/modules/writes/state.h"
 
@@ -51,6 +52,7 @@ static int writes_adjust(void *self, struct context *context, struct error *err)
                                  (spec->filters & FILTER_ALLOW_LIST);
     if (spec->writes.refuses_calls)
         spec->traps |= TRAP_UNLISTED;
+    spec->writes.asks = ask_is_on(context) && (spec->traps & TRAP_WRITES);
     spec->writes.checks_index = secrets_search(context)->is_monitored;
     return 0;
 }
@@ -158,6 +160,7 @@ static void writes_start(void *self, struct context *context)
 static void writes_stop(void *self, struct context *context)
 {
     struct writes *writes = self;
+    writes_stop_asking(writes);
     while (writes->channel >= 0) {
         if (!fd_wait(writes->channel, POLLIN, FINISH_MS) || !writes_receive(writes))
             note_end(writes);
@@ -180,7 +183,7 @@ static void writes_release(void *self, struct context *context)
     struct writes *writes = self;
     loop_close_fd(context->loop, &writes->watch, &writes->channel);
     fd_close(&context->fds.writes.channel);
-    inotify_close(&writes->inotify);
+    inotify_close(&writes->passed);
     fd_close(&writes->data);
     if (context->phase < PHASE_RUNNING || (writes->is_done && !has_changes(writes)))
         journal_dir_remove(&writes->journal);
@@ -210,7 +213,7 @@ const struct module writes_module = {
     .name = "writes",
     .size = sizeof(struct writes),
     .initial = &(const struct writes){JOURNAL_DEFAULT_BUDGET, .journal = JOURNAL_DIR_UNSET,
-                                      .data = -1, .channel = -1, .inotify = -1},
+                                      .data = -1, .channel = -1, .passed = -1},
     .keys = keys,
     .plan = writes_plan,
     .adjust = writes_adjust,
@@ -218,6 +221,7 @@ const struct module writes_module = {
     .attach = writes_attach,
     .commit = writes_commit,
     .start = writes_start,
+    .lingers = writes_awaits_answers,
     .stop = writes_stop,
     .release = writes_release,
     .report = writes_report,

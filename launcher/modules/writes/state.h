@@ -18,9 +18,10 @@ struct writes {
     int data; /* the journal's own directory */
     int channel;
     struct watch watch;
-    int inotify; /* the broker's, once it is done */
+    int passed; /* what came with the last message; in the end, the broker's inotify instance */
     bool is_done;
     bool has_gone;
+    bool is_all_proposed, has_stopped_asking;
 
     struct journal_summary summary;
     struct tally addresses, unmasked, lost, kept;
@@ -41,6 +42,13 @@ void writes_add_program_dirs(struct context *context);
 /* Handles one message of the broker's. Returns false at the end of the channel, or on failure. */
 bool writes_receive(struct writes *writes);
 void writes_announce(struct writes *writes);
+
+/* asking.c */
+void writes_ask(struct writes *writes, const struct writes_message *message, int file);
+void writes_note_all_proposed(struct writes *writes);
+/* The module's `lingers` hook. */
+bool writes_awaits_answers(void *self, const struct context *context);
+void writes_stop_asking(struct writes *writes);
 
 /* leftovers.c */
 void writes_recover(const struct recovery *recovery);

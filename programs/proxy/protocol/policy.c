@@ -14,6 +14,22 @@ bool policy_allows(const struct egress_config *config, struct destination wanted
     return destinations_cover(&config->allowed, wanted) || policy_route(config, wanted);
 }
 
+bool policy_resolves(const struct policy *policy, const char *name)
+{
+    if (!policy->can_change || policy->asks)
+        return true;
+    list_each(to, policy->config.allowed) {
+        if (host_matches(to->host, name))
+            return true;
+    }
+    list_each(route, policy->config.routes) {
+        if (streq(route->upstream.host, name) ||
+            (route->alias.host && streq(route->alias.host, name)))
+            return true;
+    }
+    return false;
+}
+
 bool policy_has_rules(const struct egress_config *config, struct destination wanted)
 {
     list_each(rule, config->rules) {

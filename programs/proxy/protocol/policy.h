@@ -119,8 +119,8 @@ enum listener_kind {
     LISTENER_ROUTE,       /* a route's loopback URL */
     LISTENER_FIXED,       /* stands in for one destination */
     LISTENER_EXPLICIT,    /* L4:1 and L4:2: the proxy that the variables name */
-    LISTENER_TRANSPARENT, /* L4:3: where the firewall sends what it allows */
-    LISTENER_RESOLVER,    /* L4:3 */
+    LISTENER_TRANSPARENT, /* L4:2 and L4:3: where the firewall sends what it lets through */
+    LISTENER_RESOLVER,
 };
 
 struct proxy_listener {
@@ -146,7 +146,7 @@ enum {
 struct policy {
     struct egress_config config;
     LIST(struct proxy_listener) listeners;
-    strings names;     /* L4:3 */
+    strings names;     /* for the resolver */
     strings inspected; /* the hosts that the run's CA may vouch for */
     /* Where listeners are on the host's loopback, other users can reach them: clients must show
      * this.
@@ -154,6 +154,10 @@ struct policy {
     const char *token;
     const char *decoy;    /* a made-up key, which no request may show; or NULL */
     bool reports_allowed; /* the proxy reports what it allows too */
+    /* L4:2. The firewall sends every connection to the proxy, and `names` has a wildcard for all.
+     */
+    bool can_change;
+    bool asks; /* so any name resolves, and a dial may wait for the user */
 };
 
 /* The first route to WANTED, or NULL. */
@@ -162,6 +166,8 @@ const struct route *policy_route(const struct egress_config *config, struct dest
 const struct route *policy_aliased_route(const struct egress_config *config,
                                          struct destination wanted);
 bool policy_allows(const struct egress_config *config, struct destination wanted);
+/* Whether the resolver gives NAME an address. It must also have a block. */
+bool policy_resolves(const struct policy *policy, const char *name);
 bool policy_has_rules(const struct egress_config *config, struct destination wanted);
 /* Whether the rules hold back some request on every host and port that WANTED stands for, and so
  * do more than name it. ROUTE is the one that leads there, whose endpoints count too; or NULL. */

@@ -135,6 +135,8 @@ static void transfer_settings(struct packer *packer, struct settings *settings)
     transfer_text(packer, &policy->token);
     transfer_text(packer, &policy->decoy);
     transfer_value(packer, policy->reports_allowed);
+    transfer_value(packer, policy->can_change);
+    transfer_value(packer, policy->asks);
     transfer_strings(packer, &settings->route_trust);
     transfer_last_text(packer, &settings->host_trust);
 }

@@ -52,7 +52,7 @@ static void weaken_exits(void)
 {
     struct egress_plan *plan = &((struct egress *)context_module(whole, &egress_module))->plan;
     struct egress_config *config = &plan->policy.config;
-    if (lacks(MECHANISM_EXPLICIT_PROXY))
+    if (lacks(MECHANISM_EXPLICIT_PROXY) || lacks(MECHANISM_TRANSPARENT_PROXY))
         list_add(whole->pool, config->allowed, (struct destination){CANARY_HOSTS, PORT_HTTP});
     if (lacks(MECHANISM_REQUEST_RULES)) {
         config->rules = (rule_list){0};

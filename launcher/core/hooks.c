@@ -1,4 +1,4 @@
-#include "launcher/modules/tripwire/hooks.h"
+#include "launcher/core/hooks.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -8,6 +8,29 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/text.h"
+
+int hook_read(const struct key_input *input, const struct node *node, struct hook_command *command)
+{
+    *command = (struct hook_command){.dir = input->dir ? input->dir : input->host->current_dir};
+    strings *words = &command->words;
+    node_list items = node_items(node);
+    list_each(item, items) {
+        if (node_expect_text(item, input->err) < 0)
+            return -1;
+        list_add(input->pool, *words, item->text);
+    }
+    if (words->count == 0)
+        return 0;
+    const char *program =
+        host_find_program(input->pool, input->host, command->dir, words->items[0]);
+    if (!program)
+        return fail_input(input->err,
+                          "%s: there is no program '%.80s' in PATH; a hook is a list of words, as "
+                          "in [./page.sh, oncall], and no shell reads it",
+                          node->origin, words->items[0]);
+    words->items[0] = program;
+    return 0;
+}
 
 /* Whether a sandbox could have written PATH, which need not exist yet. A workspace that is
  * read-only today may have been written yesterday. */
@@ -36,9 +59,9 @@ static const char *find_untrusted(struct pool *pool, const struct view *view, co
 }
 
 /* Interpreters look for code in the current directory. */
-static const char *start_dir(const struct tripwire *tripwire, const struct view *view)
+static const char *start_dir(const struct hook_command *command, const struct view *view)
 {
-    return is_untrusted(view, tripwire->dir) ? "/" : tripwire->dir;
+    return is_untrusted(view, command->dir) ? "/" : command->dir;
 }
 
 /* The words of a script's first line. */
@@ -62,13 +85,13 @@ static int fail_untrusted(const char *path, struct error *err)
 }
 
 /* Any word may name a script or its settings, also in the form --option=PATH. */
-static int check_words(struct pool *pool, const strings *words, const struct tripwire *tripwire,
+static int check_words(struct pool *pool, const strings *words, const struct hook_command *command,
                        const struct view *view, struct error *err)
 {
     list_each(word, *words) {
         const char *value = **word == '-' && strchr(*word, '=') ? strchr(*word, '=') + 1 : *word;
-        const char *meant = path_join(pool, tripwire->dir, value);
-        const char *found = path_join(pool, start_dir(tripwire, view), value);
+        const char *meant = path_join(pool, command->dir, value);
+        const char *found = path_join(pool, start_dir(command, view), value);
         if (*value && checked_access(meant, F_OK) == 0 && is_untrusted(view, meant))
             return fail_untrusted(meant, err);
         if (*value && is_untrusted(view, found))
@@ -79,17 +102,17 @@ static int check_words(struct pool *pool, const strings *words, const struct tri
     return 0;
 }
 
-int hook_check(const struct context *context, const struct tripwire *tripwire, struct error *err)
+int hook_check(const struct context *context, const struct hook_command *command, struct error *err)
 {
     struct pool *pool = context->pool;
     const struct view *view = &context->view;
-    const char *program = tripwire->hook.items[0];
+    const char *program = command->words.items[0];
     if (!spec_confines_files(&context->spec))
         return fail_input(err, "a sandbox that may write anywhere could have written the hook; "
                                "name L3:3");
     strings interpreter = interpreter_of(pool, program);
-    if (check_words(pool, &tripwire->hook, tripwire, view, err) < 0 ||
-        check_words(pool, &interpreter, tripwire, view, err) < 0)
+    if (check_words(pool, &command->words, command, view, err) < 0 ||
+        check_words(pool, &interpreter, command, view, err) < 0)
         return -1;
     struct stat status;
     if (checked_stat(program, &status) < 0 || checked_access(program, X_OK) < 0)
@@ -118,10 +141,10 @@ static const char *without_untrusted(struct pool *pool, const struct view *view,
 
 /* An entry that stays as it is must not be copied. A helper wipes the secrets in `environ` as it
  * starts, and would keep any copy of them. */
-struct hook hook_prepare(struct pool *pool, const struct tripwire *tripwire,
+struct hook hook_prepare(struct pool *pool, const struct hook_command *command,
                          const struct view *view)
 {
-    struct hook hook = {&tripwire->hook, start_dir(tripwire, view), {0}};
+    struct hook hook = {&command->words, start_dir(command, view), {0}};
     list_add(pool, hook.environment, pool_format(pool, "PWD=%s", hook.dir));
     for (char **entry = environ; *entry; entry++) {
         SCOPED(pool_free) struct pool scratch = {0};
@@ -133,8 +156,8 @@ struct hook hook_prepare(struct pool *pool, const struct tripwire *tripwire,
 }
 
 /* The input is a file and not a pipe, so a hook that never reads holds nothing up. */
-int hook_start(const struct hook *hook, const struct buf *input, int log, struct helper *process,
-               struct error *err)
+int hook_start(const struct hook *hook, const struct buf *input, int output, int errors,
+               struct helper *process, struct error *err)
 {
     const char *program = hook->words->items[0];
     SCOPED_FD stored = memfd_create("event", MFD_CLOEXEC);
@@ -146,7 +169,7 @@ int hook_start(const struct hook *hook, const struct buf *input, int log, struct
         .words = hook->words->items,
         .environment = hook->environment.items,
         .dir = hook->dir,
-        .streams = {stored, log, log},
+        .streams = {stored, output, errors},
         .is_detached = true,
     };
     if (helper_run_program(&request, process) < 0)

@@ -1,0 +1,56 @@
+/* With --ask, the user is asked whether each held file is to land. */
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "launcher/modules/ask/ask.h"
+#include "launcher/modules/writes/state.h"
+
+static void send_word(const struct writes *writes, int word)
+{
+    (void)send(writes->channel, &word, sizeof word, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static bool resume(void *data, const struct question *question, enum ask_answer answer)
+{
+    if (answer >= ASK_ONCE)
+        send_word(data, WRITES_APPROVED - (int)question->tag);
+    return true;
+}
+
+void writes_ask(struct writes *writes, const struct writes_message *message, int file)
+{
+    SCOPED(buf_free) struct buf text = {0};
+    struct context *context = writes->context;
+    if (!context->spec.writes.asks || writes->has_stopped_asking || message->number > INT16_MAX ||
+        lseek(file, 0, SEEK_SET) < 0 || fd_read_all(file, WRITES_MAX_PROPOSAL_BYTES, &text) < 0)
+        return;
+    const struct question question = {QUESTION_WRITE,  message->path, message->text, &text,
+                                      message->number, resume,        writes};
+    (void)resume(writes, &question, ask_put(context, &question));
+}
+
+void writes_note_all_proposed(struct writes *writes)
+{
+    writes->is_all_proposed = true;
+    if (!writes->has_stopped_asking && ask_is_waiting(writes->context, QUESTION_WRITE))
+        context_say(
+            writes->context,
+            "the command has ended, and a held file awaits an answer; Ctrl-C leaves it held");
+}
+
+bool writes_awaits_answers(void *self, const struct context *context)
+{
+    const struct writes *writes = self;
+    return context->spec.writes.asks && writes->channel >= 0 &&
+           (!writes->is_all_proposed || ask_is_waiting(context, QUESTION_WRITE));
+}
+
+void writes_stop_asking(struct writes *writes)
+{
+    writes->has_stopped_asking = true;
+    if (!writes->context->spec.writes.asks)
+        return;
+    ask_withdraw(writes->context, QUESTION_WRITE, NULL, NULL);
+    send_word(writes, WRITES_END);
+}
