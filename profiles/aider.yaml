@@ -5,7 +5,7 @@ extends: default
 
 credentials:
   - {preset: anthropic, optional: true}
-  - {preset: openai, optional: true}
+  - {preset: openai, client: aider, optional: true}
   - {preset: gemini, optional: true}
 
 env:

@@ -10,3 +10,7 @@ credentials:
 
 env:
   pass: [GEMINI_MODEL]
+  set:
+    # Whatever the workspace's settings make it run is confined. Its list of trusted folders is not
+    # inside, and without one it refuses --prompt.
+    GEMINI_CLI_TRUST_WORKSPACE: "true"

@@ -5,9 +5,10 @@ extends: default
 
 credentials:
   # Unlike Anthropic's own clients, it would not add /v1 to ANTHROPIC_BASE_URL.
-  - {preset: anthropic, optional: true, url_env: []}
-  - {preset: openai, optional: true}
+  - {preset: anthropic, client: opencode, optional: true, url_env: []}
+  - {preset: openai, client: opencode, optional: true}
   - preset: gemini
+    client: opencode
     optional: true
     from: env:GOOGLE_GENERATIVE_AI_API_KEY,GEMINI_API_KEY,GOOGLE_API_KEY
     env: [GOOGLE_GENERATIVE_AI_API_KEY, GEMINI_API_KEY]

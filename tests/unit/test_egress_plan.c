@@ -24,7 +24,7 @@ static void bad_input_names_the_line_and_the_cause(void **state)
         {ROUTE "  header: \"X: {}\\r\\nY: z\"", "one line"},
         {ROUTE "  header: 'Host: {}'", "cannot carry a credential"},
         {ROUTE "  client: codex", "beside a 'preset'"},
-        {"credentials: [{preset: openai, client: vim}]", "must be claude-code or codex"},
+        {"credentials: [{preset: openai, client: vim}]", "must be claude-code, codex"},
         {ROUTE "  env: A=B", "not the name of a variable"},
         {ROUTE "  endpoints: []", "expected 1 to"},
         {"actions: [{allow: {path: /a}}]", "needs a 'host'"},

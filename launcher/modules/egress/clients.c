@@ -83,6 +83,49 @@ static const char *search_codex(struct pool *pool, const struct client *client, 
     return is_another_url(toml_value(pool, &all, "", url_key), vendor) ? url_key : NULL;
 }
 
+/* The text from AT, where an object opens, to where it closes. */
+static const char *json_object_at(struct pool *pool, const char *at)
+{
+    size_t length = 0;
+    for (int depth = 0; at[length] && (depth > 0 || length == 0); length++)
+        depth += (at[length] == '{') - (at[length] == '}');
+    return pool_copy_n(pool, at, length);
+}
+
+/* Each of its providers is named by a word in its vendor's URL. */
+static const char *search_opencode(struct pool *pool, const struct client *client, const char *text,
+                                   const char *vendor)
+{
+    static const char *const providers[] = {"anthropic", "openai", "google"};
+    static const char url_key[] = "baseURL";
+    (void)client;
+    array_each(provider, providers) {
+        const char *quoted = pool_format(pool, "\"%s\"", *provider);
+        for (const char *at = text; strstr(vendor, *provider) && (at = strstr(at, quoted));) {
+            at += strlen(quoted);
+            at += strspn(at, ": \t\r\n");
+            if (*at != '{')
+                continue;
+            const char *object = json_object_at(pool, at);
+            const char *url = json_value(pool, object, url_key);
+            if (is_another_url(url, vendor) && !starts_with(url, pool_format(pool, "%s/", vendor)))
+                return url_key;
+            at += strlen(object);
+        }
+    }
+    return NULL;
+}
+
+static const char *search_aider(struct pool *pool, const struct client *client, const char *text,
+                                const char *vendor)
+{
+    static const char url_key[] = "openai-api-base";
+    (void)client;
+    strings lines = text_split(pool, text, "\n");
+    assignments all = ini_parse(pool, &lines, ":");
+    return is_another_url(toml_value(pool, &all, "", url_key), vendor) ? url_key : NULL;
+}
+
 static const struct client clients[] = {
     {
         .name = "claude-code",
@@ -90,7 +133,7 @@ static const struct client clients[] = {
                      "CLAUDE_CODE_USE_FOUNDRY"},
         .dir_variable = "CLAUDE_CONFIG_DIR",
         .dir_in_home = ".claude",
-        .file = "settings.json",
+        .files = {"settings.json"},
         .search = search_claude_code,
     },
     {
@@ -98,8 +141,24 @@ static const struct client clients[] = {
         .key_variable = "CODEX_API_KEY",
         .dir_variable = "CODEX_HOME",
         .dir_in_home = ".codex",
-        .file = "config.toml",
+        .files = {"config.toml"},
         .search = search_codex,
+    },
+    {
+        .name = "opencode",
+        .dir_variable = "XDG_CONFIG_HOME",
+        .dir_in_home = ".config",
+        .files = {"opencode/opencode.json", "opencode/opencode.jsonc"},
+        .has_version_in_url = true,
+        .search = search_opencode,
+    },
+    {
+        .name = "aider",
+        .switches = {"AIDER_OPENAI_API_BASE"},
+        .dir_variable = "HOME",
+        .dir_in_home = ".",
+        .files = {".aider.conf.yml"},
+        .search = search_aider,
     },
 };
 
@@ -119,25 +178,34 @@ const char *client_find_switch(const char *const *environment, const char *const
     return *names;
 }
 
-int client_find_provider(struct pool *pool, const struct client *client,
-                         const char *const *environment, const char *home, const char *vendor,
-                         const char **setting, struct error *err)
+static int search_file(struct pool *pool, const struct client *client, const char *path,
+                       const char *vendor, const char **setting, struct error *err)
 {
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
     SCOPED(pool_free) struct pool scratch = {0};
     SCOPED(buf_free) struct buf text = {0};
-    const char *dir = environment_get(environment, client->dir_variable);
-    if (!dir && home)
-        dir = path_join(&scratch, home, client->dir_in_home);
-    *setting = client_find_switch(environment, client->switches);
-    if (*setting || !dir)
-        return 0;
-    const char *path = path_join(&scratch, dir, client->file);
     if (file_read(AT_FDCWD, path, MAX_SETTINGS_BYTES, &text) < 0)
         return errno == ENOENT || errno == ENOTDIR || errno == EACCES
                    ? 0
                    : fail_errno(err, "cannot tell which provider %s selects", path);
-    const char *key = client->search(&scratch, client, buf_text(&text), vendor);
+    size_t mark = starts_with(buf_text(&text), byte_order_mark) ? strlen(byte_order_mark) : 0;
+    const char *key = client->search(&scratch, client, buf_text(&text) + mark, vendor);
     if (key)
         *setting = pool_format(pool, "%s in %s", key, path);
+    return 0;
+}
+
+int client_find_provider(struct pool *pool, const struct client *client,
+                         const char *const *environment, const char *home, const char *vendor,
+                         const char **setting, struct error *err)
+{
+    const char *dir = environment_get(environment, client->dir_variable);
+    if (!dir && home)
+        dir = path_join(pool, home, client->dir_in_home);
+    *setting = client_find_switch(environment, client->switches);
+    for (const char *const *file = client->files; dir && *file && !*setting; file++) {
+        if (search_file(pool, client, path_join(pool, dir, *file), vendor, setting, err) < 0)
+            return -1;
+    }
     return 0;
 }

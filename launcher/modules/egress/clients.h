@@ -9,7 +9,8 @@ struct client {
     const char *name;
     const char *key_variable; /* where it looks for its key first, if the preset does not */
     const char *switches[4];  /* variables that select another provider */
-    const char *dir_variable, *dir_in_home, *file;
+    const char *dir_variable, *dir_in_home, *files[3];
+    bool has_version_in_url; /* its users write /v1 after a URL that the vendor's write without */
     /* Returns the key in TEXT that selects a provider other than VENDOR, or NULL. */
     const char *(*search)(struct pool *pool, const struct client *client, const char *text,
                           const char *vendor);

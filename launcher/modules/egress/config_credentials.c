@@ -97,8 +97,10 @@ static int read_client(struct reader *reader, const struct node *node, struct ro
         return -1;
     route->preset.client = client_named(node->text);
     if (!route->preset.name || !route->preset.client)
-        return fail_input(reader->err, "%s: client must be claude-code or codex, beside a 'preset'",
-                          node->origin);
+        return fail_input(
+            reader->err,
+            "%s: client must be claude-code, codex, opencode or aider, beside a 'preset'",
+            node->origin);
     return 0;
 }
 

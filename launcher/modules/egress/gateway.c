@@ -177,6 +177,20 @@ static int check_vendor_is_meant(const struct gateway_context *it, const struct 
                       setting, route->preset.url_variable, vendor);
 }
 
+static int read_named_url(const struct gateway_context *it, const struct route *route,
+                          struct choice *named)
+{
+    static const char version[] = "/v1";
+    const struct client *client = route->preset.client;
+    if (gateway_read_url(it, named->variable, callers_value(it, named->variable), &named->url) < 0)
+        return -1;
+    const char *path = named->url.path;
+    if (client && client->has_version_in_url && !*route->preset.url.path &&
+        ends_with(path, version))
+        named->url.path = pool_copy_n(it->pool, path, strlen(path) - strlen(version));
+    return 0;
+}
+
 static int resolve_service(const struct gateway_context *it, const struct service *service,
                            struct route *route)
 {
@@ -200,8 +214,7 @@ static int resolve_service(const struct gateway_context *it, const struct servic
         struct choice named = {.variable = *name};
         if (!callers_value(it, *name))
             continue;
-        if (gateway_read_url(it, *name, callers_value(it, *name), &named.url) < 0 ||
-            gateway_agree(it, &choice, named) < 0)
+        if (read_named_url(it, route, &named) < 0 || gateway_agree(it, &choice, named) < 0)
             return -1;
         if (name != variables.items)
             list_add(it->pool, route->more_url_variables, *name);

@@ -252,6 +252,12 @@ def test_a_switch_to_another_provider_is_refused(rig, flag, name, value):
 
 CLAUDE = ("claude-code", ".claude/settings.json", "ANTHROPIC_BASE_URL")
 CODEX = ("codex", ".codex/config.toml", "OPENAI_BASE_URL")
+OPENCODE = ("opencode", ".config/opencode/opencode.jsonc", "ANTHROPIC_BASE_URL")
+AIDER = ("aider", ".aider.conf.yml", "OPENAI_BASE_URL")
+
+
+def providers(**urls):
+    return json.dumps({"provider": {it: {"options": {"baseURL": urls[it]}} for it in urls}})
 
 
 @pytest.mark.parametrize(
@@ -266,6 +272,11 @@ CODEX = ("codex", ".codex/config.toml", "OPENAI_BASE_URL")
         (CODEX, 'profile = "work"\n[profiles.work]\nmodel_provider = "gw"', True),
         (CODEX, 'model_provider = "openai"\n[profiles.work]\nmodel_provider = "gw"', False),
         (CODEX, '# model_provider = "gw"', False),
+        (OPENCODE, providers(anthropic=f"{GATEWAY}/v1"), True),
+        (OPENCODE, providers(anthropic="https://api.anthropic.com/v1", ollama=GATEWAY), False),
+        (AIDER, f"model: gpt-4o\r\nopenai-api-base: {GATEWAY}/v1\r\n", True),
+        (AIDER, f"\ufeffopenai-api-base: '{GATEWAY}/v1'", True),
+        (AIDER, f"#openai-api-base: {GATEWAY}/v1", False),
     ],
 )
 def test_an_agents_settings_that_select_another_provider_are_refused(rig, client, text, selects):
@@ -355,3 +366,10 @@ def test_an_optional_route_with_a_key_is_checked_like_any_other(rig):
 def test_only_a_variable_can_be_optional(rig):
     route = {"preset": "openai", "from": "file:key", "optional": True}
     rig.refused(rig.profile(credentials=[route]), says="only a credential from env:NAME")
+
+
+@pytest.mark.parametrize("url", [f"{GATEWAY}/team", f"{GATEWAY}/team/v1"])
+def test_opencodes_gateway_may_be_written_with_the_version(rig, url):
+    script = f"{STATUS} https://api.anthropic.com/v1/models"
+    rig.run(script, "--profile=opencode", ANTHROPIC_BASE_URL=url, ANTHROPIC_API_KEY=SECRET)
+    assert rig.received("x-api-key") == [("/team/v1/models", SECRET)]
