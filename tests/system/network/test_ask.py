@@ -4,12 +4,14 @@ import json
 import os
 import pty
 import select
+import shutil
 import signal
 import socketserver
 from contextlib import contextmanager
 
 import pytest
-from box import CANARY, SECONDS, make_folder, remove, results_of, wait_until
+from box import CANARY, REFUSED, SECONDS, SOURCE, make_folder, remove, results_of, wait_until
+from pane import BASH, opened
 from upstreams import PYTHON, needs
 
 pytestmark = needs("curl")
@@ -206,6 +208,46 @@ def test_a_hook_that_the_sandbox_could_write_is_refused(user_box):
     user_box.assert_refused("--ask", "--ask-hook", hook, says="could have written")
 
 
+@needs("notify-send", "dbus-daemon")
+def test_a_desktop_notification_has_buttons_for_a_host_and_none_for_a_file(root_box, upstream):
+    box = root_box
+    if box.run(PYTHON, "-c", "import dbus, gi").returncode:
+        pytest.skip("not installed: python3-dbus, python3-gi")
+    address = f"unix:path={box.top}/bus"
+    box.env["DBUS_SESSION_BUS_ADDRESS"] = address
+    with box.started("dbus-daemon", "--session", "--print-address", f"--address={address}") as bus:
+        bus.stdout.readline()
+        with (
+            box.started(PYTHON, SOURCE / "tests/system/programs/notifications.py") as desktop,
+            started(box, "--ask", *pinned(upstream())) as run,
+        ):
+            assert desktop.stdout.readline() == "ready\n"
+            assert run.do(FETCH) == "hello"
+            assert json.loads(desktop.stdout.readline())["buttons"] == ["once", "run", "always"]
+            run.do(r"mkdir '<b>\n'; echo x >'<b>\n/.envrc'")
+            while (shown := json.loads(desktop.stdout.readline())) == "closed":
+                continue
+            assert shown["buttons"] == [] and r"&lt;b&gt;\n/.envrc" in shown["body"]
+            run.answer("no")
+            assert json.loads(desktop.stdout.readline()) == "closed"
+            assert answers_in(run.finish()[1])[0] == (HOST, "run", "notification")
+
+
+def test_with_no_firewall_only_the_explicit_proxy_is_left(user_box, upstream):
+    box, server = user_box, upstream()
+    programs = box.mkdir(box.top / "programs")
+    for name in ("astbox", "astbox-proxy"):
+        shutil.copy(box.programs / name, programs)
+    box.write(programs / "astbox-net", "#!/bin/sh\nexit 1\n", 0o755)
+    flags = ["--allow", HOST, *pinned(server), "--", "sh", "-ec"]
+    script = f"{FETCH}; ! {FETCH} --noproxy '*'"
+    result = box.run(programs / "astbox", "run", "-t", "L4:2", *flags, script)
+    assert (result.returncode, result.stdout) == (0, "hello"), result.stderr
+    assert "only clients that follow the proxy variables" in result.stderr
+    assert box.run(programs / "astbox", "run", "--ask", *flags, script).returncode == REFUSED
+    assert server.connections == 1
+
+
 def test_approve_asks_on_its_terminal_and_shows_text_as_text(user_box):
     box = user_box
     master, slave = pty.openpty()
@@ -282,6 +324,17 @@ def test_a_signal_ends_that_wait_and_leaves_the_file_held(user_box):
         run.process.send_signal(signal.SIGINT)
         assert len(run.finish()[1]["quarantined"]) == 1
     assert user_box.files() == []
+
+
+@needs("tmux")
+@pytest.mark.parametrize("flags", [[], ["--detachable"]])
+def test_ctrl_c_ends_that_wait_on_a_terminal(user_box, flags):
+    with opened(user_box, *BASH) as pane:
+        pane.start("echo x >.envrc", "--ask", *flags)
+        pane.expect("Ctrl-C leaves it held")
+        pane.press("C-c")
+        pane.expect("held .envrc")
+        assert pane.status() == 0
 
 
 def test_allow_read_shows_a_folder_read_only_and_without_its_secrets(box):
