@@ -44,6 +44,7 @@ launcher = declare_dependency(
   link_with: static_library(
     'launcher',
     launcher_sources,
+    agent_sources,
     calls_sources,
     dialer_sources,
     git_sources,

@@ -119,7 +119,7 @@ static int make_with_parents(const struct builder *builder, const struct mount *
 
 static bool needs_dir(const struct mount *mount)
 {
-    if (mount->kind == MOUNT_BIND)
+    if (mount->kind == MOUNT_BIND || mount->is_copy)
         return S_ISDIR(mount->status.st_mode);
     if (mount->kind == MOUNT_FILE)
         return !mount->text;

@@ -58,6 +58,7 @@ static void propose_binds(struct layout *layout)
     static const char *const why[] = {
         [BIND_SYSTEM] = "the system",
         [BIND_TOOLCHAIN] = "a toolchain on PATH",
+        [BIND_AGENT] = "your own, for the agent",
         [BIND_WORKSPACE] = "the workspace",
         [BIND_GRANT] = "granted",
         [BIND_GIT] = "the workspace's repository",
@@ -68,7 +69,7 @@ static void propose_binds(struct layout *layout)
             continue;
         bool unconfined = bind->role == BIND_UNCONFINED;
         bool personal = bind->role == BIND_TOOLCHAIN ? path_within(bind->path, layout->view->home)
-                                                     : bind_is_asked_for(bind);
+                                                     : bind_is_asked_for(bind) || bind->role == BIND_AGENT;
         propose(layout,
                 (struct mount){bind->path, MOUNT_BIND, why[bind->role], .status = bind->status,
                                .writable = bind->writable, .keeps_devices = unconfined,
@@ -188,7 +189,7 @@ static bool is_needed(const struct mount *mount, const struct mount *under)
         return false;
     switch (mount->kind) {
     case MOUNT_MASK:
-        return !on_our_own && under->kind != MOUNT_MASK;
+        return mount->is_copy ? on_our_own : !on_our_own && under->kind != MOUNT_MASK;
     case MOUNT_GUARD:
         return writes_host(under);
     case MOUNT_LINK:

@@ -13,6 +13,7 @@ struct context;
 enum bind_role {
     BIND_SYSTEM,
     BIND_TOOLCHAIN,
+    BIND_AGENT, /* the user's own skills and the like */
     BIND_CACHE, /* read-only as far as the host goes; it has a MOUNT_CACHE among `mounts` */
     /* The user asked for the rest, by name or by what they left out of the target. */
     BIND_WORKSPACE,

@@ -3,8 +3,32 @@ version: 1
 description: Codex CLI, with a home for each project and your own settings
 extends: codex
 target: L7:3
+detachable: true
 limits: {nproc: 4096, disk: 8G}
 
 agent:
+  # Its own sandbox needs namespaces, which cannot be made inside this one.
   command: [codex, -c, sandbox_mode=danger-full-access]
   install: npm install -g @openai/codex
+  moved_by: {CODEX_HOME: ~/.codex}
+  read:
+    - ~/.codex/*.md
+    - ~/.codex/hooks.json
+    - ~/.codex/{agents,hooks,prompts}
+    # One by one, as it keeps skills of its own beside them.
+    - ~/.codex/skills/*
+    - ~/.agents/skills
+  settings:
+    - path: ~/.codex/config.toml
+      drop: [projects, forced_*, default_permissions, permissions, otel]
+      set:
+        check_for_update_on_startup: false
+        cli_auth_credentials_store: file
+        features: {api_key_model_discovery: false}
+        projects:
+          $PROJECT: {trust_level: trusted}
+          $WORKSPACE: {trust_level: trusted}
+    # The full-screen interface wants a saved login.
+    - path: ~/.codex/auth.json
+      keep: []
+      set: {auth_mode: apikey, OPENAI_API_KEY: astbox-placeholder-openai}

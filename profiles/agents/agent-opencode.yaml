@@ -3,8 +3,21 @@ version: 1
 description: opencode, with a home for each project and your own settings
 extends: opencode
 target: L7:3
+detachable: true
 limits: {nproc: 4096, disk: 8G}
 
 agent:
   command: opencode
   install: npm install -g opencode-ai
+  moved_by: {XDG_CONFIG_HOME: ~/.config}
+  read:
+    - ~/.config/opencode/*.md
+    - ~/.config/opencode/{agent,agents,command,commands,skill,skills,themes}
+    - ~/.claude/CLAUDE.md
+    - ~/.claude/skills
+    - ~/.agents/skills
+  settings:
+    # astbox chooses where requests go, and with which key.
+    - {path: ~/.config/opencode/opencode.json, drop: provider.*.options.baseURL}
+    - {path: ~/.config/opencode/opencode.jsonc, drop: provider.*.options.baseURL}
+    - ~/.config/opencode/tui.json

@@ -1,3 +1,6 @@
 launcher_sources += files(
+  'copies.c',
+  'find.c',
+  'keys.c',
   'module.c',
 )

@@ -1,35 +1,5 @@
-#include "common/path.h"
-#include "launcher/modules/agent/agent.h"
+#include "launcher/modules/agent/parts.h"
 #include "launcher/modules/home/home.h"
-
-struct agent {
-    const char *name;
-    strings command;
-    struct setting install;
-};
-
-static int parse_command(void *data, const struct key_input *input)
-{
-    struct agent *self = data;
-    self->command = (strings){0};
-    node_list words = node_items(input->node);
-    list_each(word, words) {
-        if (node_expect_text(word, input->err) < 0)
-            return -1;
-        list_add(input->pool, self->command, word->text);
-    }
-    if (words.count == 0 || words.count > AGENT_MAX_WORDS || !*self->command.items[0])
-        return fail_input(input->err, "%s: 'command' is a program and up to %d arguments",
-                          input->node->origin, AGENT_MAX_WORDS - 1);
-    self->name = path_name(self->command.items[0]);
-    return 0;
-}
-
-static const struct key keys[] = {
-    {"agent.command", .form = KEY_TREE, .parse = parse_command},
-    {"agent.install", .form = KEY_TEXT, .offset = offsetof(struct agent, install)},
-    {0},
-};
 
 strings agent_command(const struct profile *profile)
 {
@@ -71,15 +41,29 @@ static const char *project_of(struct pool *pool, const char *workspace)
 
 static int expose(void *data, struct context *context, struct error *err)
 {
-    const struct agent *self = data;
-    home_name_by_default(context, self->name, project_of(context->pool, context->view.workspace));
-    return check_installed(self, context, err);
+    struct agent *self = data;
+    struct agent_request *request = &self->request;
+    request->workspace = context->view.workspace;
+    request->project = project_of(context->pool, request->workspace);
+    request->home = home_choose(context, self->name, request->project);
+    if (check_installed(self, context, err) < 0)
+        return -1;
+    if (!context->spec.has_fresh_root && self->read.count + self->settings.count > 0)
+        return fail(err, "%s can be given your own files only at L3:3, with user namespaces",
+                    self->name);
+    return agent_find_files(self, context, err);
+}
+
+static int plan(void *self, struct context *context, struct error *err)
+{
+    return agent_add_copies(self, context, err);
 }
 
 const struct module agent_module = {
     .name = "agent",
     .size = sizeof(struct agent),
-    .keys = keys,
+    .keys = agent_keys,
     .select = select_module,
     .expose = expose,
+    .plan = plan,
 };

@@ -5,7 +5,8 @@
 
 extern const struct module home_module;
 
-/* For another module's `select`: a home is to be kept, even if the user has named none. That
- * module's `expose` must then give the name to use, which is one for each PROGRAM and PROJECT. */
+/* For another module's `select`: a home is to be kept, even if the user has named none. */
 void home_keep_by_default(struct context *context);
-void home_name_by_default(struct context *context, const char *program, const char *project);
+/* That module's `expose` must then call this. Unless the user has named a home, it chooses the one
+ * of PROGRAM in PROJECT. Returns where the home's files are on the host. */
+const char *home_choose(struct context *context, const char *program, const char *project);

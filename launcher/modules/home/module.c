@@ -40,11 +40,12 @@ void home_keep_by_default(struct context *context)
     ((struct home *)context_module(context, &home_module))->is_kept_by_default = true;
 }
 
-void home_name_by_default(struct context *context, const char *program, const char *project)
+const char *home_choose(struct context *context, const char *program, const char *project)
 {
     struct home *self = context_module(context, &home_module);
     if (!self->name.value)
         self->name = (struct setting){homes_name_for(context->pool, program, project), program};
+    return homes_files(context->pool, context->view.state, self->name.value);
 }
 
 static bool select_module(void *data, struct context *context)
@@ -62,6 +63,7 @@ static mode_t type_of(const struct mount *mount)
     case MOUNT_FILE:
         return mount->text ? S_IFREG : S_IFDIR;
     case MOUNT_BIND:
+    case MOUNT_MASK:
         return S_ISDIR(mount->status.st_mode) ? S_IFDIR : S_IFREG;
     case MOUNT_DEVICE:
     case MOUNT_CERTIFICATES:

@@ -73,9 +73,15 @@ static int open_dir(int parent, const char *path)
     return openat(parent, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-/* What is in the way may be someone's work, so it is renamed and not removed. */
+/* What is in the way may be someone's work, so it is renamed and not removed, unless it is as
+ * empty as an old mount point. */
 static int move_aside(struct context *context, int parent, const char *name)
 {
+    struct stat status;
+    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        (S_ISDIR(status.st_mode) || (S_ISREG(status.st_mode) && status.st_size == 0)) &&
+        unlinkat(parent, name, S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0) == 0)
+        return 0;
     uint32_t suffix = 0;
     if (getrandom(&suffix, sizeof suffix, 0) != sizeof suffix)
         return -1;
@@ -101,7 +107,8 @@ static int enter_dir(struct context *context, int parent, const char *name)
     return open_dir(parent, name);
 }
 
-/* A file is replaced, and never written: it may be a hard link to one in a workspace. */
+/* A file is replaced, and never written: it may be a hard link to one in a workspace. That takes
+ * one step, as another run may be reading it. */
 static int make_leaf(struct context *context, int parent, const char *name,
                      const struct home_node *node)
 {
@@ -109,11 +116,12 @@ static int make_leaf(struct context *context, int parent, const char *name,
     bool exists = fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
     if (exists && (status.st_mode & S_IFMT) != node->type && move_aside(context, parent, name) < 0)
         return -1;
+    if (node->type == S_IFREG && node->text)
+        return state_replace(parent, name, node->text, strlen(node->text));
     if (node->text)
         (void)unlinkat(parent, name, 0);
-    const char *text = node->text ? node->text : "";
-    int made = node->type == S_IFLNK ? symlinkat(text, parent, name)
-                                     : file_create(parent, name, 0644, text, strlen(text));
+    int made = node->text ? symlinkat(node->text, parent, name)
+                          : file_create(parent, name, 0644, "", 0);
     return made < 0 && errno != EEXIST ? -1 : 0;
 }
 

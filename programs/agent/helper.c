@@ -1,0 +1,147 @@
+/* The helper lives for milliseconds, so nothing in this directory frees a JSON value. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "common/fd.h"
+#include "common/path.h"
+#include "programs/agent/formats.h"
+#include "programs/agent/merge.h"
+#include "programs/agent/scrub.h"
+
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+enum {
+    LEDGER_VERSION = 1
+};
+
+static const struct format {
+    const char *name;
+    json_t *(*read)(const char *text, int *line);
+    void (*write)(struct buf *out, json_t *settings);
+} formats[] = {
+    [AGENT_FORMAT_JSON] = {"JSON", jsonc_read, jsonc_write},
+    [AGENT_FORMAT_TOML] = {"TOML", toml_read, toml_write},
+    [AGENT_FORMAT_YAML] = {"YAML", yaml_read, jsonc_write},
+};
+
+/* Returns NULL where there is no regular file, or else with *PROBLEM set. */
+static const char *read_text(struct pool *pool, const char *path, const char **problem)
+{
+    SCOPED(buf_free) struct buf text = {0};
+    SCOPED_FD fd = fd_open_beneath(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
+    struct stat status;
+    if (fd < 0 ? errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == ENXIO
+               : fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
+        return NULL;
+    if (fd < 0 || fd_read_all(fd, AGENT_MAX_FILE_BYTES, &text) < 0)
+        *problem = errno == EFBIG ? "it is larger than 32 MiB" : pool_copy(pool, strerror(errno));
+    else if (strlen(buf_text(&text)) < text.length)
+        *problem = "it is not UTF-8 text";
+    else
+        return pool_copy(pool, buf_text(&text));
+    return NULL;
+}
+
+static json_t *read_settings(struct pool *pool, enum agent_format format, const char *path,
+                             const char **problem)
+{
+    const char *text = read_text(pool, path, problem);
+    if (!text)
+        return NULL;
+    int line = 0;
+    text += starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    json_t *settings = formats[format].read(text, &line);
+    if (!settings)
+        *problem = pool_format(pool, "line %d is not valid %s", line, formats[format].name);
+    else if (!json_is_object(settings))
+        *problem = "it is not a table of settings";
+    return json_is_object(settings) ? settings : NULL;
+}
+
+static const char *write_settings(struct pool *pool, enum agent_format format, json_t *settings)
+{
+    SCOPED(buf_free) struct buf text = {0};
+    formats[format].write(&text, settings);
+    return pool_copy(pool, buf_text(&text));
+}
+
+static struct agent_reply copy_text(struct pool *pool, const struct agent_file *file)
+{
+    struct agent_reply reply = {0};
+    SCOPED(buf_free) struct buf copy = {0};
+    const char *text = read_text(pool, file->source, &reply.problem);
+    if (text) {
+        scrub_text(&copy, text);
+        reply.text = pool_copy(pool, buf_text(&copy));
+    }
+    return reply;
+}
+
+/* LEDGER has each file's settings as text in its own format. While the user's file has a mistake,
+ * those stay in force. */
+static struct agent_reply carry_settings(struct pool *pool, const struct agent_request *request,
+                                         const struct agent_file *file, json_t *ledger)
+{
+    struct agent_reply reply = {0};
+    const char *last = json_string_value(json_object_get(ledger, file->name));
+    json_t *before = last ? formats[file->format].read(last, &(int){0}) : NULL;
+    json_t *now = file->source ? read_settings(pool, file->format, file->source, &reply.problem)
+                               : NULL;
+    if (now)
+        scrub_settings(now = merge_choose(request, file, now));
+    else if (reply.problem)
+        now = before;
+
+    const char *path = path_join(pool, request->home, file->name);
+    json_t *kept = read_settings(pool, file->format, path, &reply.kept_problem);
+    if (reply.kept_problem)
+        return reply;
+    json_t *merged = kept ? json_deep_copy(kept) : json_object();
+    merge_remove_old(merged, before, now);
+    merge_over(request, merged, now);
+    list_each(values, file->set)
+        merge_over(request, merged, json_loads(*values, 0, NULL));
+    if (kept ? !json_equal(merged, kept) : json_object_size(merged) > 0)
+        reply.text = write_settings(pool, file->format, merged);
+
+    if (now)
+        (void)json_object_set_new(ledger, file->name,
+                                  json_string(write_settings(pool, file->format, now)));
+    else
+        (void)json_object_del(ledger, file->name);
+    return reply;
+}
+
+static int send_reply(int channel, struct agent_reply reply)
+{
+    SCOPED_CODEC encoder = {0};
+    agent_transfer_reply(&encoder, &reply);
+    return codec_send(&encoder, channel, -1);
+}
+
+int agent_helper_main(void *data, int channel)
+{
+    const struct agent_request *request = data;
+    SCOPED(pool_free) struct pool pool = {0};
+    json_t *stored = read_settings(&pool, AGENT_FORMAT_JSON,
+                                   path_join(&pool, request->home, AGENT_LEDGER), &(const char *){0});
+    json_t *files = json_object_get(stored, "files");
+    if (json_integer_value(json_object_get(stored, "version")) != LEDGER_VERSION ||
+        !json_is_object(files))
+        files = json_object();
+
+    json_t *ledger = json_copy(files);
+    list_each(file, request->files) {
+        SCOPED(pool_free) struct pool scratch = {0};
+        if (send_reply(channel, file->format == AGENT_FORMAT_TEXT
+                                    ? copy_text(&scratch, file)
+                                    : carry_settings(&scratch, request, file, ledger)) < 0)
+            return 1;
+    }
+    struct agent_reply last = {0};
+    if (!json_equal(ledger, files))
+        last.text = write_settings(&pool, AGENT_FORMAT_JSON,
+                                   json_pack("{si so}", "version", LEDGER_VERSION, "files", ledger));
+    return send_reply(channel, last) < 0;
+}

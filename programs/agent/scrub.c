@@ -1,0 +1,312 @@
+#include "programs/agent/scrub.h"
+
+#include <ctype.h>
+
+#include "common/policies.h"
+#include "common/secret.h"
+#include "common/secret_text.h"
+#include "common/text.h"
+#include "common/url.h"
+
+#define PLACEHOLDER SECRET_PLACEHOLDER_PREFIX "secret"
+#define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define DIGITS "0123456789"
+#define ALNUM UPPER "abcdefghijklmnopqrstuvwxyz" DIGITS
+#define SPACE " \t\r\n"
+
+/* What the words so far say of the next one, in a command or a list of arguments. */
+enum expectation {
+    EXPECT_ANYTHING,
+    EXPECT_SECRET,   /* after --token, or Authorization: */
+    EXPECT_VARIABLE, /* after -e */
+    EXPECT_HEADER,   /* after -H */
+};
+
+/* The scanner finds a key by its first line, and the others must go too. */
+static const char *end_of(const struct secret *secret)
+{
+    const char *end = secret->start + secret->length;
+    if (secret->kind != SECRET_PRIVATE_KEY)
+        return end + (secret->kind == SECRET_TOKEN ? strspn(end, ALNUM "_-./+=") : 0);
+    const char *last_line = strstr(end, "-----END");
+    return last_line ? last_line : end + strlen(end);
+}
+
+void scrub_text(struct buf *out, const char *text)
+{
+    struct secret_search search = {text, text, text + strlen(text), .is_settings = true};
+    for (struct secret found; secret_next(&search, &found);) {
+        if (starts_with(found.start, "PuTTY-User-Key-File-"))
+            found.kind = SECRET_PRIVATE_KEY;
+        buf_add_n(out, text, (size_t)(found.start - text));
+        buf_add(out, PLACEHOLDER);
+        text = search.next = end_of(&found);
+    }
+    buf_add(out, text);
+}
+
+/* NAME may be spelled apiKey, api-key, --api-key or API_KEY. */
+static bool names_a_secret(const char *name, size_t length)
+{
+    static const char *const short_names[] = {"KEY", "PASS", "PAT", "PIN", "PW",
+                                              "*_PW", "*_PWD", "SIG", NULL};
+    if (strspn(name, ALNUM "_-") < length)
+        return false;
+    SCOPED(buf_free) struct buf variable = {0};
+    for (size_t i = strspn(name, "-"); i < length; i++) {
+        if (i > 0 && isupper((unsigned char)name[i]) && islower((unsigned char)name[i - 1]))
+            buf_add_char(&variable, '_');
+        buf_add_char(&variable, (char)(name[i] == '-' ? '_' : toupper((unsigned char)name[i])));
+    }
+    return streq(buf_text(&variable), "AUTH") || text_matches(buf_text(&variable), short_names) ||
+           text_matches(buf_text(&variable), policy_secret_variables);
+}
+
+/* Whether TEXT only says where a value is to be found, as "Bearer ${TOKEN}" does. */
+static bool is_reference(const char *text)
+{
+    static const char *const forms[][2] = {{"${", "}"}, {"{env:", "}"}, {"$", ""}};
+    text += starts_with(text, "Bearer ") ? strlen("Bearer ") : 0;
+    array_each(form, forms) {
+        if (!starts_with(text, (*form)[0]))
+            continue;
+        const char *name = text + strlen((*form)[0]);
+        return isupper((unsigned char)*name) &&
+               streq(name + strspn(name, UPPER DIGITS "_"), (*form)[1]);
+    }
+    return strchr(text, '_') && !text[strspn(text, UPPER "_")];
+}
+
+/* Whatever its name says, this is no secret. */
+static bool is_never_secret(const char *text)
+{
+    static const char *const words[] = {"true", "false", "yes",  "no",    "on",  "off", "0",
+                                        "1",    "none",  "auto", "allow", "ask", "deny", NULL};
+    return !strpbrk(text, ALNUM) || is_reference(text) || text_matches(text, words);
+}
+
+/* Whether the variable NAME may keep VALUE, once scrub_words has been through it. */
+static bool is_harmless(const char *name, const char *value)
+{
+    enum {
+        MAX_DIGITS = 9
+    };
+    static const char *const names[] = {"*_MODEL", "MODEL",  "*_REGION", "*_LEVEL", "*_ENV",
+                                        "*EDITOR", "PAGER", "LANG",     "TZ",      NULL};
+    static const char *const shapes[] = {"/*", "~/*", "./*", "localhost", "127.0.0.1", NULL};
+    struct url url;
+    if (is_never_secret(value))
+        return true;
+    if (!value[strspn(value, DIGITS)] && strlen(value) <= MAX_DIGITS)
+        return ends_with(name, "_TOKENS") || !names_a_secret(name, strlen(name));
+    return !names_a_secret(name, strlen(name)) &&
+           (text_matches(name, names) || text_matches(value, shapes) ||
+            url_split(value, SPACE, &url));
+}
+
+/* A key of no known shape: a UUID, or a long run that keeps changing its kind of character. */
+static size_t span_random(const char *text)
+{
+    enum {
+        UUID_BYTES = 36,
+        LEAST_BYTES = 16,
+        LEAST_CHANGES = 4,
+    };
+    if (strspn(text, DIGITS "abcdefABCDEF-") == UUID_BYTES && text[8] == '-')
+        return UUID_BYTES;
+    size_t length = strspn(text, ALNUM);
+    size_t digit_changes = 0;
+    size_t case_changes = 0;
+    for (size_t i = 1; i < length; i++) {
+        digit_changes += !isdigit((unsigned char)text[i]) != !isdigit((unsigned char)text[i - 1]);
+        case_changes += islower((unsigned char)text[i - 1]) && isupper((unsigned char)text[i]);
+    }
+    return length >= LEAST_BYTES && (digit_changes >= LEAST_CHANGES || case_changes > length / 5)
+               ? length
+               : 0;
+}
+
+static void add_without_random_runs(struct buf *out, const char *text)
+{
+    while (*text) {
+        size_t length = strspn(text, ALNUM "_+-");
+        length += !length;
+        bool is_random = false;
+        for (size_t i = 0; i < length && !is_random; i += strspn(text + i, ALNUM) + 1)
+            is_random = span_random(text + i) > 0;
+        buf_add_n(out, is_random ? PLACEHOLDER : text, is_random ? strlen(PLACEHOLDER) : length);
+        text += length;
+    }
+}
+
+/* Of a URL, the login goes, and what the query gives that is not plainly harmless. */
+static void scrub_url(struct buf *out, struct pool *pool, const char *word, struct url url)
+{
+    url_allow_slash_in_password(&url, SPACE, "?#");
+    const char *colon = memchr(url.authority, ':', (size_t)(url.host - url.authority));
+    const char *kept = colon ? colon + 1 : url.host;
+    add_without_random_runs(out, pool_copy_n(pool, word, (size_t)(kept - word)));
+    buf_add(out, colon ? PLACEHOLDER "@" : "");
+    const char *rest = url.host + strcspn(url.host, "?#;");
+    add_without_random_runs(out, pool_copy_n(pool, url.host, (size_t)(rest - url.host)));
+    while (*rest) {
+        buf_add_char(out, *rest++);
+        char *name = pool_copy_n(pool, rest, strcspn(rest, "&#;"));
+        rest += strlen(name);
+        char *value = strchr(name, '=');
+        if (value)
+            *value++ = '\0';
+        add_without_random_runs(out, name);
+        buf_add(out, value ? "=" : "");
+        if (value)
+            buf_add(out, !strchr(value, '/') && is_harmless(name, value) ? value : PLACEHOLDER);
+    }
+}
+
+static enum expectation expectation_after(const char *word, enum expectation before)
+{
+    size_t length = strlen(word);
+    if (streq(word, "-e") || streq(word, "--env"))
+        return EXPECT_VARIABLE;
+    if (streq(word, "-H") || streq(word, "--header") || streq(word, "--headers"))
+        return EXPECT_HEADER;
+    if (ends_with(word, ":") && (before == EXPECT_HEADER || names_a_secret(word, length - 1)))
+        return EXPECT_SECRET;
+    return *word == '-' && names_a_secret(word, length) ? EXPECT_SECRET : EXPECT_ANYTHING;
+}
+
+/* Passes over any NAME= and NAME: that WORD starts with, and returns the rest. */
+static const char *add_names(struct buf *out, struct pool *pool, const char *word,
+                             enum expectation *expected)
+{
+    while (*expected != EXPECT_SECRET) {
+        size_t length = strspn(word, ALNUM "_-");
+        bool is_field = word[length] == ':' && word[length + 1] && word[length + 1] != '/';
+        if (length == 0 || (word[length] != '=' && !is_field))
+            break;
+        const char *name = pool_copy_n(pool, word, length);
+        add_without_random_runs(out, pool_copy_n(pool, word, length + 1));
+        word += length + 1;
+        bool is_secret = names_a_secret(name, length) || *expected == EXPECT_HEADER ||
+                         (*expected == EXPECT_VARIABLE && !is_harmless(name, word));
+        *expected = is_secret ? EXPECT_SECRET : expectation_after(name, *expected);
+    }
+    return word;
+}
+
+/* Returns what to expect of the next word. */
+static enum expectation scrub_word(struct buf *out, const char *word, enum expectation expected)
+{
+    static const char *const schemes[] = {"Basic", "Bearer", "Token", NULL};
+    SCOPED(pool_free) struct pool pool = {0};
+    struct url url;
+    expected = starts_with(word, "--") ? EXPECT_ANYTHING : expected;
+    word = add_names(out, &pool, word, &expected);
+    if (expected == EXPECT_SECRET) {
+        bool comes_later = !*word || text_matches(word, schemes);
+        buf_add(out, comes_later || is_never_secret(word) ? word : PLACEHOLDER);
+        return comes_later ? EXPECT_SECRET : EXPECT_ANYTHING;
+    }
+    if (url_find(word, SPACE, &url))
+        scrub_url(out, &pool, word, url);
+    else if (*word == '/' && strchr(word + 1, '/') && !strpbrk(word, "+="))
+        buf_add(out, word); /* a path, which may well have a hash in it */
+    else
+        add_without_random_runs(out, word);
+    return expectation_after(word, expected);
+}
+
+/* A secret in quotes is one word, whatever it holds, unless it starts with a scheme. */
+static json_t *scrub_words(json_t *string, enum expectation *expected)
+{
+    SCOPED(buf_free) struct buf known = {0};
+    SCOPED(buf_free) struct buf out = {0};
+    scrub_text(&known, json_string_value(string));
+    char opened = '\0';
+    for (const char *at = buf_text(&known); *at;) {
+        bool runs_on = *expected == EXPECT_SECRET && (opened || at == known.data) &&
+                       !starts_with(at, "Bearer ");
+        size_t length = strcspn(at, runs_on ? (char[]){opened, '\0'} : SPACE "\"'");
+        if (length == 0 || strchr(SPACE, *at)) {
+            opened = (char)(strchr("\"'", *at) && !opened ? *at : *at == opened ? '\0' : opened);
+            buf_add_char(&out, *at++);
+            continue;
+        }
+        SCOPED(buf_free) struct buf word = {0};
+        buf_add_n(&word, at, length);
+        *expected = scrub_word(&out, word.data, *expected);
+        at += length;
+    }
+    return streq(buf_text(&out), json_string_value(string)) ? string : json_string(buf_text(&out));
+}
+
+static bool holds_variables(const char *name)
+{
+    static const char *const names[] = {
+        "env",  "environment", "set",   "set-env",     "*headers", "*params",
+        "auth", "oauth",       "*vars", "credentials", "secrets",  NULL,
+    };
+    return text_matches(name, names);
+}
+
+static json_t *scrub_value(const char *name, json_t *value, bool is_variable);
+
+static void scrub_list(json_t *list, bool has_variables)
+{
+    enum expectation expected = EXPECT_ANYTHING;
+    size_t index = 0;
+    json_t *item = NULL;
+    json_array_foreach(list, index, item) {
+        expected = has_variables ? EXPECT_VARIABLE : expected;
+        if (json_is_string(item)) {
+            (void)json_array_set(list, index, scrub_words(item, &expected));
+            continue;
+        }
+        item = expected == EXPECT_SECRET ? NULL : scrub_value("", item, has_variables);
+        (void)json_array_set(list, index, item ? item : json_string(PLACEHOLDER));
+        expected = EXPECT_ANYTHING;
+    }
+}
+
+static void scrub_table(json_t *table, bool has_variables)
+{
+    const char *name = NULL;
+    json_t *value = NULL;
+    void *next = NULL;
+    json_object_foreach_safe(table, next, name, value) {
+        value = secret_in_value(name) ? NULL : scrub_value(name, value, has_variables);
+        if (value)
+            (void)json_object_set(table, name, value);
+        else
+            (void)json_object_del(table, name);
+    }
+}
+
+/* Returns what takes VALUE's place, or NULL. A program may refuse to start without a variable that
+ * holds its key, so that gets a placeholder. Without any other, it falls back on its default. */
+static json_t *scrub_value(const char *name, json_t *value, bool is_variable)
+{
+    static const char *const counts[] = {"*tokens", "*limit", "*budget", "*threshold", NULL};
+    bool is_secret = names_a_secret(name, strlen(name));
+    const char *text = json_string_value(value);
+    if (json_is_object(value)) {
+        scrub_table(value, is_variable || holds_variables(name));
+        return value;
+    }
+    if (json_is_array(value)) {
+        scrub_list(value, is_variable || holds_variables(name));
+        return is_secret ? NULL : value;
+    }
+    if (json_is_number(value) || (text && !*text && json_string_length(value) > 0))
+        return is_secret && !text_matches(name, counts) ? NULL : value;
+    if (!text)
+        return value;
+    if (is_variable ? !is_harmless(name, text) : is_secret && !is_never_secret(text))
+        return is_variable && (is_secret || secret_in_value(text)) ? json_string(PLACEHOLDER) : NULL;
+    return scrub_words(value, &(enum expectation){holds_variables(name) ? EXPECT_VARIABLE : 0});
+}
+
+void scrub_settings(json_t *settings)
+{
+    scrub_table(settings, false);
+}
