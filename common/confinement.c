@@ -14,6 +14,7 @@
 
 extern const struct sock_fprog filter_broker;
 extern const struct sock_fprog filter_building_helper;
+extern const struct sock_fprog filter_checkout_helper;
 extern const struct sock_fprog filter_copying_helper;
 extern const struct sock_fprog filter_descriptor_helper;
 extern const struct sock_fprog filter_inspecting_helper;
@@ -51,6 +52,9 @@ static const struct rules {
                       .writable_rights = WRITING | MAKE_DIR | MAKE_SYMLINK | REFER},
     [CONFINE_BUILD] = {&filter_building_helper, true,
                        .writable_rights = WRITING | MAKE_DIR | REMOVE_DIR},
+    [CONFINE_CHECKOUT] = {&filter_checkout_helper, true,
+                          .writable_rights =
+                              WRITING | MAKE_DIR | REMOVE_DIR | MAKE_SYMLINK | REFER},
 };
 
 /* A path that cannot be reached needs no rule. */

@@ -21,8 +21,9 @@ enum confinement {
     CONFINE_DIAL_UNIX, /* it can also connect to Unix sockets: those beneath `writable`, from ABI 9
                         */
     CONFINE_COPY,      /* as CONFINE_INSPECT, and it can make files, directories and links */
-    CONFINE_BUILD,  /* as CONFINE_READ, and it can make, rename and remove files and directories */
-    CONFINE_BROKER, /* it can change any file, and so must have a root of its own */
+    CONFINE_BUILD, /* as CONFINE_READ, and it can make, rename and remove files and directories */
+    CONFINE_CHECKOUT, /* as CONFINE_BUILD, and it can make links, and change any file's mode */
+    CONFINE_BROKER,   /* it can change any file, and so must have a root of its own */
     CONFINEMENT_COUNT,
 };
 

@@ -17,6 +17,7 @@ filters = custom_target(
     'syscalls/allow_list.filter',
     'syscalls/broker.filter',
     'syscalls/building_helper.filter',
+    'syscalls/checkout_helper.filter',
     'syscalls/copying_helper.filter',
     'syscalls/descriptor_helper.filter',
     'syscalls/dialing_helper.filter',

@@ -1,11 +1,12 @@
 /* astbox agent: `astbox run`, with the profile and the command of a coding agent. */
 #include "launcher/modules/agent/agent.h"
 #include "common/text.h"
-#include "launcher/cli/cli.h"
+#include "launcher/cli/agent_worktree.h"
 #include "launcher/core/library.h"
 
 struct launch {
     const char *name;
+    struct profile_source profile;
     strings arguments;  /* the user's, for the agent */
     const char **words; /* the whole command, once the profiles have been read */
 };
@@ -35,18 +36,6 @@ static int check_name(struct invocation *invocation, const char *name)
                       "there is no agent '%.64s'; there are %s, and a profile "
                       "named " AGENT_PROFILE_PREFIX "%.64s would add it",
                       name, buf_text(&known), name);
-}
-
-/* The agent's profile comes first, so that any others build on it. */
-static void add_profile(struct invocation *invocation, const char *name)
-{
-    struct pool *pool = invocation->pool;
-    setting_list profiles = {0};
-    list_add(pool, profiles,
-             (struct setting){pool_format(pool, AGENT_PROFILE_PREFIX "%s", name), "--profile"});
-    list_each(given, invocation->options[OPTION_PROFILE])
-        list_add(pool, profiles, *given);
-    invocation->options[OPTION_PROFILE] = profiles;
 }
 
 static int fill_command(struct invocation *invocation, struct profile *profile)
@@ -79,7 +68,14 @@ static int perform_agent(struct invocation *invocation)
         .words = pool_alloc(invocation->pool, (AGENT_MAX_WORDS + operands.count) * sizeof(char *)),
     };
     launch->words[0] = launch->name;
-    add_profile(invocation, launch->name);
+    const char *profile = pool_format(invocation->pool, AGENT_PROFILE_PREFIX "%s", launch->name);
+    const char *branch = option_value(invocation, OPTION_WORKTREE);
+    if (library_find(invocation->pool, &invocation->host, profile, &launch->profile,
+                     &invocation->error) < 0)
+        return -1;
+    if (branch && worktree_enter(invocation, branch) < 0)
+        return fail_within(&invocation->error, "--worktree");
+    invocation->first_profile = &launch->profile;
     invocation->operands = (strings){launch->words, 1};
     invocation->amend_profile = fill_command;
     invocation->amend_data = launch;
@@ -89,7 +85,7 @@ static int perform_agent(struct invocation *invocation)
 const struct command command_agent = {
     .name = "agent",
     .perform = perform_agent,
-    .groups = GROUP_PROFILE | GROUP_RUN,
+    .groups = GROUP_PROFILE | GROUP_RUN | GROUP_AGENT,
     .runs_a_command = true,
     .operands = "NAME [ARGS...]",
     .summary = "start a coding agent in a sandbox, ready for work",
@@ -100,6 +96,7 @@ const struct command command_agent = {
                "  astbox agent claude\n"
                "  astbox agent claude --continue\n"
                "  astbox agent --allow registry.example.com codex\n"
+               "  astbox agent --worktree fix-login claude \"fix the login page\"\n"
                "\n"
                "Exit status: as for 'astbox run'.\n",
 };

@@ -21,6 +21,7 @@ enum option_id {
     OPTION_QUIET,
     OPTION_REPORT,
     OPTION_NAME,
+    OPTION_WORKTREE,
     OPTION_OWNER,
     OPTION_WORKDIR,
     OPTION_FOLLOW,
@@ -67,6 +68,7 @@ enum option_group {
     GROUP_UNDO = 1 << 19,
     GROUP_ALLOW = 1 << 28,
     GROUP_APPROVE = 1 << 29,
+    GROUP_AGENT = 1 << 26,
 };
 
 struct flag {

@@ -1,6 +1,7 @@
 launcher_sources += files(
   'agent.c',
   'approve.c',
+  'agent_worktree.c',
   'audit.c',
   'change_output.c',
   'changes.c',

@@ -17,6 +17,8 @@ static const struct flag flags[] = {
     {"--quiet", "-q", NULL, OPTION_QUIET, GROUP_RUN, true, "do not print the fingerprint"},
     {"--report", NULL, "FILE", OPTION_REPORT, GROUP_RUN, false, "write the JSON report there"},
     {"--name", NULL, "NAME", OPTION_NAME, GROUP_RUN, false, "a name to find the run by"},
+    {"--worktree", NULL, "BRANCH", OPTION_WORKTREE, GROUP_AGENT, false,
+     "work in a checkout of BRANCH beside the project, made if need be"},
     {"--owner", NULL, "PID", OPTION_OWNER, GROUP_START, false, "stop when this process ends"},
     {"--workdir", NULL, "DIR", OPTION_WORKDIR, GROUP_EXEC, false,
      "start there (default: where the sandbox started)"},

@@ -68,8 +68,9 @@ static void propose_binds(struct layout *layout)
         if (bind->role == BIND_CACHE)
             continue;
         bool unconfined = bind->role == BIND_UNCONFINED;
-        bool personal = bind->role == BIND_TOOLCHAIN ? path_within(bind->path, layout->view->home)
-                                                     : bind_is_asked_for(bind) || bind->role == BIND_AGENT;
+        bool personal = bind->role == BIND_TOOLCHAIN
+                            ? path_within(bind->path, layout->view->home)
+                            : bind_is_asked_for(bind) || bind->role == BIND_AGENT;
         propose(layout,
                 (struct mount){bind->path, MOUNT_BIND, why[bind->role], .status = bind->status,
                                .writable = bind->writable, .keeps_devices = unconfined,

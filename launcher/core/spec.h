@@ -49,7 +49,7 @@ struct mount {
     enum certificates certificates;
     bool writable;
     bool unreadable;
-    bool is_copy; /* a MOUNT_MASK for a file that is not otherwise shown */
+    bool is_copy;           /* a MOUNT_MASK for a file that is not otherwise shown */
     bool is_read_only_file; /* a MOUNT_FILE with no write permission */
     bool protects;          /* a file of the user's depends on it */
     bool as_owner;          /* root's sandbox is to see it as its owner would, through an idmap */

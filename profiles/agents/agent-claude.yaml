@@ -11,7 +11,8 @@ agent:
   install: npm install -g @anthropic-ai/claude-code
   moved_by: {CLAUDE_CONFIG_DIR: [~/.claude, ~/]}
   read:
-    - ~/.claude/*.{md,sh,py,js,mjs,ts}
+    - ~/.claude/*.md
+    - ~/.claude/statusline*
     - ~/.claude/keybindings.json
     - ~/.claude/{agents,commands,hooks,output-styles,rules,scripts,skills}
     - ~/.claude/plugins/{cache,marketplaces}

@@ -43,18 +43,23 @@ static const char *read_text(struct pool *pool, const char *path, const char **p
     return NULL;
 }
 
-static json_t *read_settings(struct pool *pool, enum agent_format format, const char *path,
-                             const char **problem)
+static json_t *parse(struct pool *pool, enum agent_format format, const char *text,
+                     const char **problem)
 {
-    const char *text = read_text(pool, path, problem);
-    if (!text)
-        return NULL;
     int line = 0;
     text += starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
     json_t *settings = formats[format].read(text, &line);
     if (!settings)
         *problem = pool_format(pool, "line %d is not valid %s", line, formats[format].name);
-    else if (!json_is_object(settings))
+    return settings;
+}
+
+static json_t *read_settings(struct pool *pool, enum agent_format format, const char *path,
+                             const char **problem)
+{
+    const char *text = read_text(pool, path, problem);
+    json_t *settings = text ? parse(pool, format, text, problem) : NULL;
+    if (settings && !json_is_object(settings))
         *problem = "it is not a table of settings";
     return json_is_object(settings) ? settings : NULL;
 }
@@ -66,14 +71,18 @@ static const char *write_settings(struct pool *pool, enum agent_format format, j
     return pool_copy(pool, buf_text(&text));
 }
 
-static struct agent_reply copy_text(struct pool *pool, const struct agent_file *file)
+static struct agent_reply copy_file(struct pool *pool, const struct agent_file *file)
 {
     struct agent_reply reply = {0};
-    SCOPED(buf_free) struct buf copy = {0};
     const char *text = read_text(pool, file->source, &reply.problem);
-    if (text) {
+    if (text && file->format == AGENT_FORMAT_TEXT) {
+        SCOPED(buf_free) struct buf copy = {0};
         scrub_text(&copy, text);
         reply.text = pool_copy(pool, buf_text(&copy));
+    } else if (text) {
+        json_t *settings = parse(pool, file->format, text, &reply.problem);
+        scrub_settings(settings);
+        reply.text = settings ? write_settings(pool, file->format, settings) : NULL;
     }
     return reply;
 }
@@ -86,8 +95,8 @@ static struct agent_reply carry_settings(struct pool *pool, const struct agent_r
     struct agent_reply reply = {0};
     const char *last = json_string_value(json_object_get(ledger, file->name));
     json_t *before = last ? formats[file->format].read(last, &(int){0}) : NULL;
-    json_t *now = file->source ? read_settings(pool, file->format, file->source, &reply.problem)
-                               : NULL;
+    json_t *now =
+        file->source ? read_settings(pool, file->format, file->source, &reply.problem) : NULL;
     if (now)
         scrub_settings(now = merge_choose(request, file, now));
     else if (reply.problem)
@@ -124,8 +133,9 @@ int agent_helper_main(void *data, int channel)
 {
     const struct agent_request *request = data;
     SCOPED(pool_free) struct pool pool = {0};
-    json_t *stored = read_settings(&pool, AGENT_FORMAT_JSON,
-                                   path_join(&pool, request->home, AGENT_LEDGER), &(const char *){0});
+    json_t *stored =
+        read_settings(&pool, AGENT_FORMAT_JSON, path_join(&pool, request->home, AGENT_LEDGER),
+                      &(const char *){0});
     json_t *files = json_object_get(stored, "files");
     if (json_integer_value(json_object_get(stored, "version")) != LEDGER_VERSION ||
         !json_is_object(files))
@@ -134,14 +144,14 @@ int agent_helper_main(void *data, int channel)
     json_t *ledger = json_copy(files);
     list_each(file, request->files) {
         SCOPED(pool_free) struct pool scratch = {0};
-        if (send_reply(channel, file->format == AGENT_FORMAT_TEXT
-                                    ? copy_text(&scratch, file)
-                                    : carry_settings(&scratch, request, file, ledger)) < 0)
+        if (send_reply(channel, file->name ? carry_settings(&scratch, request, file, ledger)
+                                           : copy_file(&scratch, file)) < 0)
             return 1;
     }
     struct agent_reply last = {0};
     if (!json_equal(ledger, files))
-        last.text = write_settings(&pool, AGENT_FORMAT_JSON,
-                                   json_pack("{si so}", "version", LEDGER_VERSION, "files", ledger));
+        last.text =
+            write_settings(&pool, AGENT_FORMAT_JSON,
+                           json_pack("{si so}", "version", LEDGER_VERSION, "files", ledger));
     return send_reply(channel, last) < 0;
 }

@@ -31,7 +31,8 @@ static void move(const struct agent_request *request, const char *const *path, j
     const char *key = NULL;
     json_t *value = NULL;
     void *next = NULL;
-    json_object_foreach_safe(from, next, key, value) {
+    json_object_foreach_safe(from, next, key, value)
+    {
         if (!matches(request, *path, key))
             continue;
         if (path[1]) {
@@ -69,7 +70,8 @@ void merge_remove_old(json_t *kept, json_t *before, json_t *now)
 {
     const char *key = NULL;
     json_t *value = NULL;
-    json_object_foreach(before, key, value) {
+    json_object_foreach(before, key, value)
+    {
         json_t *table = json_object_get(kept, key);
         merge_remove_old(table, value, json_object_get(now, key));
         if (!json_object_get(now, key) && json_object_size(table) == 0)
@@ -81,7 +83,8 @@ void merge_over(const struct agent_request *request, json_t *kept, json_t *value
 {
     const char *key = NULL;
     json_t *value = NULL;
-    json_object_foreach(values, key, value) {
+    json_object_foreach(values, key, value)
+    {
         if (json_is_object(value))
             merge_over(request, table_at(kept, expand(request, key)), value);
         else

@@ -16,7 +16,7 @@ enum {
 };
 
 enum agent_format {
-    AGENT_FORMAT_TEXT, /* copied, and not merged */
+    AGENT_FORMAT_TEXT,
     AGENT_FORMAT_JSON, /* with comments and trailing commas */
     AGENT_FORMAT_TOML,
     AGENT_FORMAT_YAML,
@@ -26,9 +26,10 @@ struct agent_file {
     enum agent_format format;
     const char *source; /* the user's file, through no link; NULL if there is none */
 
-    /* The rest is for settings. KEEP and DROP hold dotted paths of shell-style patterns. There and
-     * in SET, a key may be $WORKSPACE or $PROJECT. */
-    const char *name; /* relative to the home */
+    /* The rest is for settings, which are merged, and not for a file that is only copied. KEEP and
+     * DROP hold dotted paths of shell-style patterns. There and in SET, a key may be $WORKSPACE or
+     * $PROJECT. */
+    const char *name; /* relative to the home; NULL for a copy */
     strings keep;     /* with none, all is kept */
     strings drop;
     strings set; /* JSON objects */

@@ -48,7 +48,7 @@ void scrub_text(struct buf *out, const char *text)
 /* NAME may be spelled apiKey, api-key, --api-key or API_KEY. */
 static bool names_a_secret(const char *name, size_t length)
 {
-    static const char *const short_names[] = {"KEY", "PASS", "PAT", "PIN", "PW",
+    static const char *const short_names[] = {"KEY",  "PASS",  "PAT", "PIN", "PW",
                                               "*_PW", "*_PWD", "SIG", NULL};
     if (strspn(name, ALNUM "_-") < length)
         return false;
@@ -80,7 +80,7 @@ static bool is_reference(const char *text)
 /* Whatever its name says, this is no secret. */
 static bool is_never_secret(const char *text)
 {
-    static const char *const words[] = {"true", "false", "yes",  "no",    "on",  "off", "0",
+    static const char *const words[] = {"true", "false", "yes",  "no",    "on",  "off",  "0",
                                         "1",    "none",  "auto", "allow", "ask", "deny", NULL};
     return !strpbrk(text, ALNUM) || is_reference(text) || text_matches(text, words);
 }
@@ -91,7 +91,7 @@ static bool is_harmless(const char *name, const char *value)
     enum {
         MAX_DIGITS = 9
     };
-    static const char *const names[] = {"*_MODEL", "MODEL",  "*_REGION", "*_LEVEL", "*_ENV",
+    static const char *const names[] = {"*_MODEL", "MODEL", "*_REGION", "*_LEVEL", "*_ENV",
                                         "*EDITOR", "PAGER", "LANG",     "TZ",      NULL};
     static const char *const shapes[] = {"/*", "~/*", "./*", "localhost", "127.0.0.1", NULL};
     struct url url;
@@ -216,12 +216,27 @@ static enum expectation scrub_word(struct buf *out, const char *word, enum expec
     return expectation_after(word, expected);
 }
 
+/* An argument may hold settings of its own, as in --config={"apiKey": "..."}. */
+static const char *scrub_embedded_json(struct pool *pool, const char *text)
+{
+    const char *start = strchr(text, '{');
+    json_error_t end;
+    json_t *before = start ? json_loads(start, JSON_DISABLE_EOF_CHECK, &end) : NULL;
+    json_t *after = json_deep_copy(before);
+    scrub_settings(after);
+    if (!before || json_equal(before, after))
+        return text;
+    return pool_format(pool, "%.*s%s%s", (int)(start - text), text, json_dumps(after, JSON_COMPACT),
+                       start + end.position);
+}
+
 /* A secret in quotes is one word, whatever it holds, unless it starts with a scheme. */
 static json_t *scrub_words(json_t *string, enum expectation *expected)
 {
     SCOPED(buf_free) struct buf known = {0};
     SCOPED(buf_free) struct buf out = {0};
-    scrub_text(&known, json_string_value(string));
+    SCOPED(pool_free) struct pool pool = {0};
+    scrub_text(&known, scrub_embedded_json(&pool, json_string_value(string)));
     char opened = '\0';
     for (const char *at = buf_text(&known); *at;) {
         bool runs_on = *expected == EXPECT_SECRET && (opened || at == known.data) &&
@@ -256,7 +271,8 @@ static void scrub_list(json_t *list, bool has_variables)
     enum expectation expected = EXPECT_ANYTHING;
     size_t index = 0;
     json_t *item = NULL;
-    json_array_foreach(list, index, item) {
+    json_array_foreach(list, index, item)
+    {
         expected = has_variables ? EXPECT_VARIABLE : expected;
         if (json_is_string(item)) {
             (void)json_array_set(list, index, scrub_words(item, &expected));
@@ -273,7 +289,8 @@ static void scrub_table(json_t *table, bool has_variables)
     const char *name = NULL;
     json_t *value = NULL;
     void *next = NULL;
-    json_object_foreach_safe(table, next, name, value) {
+    json_object_foreach_safe(table, next, name, value)
+    {
         value = secret_in_value(name) ? NULL : scrub_value(name, value, has_variables);
         if (value)
             (void)json_object_set(table, name, value);
@@ -302,11 +319,12 @@ static json_t *scrub_value(const char *name, json_t *value, bool is_variable)
     if (!text)
         return value;
     if (is_variable ? !is_harmless(name, text) : is_secret && !is_never_secret(text))
-        return is_variable && (is_secret || secret_in_value(text)) ? json_string(PLACEHOLDER) : NULL;
+        return is_variable && (is_secret || secret_in_value(text)) ? json_string(PLACEHOLDER)
+                                                                   : NULL;
     return scrub_words(value, &(enum expectation){holds_variables(name) ? EXPECT_VARIABLE : 0});
 }
 
 void scrub_settings(json_t *settings)
 {
-    scrub_table(settings, false);
+    (void)scrub_value("", settings, false);
 }

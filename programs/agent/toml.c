@@ -143,9 +143,9 @@ static json_t *read_items(struct reader *reader, json_t *items, const char *clos
     if (++reader->depth > AGENT_MAX_DEPTH)
         return NULL;
     for (bool may_go_on = true; skip_blank_lines(reader), !take(reader, close);) {
-        if (!may_go_on || (json_is_array(items)
-                               ? json_array_append_new(items, read_value(reader)) < 0
-                               : !read_pair(reader, items)))
+        if (!may_go_on ||
+            (json_is_array(items) ? json_array_append_new(items, read_value(reader)) < 0
+                                  : !read_pair(reader, items)))
             return NULL;
         skip_blank_lines(reader);
         may_go_on = take(reader, ",");
@@ -261,14 +261,16 @@ static void write_value(struct buf *out, json_t *value)
     size_t count = 0;
     if (json_is_array(value)) {
         buf_add_char(out, '[');
-        json_array_foreach(value, count, item) {
+        json_array_foreach(value, count, item)
+        {
             buf_add(out, count > 0 ? ", " : "");
             write_value(out, item);
         }
         buf_add_char(out, ']');
     } else if (json_is_object(value)) {
         buf_add_char(out, '{');
-        json_object_foreach(value, name, item) {
+        json_object_foreach(value, name, item)
+        {
             buf_add(out, count++ > 0 ? ", " : "");
             write_pair(out, name, item);
         }
@@ -288,13 +290,15 @@ static void write_table(struct buf *out, json_t *table, const char *path)
 {
     const char *name = NULL;
     json_t *value = NULL;
-    json_object_foreach(table, name, value) {
+    json_object_foreach(table, name, value)
+    {
         if (json_is_object(value))
             continue;
         write_pair(out, name, value);
         buf_add_char(out, '\n');
     }
-    json_object_foreach(table, name, value) {
+    json_object_foreach(table, name, value)
+    {
         if (!json_is_object(value))
             continue;
         SCOPED(buf_free) struct buf inner = {0};

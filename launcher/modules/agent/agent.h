@@ -15,6 +15,9 @@ enum {
     AGENT_MAX_WORDS = 64 /* in `agent.command` */
 };
 
+/* The project that WORKSPACE is a checkout of, if --worktree made it; otherwise WORKSPACE. */
+const char *agent_project(struct pool *pool, const char *workspace);
+
 /* Empty if the profile describes no agent. */
 strings agent_command(const struct profile *profile);
 /* For the names of its homes, in place of its program's. */

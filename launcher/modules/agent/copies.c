@@ -56,7 +56,7 @@ static void add_copy(const struct agent *self, struct context *context,
     struct stat status;
     if (reply->problem && file->source)
         notice(context, file->source, "is left out", reply->problem);
-    if (file->format != AGENT_FORMAT_TEXT) {
+    if (file->name) {
         if (reply->kept_problem)
             notice(context, path_join(context->pool, self->request.home, file->name),
                    "does not get your settings", reply->kept_problem);
@@ -95,7 +95,8 @@ int agent_add_copies(struct agent *self, struct context *context, struct error *
     }
     struct reader reader = {context, HELPER_UNSET, clock_ms(CLOCK_MONOTONIC) + TIMEOUT_MS,
                             MAX_BYTES_IN_ALL};
-    int result = helper_start(&how, &reader.helper, err) < 0 ? -1 : read_replies(self, &reader, err);
+    int result =
+        helper_start(&how, &reader.helper, err) < 0 ? -1 : read_replies(self, &reader, err);
     (void)helper_kill(&reader.helper);
     return result;
 }

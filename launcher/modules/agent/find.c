@@ -74,7 +74,7 @@ static bool may_bring(const struct finder *finder, const char *path, struct reso
 static bool is_requested(const struct agent_request *request, const char *path)
 {
     list_each(file, request->files) {
-        if (file->format == AGENT_FORMAT_TEXT && streq(file->source, path))
+        if (!file->name && streq(file->source, path))
             return true;
     }
     return false;
@@ -141,7 +141,7 @@ static void bring(struct finder *finder, const struct resolved *place)
         follow_links(finder, place->path, LINK_DEPTH);
     } else if (!is_requested(request, place->path)) {
         list_add(context->pool, request->files,
-                 (struct agent_file){AGENT_FORMAT_TEXT, .source = place->path});
+                 (struct agent_file){agent_format_of(place->path), .source = place->path});
     }
 }
 

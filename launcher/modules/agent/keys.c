@@ -102,7 +102,7 @@ static int read_values(const struct key_input *input, const struct node *node, s
     return 0;
 }
 
-static enum agent_format format_of(const char *path)
+enum agent_format agent_format_of(const char *path)
 {
     if (ends_with(path, ".json") || ends_with(path, ".jsonc"))
         return AGENT_FORMAT_JSON;
@@ -117,7 +117,8 @@ static struct settings_file *settings_named(struct agent *self, struct pool *poo
         if (streq(known->file.name, name))
             return known;
     }
-    list_add(pool, self->settings, (struct settings_file){{format_of(name), .name = name}, false});
+    list_add(pool, self->settings,
+             (struct settings_file){{agent_format_of(name), .name = name}, false});
     return &self->settings.items[self->settings.count - 1];
 }
 
@@ -133,7 +134,7 @@ static int parse_settings(void *data, const struct key_input *input)
         const char *name = "";
         if (path && read_path(input, path, &name) < 0)
             return -1;
-        if (format_of(name) == AGENT_FORMAT_TEXT)
+        if (agent_format_of(name) == AGENT_FORMAT_TEXT)
             return fail_input(input->err,
                               "%s: settings need a 'path' that ends in .json, .jsonc, .toml, .yaml "
                               "or .yml; list any other file under 'read'",

@@ -31,8 +31,7 @@ static int check_installed(const struct agent *self, struct context *context, st
     return fail(err, "%s is not on PATH; install it with '%s'", program, self->install.value);
 }
 
-/* The checkouts that --worktree makes belong to the project beside them. */
-static const char *project_of(struct pool *pool, const char *workspace)
+const char *agent_project(struct pool *pool, const char *workspace)
 {
     const char *suffix = strstr(workspace, AGENT_WORKTREES_SUFFIX "/");
     return suffix && suffix[-1] != '/' ? pool_copy_n(pool, workspace, (size_t)(suffix - workspace))
@@ -44,7 +43,7 @@ static int expose(void *data, struct context *context, struct error *err)
     struct agent *self = data;
     struct agent_request *request = &self->request;
     request->workspace = context->view.workspace;
-    request->project = project_of(context->pool, request->workspace);
+    request->project = agent_project(context->pool, request->workspace);
     request->home = home_choose(context, self->name, request->project);
     if (check_installed(self, context, err) < 0)
         return -1;

@@ -29,6 +29,7 @@ struct agent {
 
 /* keys.c */
 extern const struct key agent_keys[];
+enum agent_format agent_format_of(const char *path);
 
 /* find.c. Shows the user's directories, and adds the user's files to the request. */
 int agent_find_files(struct agent *self, struct context *context, struct error *err);

@@ -120,8 +120,8 @@ static int make_leaf(struct context *context, int parent, const char *name,
         return state_replace(parent, name, node->text, strlen(node->text));
     if (node->text)
         (void)unlinkat(parent, name, 0);
-    int made = node->text ? symlinkat(node->text, parent, name)
-                          : file_create(parent, name, 0644, "", 0);
+    int made =
+        node->text ? symlinkat(node->text, parent, name) : file_create(parent, name, 0644, "", 0);
     return made < 0 && errno != EEXIST ? -1 : 0;
 }
 

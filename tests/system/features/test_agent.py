@@ -1,30 +1,8 @@
-"""`astbox agent`, with a shell in place of each agent's program."""
-
-import json
+"""`astbox agent`: its command, its levels and its homes."""
 
 import pytest
 from box import REFUSED
-
-KEYS = {"ANTHROPIC_API_KEY": "made-up-1", "OPENAI_API_KEY": "made-up-2"}
-
-
-def install(box, name):
-    """The program runs its last argument as a script."""
-    script = '#!/bin/sh\nfor last; do :; done\nexec sh -ec "$last" - "$@"\n'
-    box.write(box.home / "bin" / name, script, 0o755)
-    box.env |= {"PATH": f"{box.home}/bin:{box.env['PATH']}", **KEYS}
-
-
-def agent(box, script, *flags, name="claude", **options):
-    install(box, name)
-    result = box.astbox("agent", "-q", *flags, name, script, **options)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
-
-
-def reported(box, script, *flags, **options):
-    agent(box, script, "--report", box.top / "report.json", *flags, **options)
-    return json.loads((box.top / "report.json").read_text())
+from fake_agents import agent, install, reported
 
 
 def test_an_agent_has_a_record_undo_and_caps_that_need_no_cgroup(box):
