@@ -6,6 +6,7 @@ policy_lists = custom_target(
     '../policies/git.list',
     '../policies/paths.list',
     '../policies/caches.list',
+    '../policies/toolchains.list',
     '../policies/protected.list',
     '../policies/secrets.list',
     '../policies/settings.list',

@@ -9,11 +9,18 @@
 /* policies/paths.list */
 extern const char *const policy_system_paths[];
 extern const char *const policy_devices[];
-extern const char *const policy_toolchains[];
-extern const char *const policy_prefix_parts[];
 extern const char *const policy_host_sockets[];
 extern const char *const policy_home_clutter[];
 extern const char *const policy_optional_writes[];
+
+/* policies/toolchains.list */
+extern const char *const policy_toolchains[];
+extern const char *const policy_version_files[];
+extern const char *const policy_moved_toolchains[];
+extern const char *const policy_installations[];
+extern const char *const policy_prefix_parts[];
+extern const char *const policy_toolchain_stores[];
+extern const char *const policy_personal_folders[];
 
 /* policies/caches.list */
 extern const char *const policy_caches[];

@@ -30,6 +30,7 @@ subdir('modules/secrets')
 subdir('modules/settings')
 subdir('modules/snapshot')
 subdir('modules/staging')
+subdir('modules/toolchain')
 subdir('modules/tools')
 subdir('modules/tripwire')
 subdir('modules/tty')
@@ -54,6 +55,7 @@ launcher = declare_dependency(
     scan_sources,
     score_sources,
     settings_sources,
+    toolchain_sources,
     tools_sources,
     terminal_sources,
     stage_sources,

@@ -53,6 +53,21 @@ static void propose_masks(struct layout *layout)
     }
 }
 
+/* A mask needs something to cover. A file that is shown by itself becomes its mask's text. */
+static bool propose_in_place_of(struct layout *layout, const struct bind *bind)
+{
+    if (bind_is_asked_for(bind) || !S_ISREG(bind->status.st_mode) || !spec_can_mount(layout->spec))
+        return false;
+    list_each(mask, layout->view->masks) {
+        if (streq(mask->path, bind->path)) {
+            propose(layout, (struct mount){bind->path, MOUNT_FILE, "without its secrets",
+                                           mask->content, .is_read_only_file = true});
+            return true;
+        }
+    }
+    return false;
+}
+
 static void propose_binds(struct layout *layout)
 {
     static const char *const why[] = {
@@ -65,7 +80,7 @@ static void propose_binds(struct layout *layout)
         [BIND_UNCONFINED] = "L3 is not built",
     };
     list_each(bind, layout->view->binds) {
-        if (bind->role == BIND_CACHE)
+        if (bind->role == BIND_CACHE || propose_in_place_of(layout, bind))
             continue;
         bool unconfined = bind->role == BIND_UNCONFINED;
         bool personal = bind->role == BIND_TOOLCHAIN

@@ -17,6 +17,22 @@ void view_add_bind(struct context *context, const struct resolved *place, enum b
         list_add(context->pool, view->links, *link);
 }
 
+void view_add_unasked(struct context *context, const struct resolved *place, enum bind_role role)
+{
+    struct view *view = &context->view;
+    const struct bind *holder = view_bind_at(view, place->path);
+    /* A private home covers the system directory that it lies in, as with /opt/app. */
+    bool behind_home = holder && holder->role == BIND_SYSTEM &&
+                       path_within(place->path, view->home) &&
+                       path_within(view->home, holder->path);
+    if (!holder || behind_home) {
+        view_add_bind(context, place, role, false);
+        return;
+    }
+    list_each(link, place->links)
+        list_add(context->pool, view->links, *link);
+}
+
 struct mask *view_add_mask(struct context *context, const struct resolved *place,
                            enum mask_role role, const char *content)
 {

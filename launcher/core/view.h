@@ -102,6 +102,8 @@ struct view {
 
 void view_add_bind(struct context *context, const struct resolved *place, enum bind_role role,
                    bool writable);
+/* A read-only one. If PLACE is in sight already, only the links on the way to it are added. */
+void view_add_unasked(struct context *context, const struct resolved *place, enum bind_role role);
 /* Returns it, until the next is added; or NULL where there can be none. */
 struct mask *view_add_mask(struct context *context, const struct resolved *place,
                            enum mask_role role, const char *content);

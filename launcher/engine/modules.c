@@ -20,6 +20,7 @@
 #include "launcher/modules/settings/settings.h"
 #include "launcher/modules/snapshot/snapshot.h"
 #include "launcher/modules/staging/staging.h"
+#include "launcher/modules/toolchain/toolchain.h"
 #include "launcher/modules/tools/tools.h"
 #include "launcher/modules/tripwire/tripwire.h"
 #include "launcher/modules/tty/tty.h"
@@ -35,6 +36,7 @@ const struct module *const modules[] = {
     &filesystem_module,  /* the rest of the view builds on its bind mounts */
     &environment_module, /* before `home`, which changes HOME */
     &secrets_module,     /* its scan finds the repositories for `git` */
+    &toolchain_module,   /* after `secrets`, as it fills in some of the masks */
     &snapshot_module,    /* its store starts before the proxy, and ends after it */
     &egress_module,
     &settings_module, /* it goes by the masks, and by whether the proxy has a CA */

@@ -77,10 +77,8 @@ static int expose(void *data, struct context *context, struct error *err)
         return -1;
     expose_system(context);
     mask_login_environment(context);
-    if (spec_confines_files(&context->spec)) {
+    if (spec_confines_files(&context->spec))
         add_account(context);
-        expose_toolchains(context);
-    }
     return 0;
 }
 

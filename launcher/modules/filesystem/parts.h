@@ -18,7 +18,6 @@ int expose_grants(const struct filesystem *self, struct context *context, struct
 /* system.c */
 int expose_image(const struct setting *rootfs, struct context *context, struct error *err);
 void expose_system(struct context *context);
-void expose_toolchains(struct context *context);
 
 /* account.c */
 void add_account(struct context *context);

@@ -87,39 +87,6 @@ def test_a_link_left_on_the_path_shows_nothing(box):
     )
 
 
-@pytest.mark.parametrize(
-    ("entry", "library", "credential"),
-    [
-        (".cargo/bin", ".rustup/toolchains/x", ".cargo/credentials.toml"),
-        (".pyenv/shims", ".pyenv/versions/3/x", ".pyenv/.netrc"),
-        (
-            ".nvm/versions/node/v20/bin",
-            ".nvm/versions/node/v20/lib/x",
-            ".nvm/versions/node/v20/etc/npmrc",
-        ),
-        (".local/bin", ".local/lib/python3/x", ".local/share/keyrings/login"),
-        (".local/share/../bin", ".local/lib/x", ".local/share/app/auth.json"),
-        ("tools/odd/bin", "tools/odd/lib/x", "tools/odd/token"),
-        ("bin", "bin/x", "bin/.env"),
-    ],
-)
-def test_toolchains_work_read_only_and_without_credentials(box, entry, library, credential):
-    box.write(box.home / library, "works")
-    box.write(box.home / entry / "tool", f"#!/bin/sh\ncat ~/{library}\n", 0o755)
-    box.write(box.home / credential)
-    env = {"PATH": f"{box.home}/{entry}:{box.env['PATH']}"}
-    assert box.inside("tool", env=env) == "works"
-    box.assert_stopped(f"grep -r {CANARY} ~", error=NO_MATCH, env=env)
-    box.assert_stopped(f"touch ~/{entry}/planted", error=EROFS, env=env)
-
-
-def test_the_home_itself_on_the_path_is_not_shown(box):
-    box.write(box.home / "diary")
-    box.assert_stopped(
-        "cat ~/diary", error=ENOENT, env={"PATH": f"{box.home}:{box.top}:/:{box.env['PATH']}"}
-    )
-
-
 def test_the_profile_cannot_be_changed(box):
     box.write("base.yaml", "extends: default\n")
     box.write("config/sandbox.yaml", "extends: ../base.yaml\n")
