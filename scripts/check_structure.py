@@ -42,6 +42,7 @@ MODULE_EDGES = {
 
 # Rule 5. The launcher includes only a program's protocol.h. These programs use another's parsers.
 PROGRAM_EDGES = {
+    "agent": ["settings"],
     "lookups": ["proxy"],
     "scan": ["git"],
     "stage": ["git"],

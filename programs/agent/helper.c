@@ -5,7 +5,7 @@
 
 #include "common/fd.h"
 #include "common/path.h"
-#include "programs/agent/formats.h"
+#include "programs/agent/jsonc.h"
 #include "programs/agent/merge.h"
 #include "programs/agent/scrub.h"
 
@@ -15,14 +15,10 @@ enum {
     LEDGER_VERSION = 1
 };
 
-static const struct format {
-    const char *name;
-    json_t *(*read)(const char *text, int *line);
-    void (*write)(struct buf *out, json_t *settings);
-} formats[] = {
-    [AGENT_FORMAT_JSON] = {"JSON", jsonc_read, jsonc_write},
-    [AGENT_FORMAT_TOML] = {"TOML", toml_read, toml_write},
-    [AGENT_FORMAT_YAML] = {"YAML", yaml_read, jsonc_write},
+static const struct format *const readers[] = {
+    [AGENT_FORMAT_JSON] = &format_jsonc,
+    [AGENT_FORMAT_TOML] = &format_toml,
+    [AGENT_FORMAT_YAML] = &format_yaml,
 };
 
 /* Returns NULL where there is no regular file, or else with *PROBLEM set. */
@@ -43,14 +39,15 @@ static const char *read_text(struct pool *pool, const char *path, const char **p
     return NULL;
 }
 
+/* No more than the line is said of a mistake, as the text near it may be a secret. */
 static json_t *parse(struct pool *pool, enum agent_format format, const char *text,
                      const char **problem)
 {
-    int line = 0;
+    size_t line = 0;
     text += starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-    json_t *settings = formats[format].read(text, &line);
+    json_t *settings = readers[format]->read(pool, text, &line);
     if (!settings)
-        *problem = pool_format(pool, "line %d is not valid %s", line, formats[format].name);
+        *problem = pool_format(pool, "line %zu cannot be parsed", line);
     return settings;
 }
 
@@ -67,7 +64,7 @@ static json_t *read_settings(struct pool *pool, enum agent_format format, const 
 static const char *write_settings(struct pool *pool, enum agent_format format, json_t *settings)
 {
     SCOPED(buf_free) struct buf text = {0};
-    formats[format].write(&text, settings);
+    (format == AGENT_FORMAT_TOML ? &format_toml : &format_jsonc)->write(&text, settings);
     return pool_copy(pool, buf_text(&text));
 }
 
@@ -87,14 +84,12 @@ static struct agent_reply copy_file(struct pool *pool, const struct agent_file *
     return reply;
 }
 
-/* LEDGER has each file's settings as text in its own format. While the user's file has a mistake,
- * those stay in force. */
+/* While the user's file has a mistake, the settings that LEDGER has for it stay in force. */
 static struct agent_reply carry_settings(struct pool *pool, const struct agent_request *request,
                                          const struct agent_file *file, json_t *ledger)
 {
     struct agent_reply reply = {0};
-    const char *last = json_string_value(json_object_get(ledger, file->name));
-    json_t *before = last ? formats[file->format].read(last, &(int){0}) : NULL;
+    json_t *before = json_object_get(ledger, file->name);
     json_t *now =
         file->source ? read_settings(pool, file->format, file->source, &reply.problem) : NULL;
     if (now)
@@ -115,8 +110,7 @@ static struct agent_reply carry_settings(struct pool *pool, const struct agent_r
         reply.text = write_settings(pool, file->format, merged);
 
     if (now)
-        (void)json_object_set_new(ledger, file->name,
-                                  json_string(write_settings(pool, file->format, now)));
+        (void)json_object_set(ledger, file->name, now);
     else
         (void)json_object_del(ledger, file->name);
     return reply;

@@ -1,5 +1,8 @@
-/* JSON with comments and trailing commas. They are blanked out, and Jansson does the rest. */
-#include "programs/agent/formats.h"
+/* What JSON lacks is blanked out, and Jansson does the rest. */
+#include "programs/agent/jsonc.h"
+
+#include <float.h>
+#include <stdlib.h>
 
 #define SPACE " \t\r\n"
 
@@ -53,28 +56,26 @@ static void replace_odd_escapes(char *at)
     }
 }
 
-json_t *jsonc_read(const char *text, int *line)
+static json_t *read_jsonc(struct pool *pool, const char *text, size_t *line)
 {
-    SCOPED(buf_free) struct buf plain = {0};
-    buf_format(&plain, "%s\n", text);
-    blank_extensions(plain.data);
-    replace_odd_escapes(plain.data);
-    if (!plain.data[strspn(plain.data, SPACE)])
+    char *plain = pool_copy(pool, text);
+    blank_extensions(plain);
+    replace_odd_escapes(plain);
+    if (!plain[strspn(plain, SPACE)])
         return json_object();
     json_error_t error;
-    json_t *settings = json_loads(plain.data, 0, &error);
-    *line = error.line;
+    json_t *settings = json_loads(plain, 0, &error);
+    *line = (size_t)error.line;
     return settings;
 }
 
-static int append(const char *bytes, size_t length, void *out)
+static void write_jsonc(struct buf *out, json_t *settings)
 {
-    buf_add_n(out, bytes, length);
-    return 0;
+    char *text = json_dumps(settings, JSON_INDENT(2) | JSON_REAL_PRECISION(DBL_DIG));
+    if (!text)
+        out_of_memory();
+    buf_format(out, "%s\n", text);
+    free(text);
 }
 
-void jsonc_write(struct buf *out, json_t *settings)
-{
-    (void)json_dump_callback(settings, append, out, JSON_INDENT(2) | JSON_REAL_PRECISION(16));
-    buf_add_char(out, '\n');
-}
+const struct format format_jsonc = {"json", read_jsonc, write_jsonc};

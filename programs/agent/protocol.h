@@ -11,8 +11,7 @@
 #define AGENT_LEDGER ".local/state/astbox-agent.json"
 
 enum {
-    AGENT_MAX_FILE_BYTES = 32 << 20,
-    AGENT_MAX_DEPTH = 64,
+    AGENT_MAX_FILE_BYTES = 32 << 20
 };
 
 enum agent_format {

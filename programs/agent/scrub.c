@@ -104,38 +104,15 @@ static bool is_harmless(const char *name, const char *value)
             url_split(value, SPACE, &url));
 }
 
-/* A key of no known shape: a UUID, or a long run that keeps changing its kind of character. */
-static size_t span_random(const char *text)
-{
-    enum {
-        UUID_BYTES = 36,
-        LEAST_BYTES = 16,
-        LEAST_CHANGES = 4,
-    };
-    if (strspn(text, DIGITS "abcdefABCDEF-") == UUID_BYTES && text[8] == '-')
-        return UUID_BYTES;
-    size_t length = strspn(text, ALNUM);
-    size_t digit_changes = 0;
-    size_t case_changes = 0;
-    for (size_t i = 1; i < length; i++) {
-        digit_changes += !isdigit((unsigned char)text[i]) != !isdigit((unsigned char)text[i - 1]);
-        case_changes += islower((unsigned char)text[i - 1]) && isupper((unsigned char)text[i]);
-    }
-    return length >= LEAST_BYTES && (digit_changes >= LEAST_CHANGES || case_changes > length / 5)
-               ? length
-               : 0;
-}
-
+/* For a key of no known shape. */
 static void add_without_random_runs(struct buf *out, const char *text)
 {
     while (*text) {
+        SCOPED(buf_free) struct buf run = {0};
         size_t length = strspn(text, ALNUM "_+-");
-        length += !length;
-        bool is_random = false;
-        for (size_t i = 0; i < length && !is_random; i += strspn(text + i, ALNUM) + 1)
-            is_random = span_random(text + i) > 0;
-        buf_add_n(out, is_random ? PLACEHOLDER : text, is_random ? strlen(PLACEHOLDER) : length);
-        text += length;
+        buf_add_n(&run, text, length + !length);
+        buf_add(out, secret_could_be_token(run.data) ? PLACEHOLDER : run.data);
+        text += run.length;
     }
 }
 
@@ -314,7 +291,7 @@ static json_t *scrub_value(const char *name, json_t *value, bool is_variable)
         scrub_list(value, is_variable || holds_variables(name));
         return is_secret ? NULL : value;
     }
-    if (json_is_number(value) || (text && !*text && json_string_length(value) > 0))
+    if (json_is_number(value))
         return is_secret && !text_matches(name, counts) ? NULL : value;
     if (!text)
         return value;

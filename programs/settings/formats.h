@@ -13,7 +13,7 @@ enum {
 
 struct format {
     const char *name;
-    /* Returns an object; or NULL, and the number of the line that is at fault. */
+    /* Returns an object, or YAML's list; or NULL, and the number of the line that is at fault. */
     json_t *(*read)(struct pool *pool, const char *text, size_t *line);
     void (*write)(struct buf *out, json_t *settings);
 };
@@ -24,7 +24,7 @@ extern const struct format format_spaced; /* key "value", as in Yarn 1's .yarnrc
 extern const struct format format_toml;
 extern const struct format format_yaml;
 
-/* A value that was written without quotes: a boolean, an integer, or else a string. */
+/* A value that was written without quotes: a boolean, a number, or else a string. */
 json_t *format_bare_value(const char *text);
 /* Appends VALUE as JSON, which TOML and YAML read alike if it holds no object. */
 void format_add_json(struct buf *out, const json_t *value);

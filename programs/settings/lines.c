@@ -1,5 +1,6 @@
 /* The formats with one setting on a line, and what all formats share. */
 #include <ctype.h>
+#include <float.h>
 #include <stdlib.h>
 
 #include "common/ini.h"
@@ -12,11 +13,16 @@ json_t *format_bare_value(const char *text)
         MAX_DIGITS = 18
     };
     size_t digits = strspn(text, "0123456789");
-    if (streq(text, "true") || streq(text, "false"))
-        return json_boolean(*text == 't');
+    if (strcasecmp(text, "true") == 0 || strcasecmp(text, "false") == 0)
+        return json_boolean(strcasecmp(text, "true") == 0);
     if (digits > 0 && digits <= MAX_DIGITS && !text[digits])
         return json_integer(strtoll(text, NULL, 10));
-    return json_string(text);
+    /* A version such as 3.10 is no number. */
+    json_auto_t *number = json_loads(text, JSON_DECODE_ANY, NULL);
+    SCOPED(buf_free) struct buf spelling = {0};
+    if (json_is_number(number))
+        format_add_json(&spelling, number);
+    return spelling.data && streq(spelling.data, text) ? json_incref(number) : json_string(text);
 }
 
 static int append(const char *bytes, size_t length, void *out)
@@ -27,7 +33,7 @@ static int append(const char *bytes, size_t length, void *out)
 
 void format_add_json(struct buf *out, const json_t *value)
 {
-    (void)json_dump_callback(value, append, out, JSON_ENCODE_ANY);
+    (void)json_dump_callback(value, append, out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(DBL_DIG));
 }
 
 void format_add_key(struct buf *out, const char *key, const char *plain)

@@ -130,6 +130,18 @@ static json_t *read_items(struct reader *reader, json_t *items, const char *end,
     return items;
 }
 
+/* As 1_000, 0xff, 1.50 or true. A date becomes a string. */
+static json_t *bare_value(const char *text)
+{
+    SCOPED(buf_free) struct buf digits = {0};
+    for (const char *at = text + (*text == '+'); *at; at++)
+        buf_add_n(&digits, at, *at != '_');
+    if (starts_with(text, "0x"))
+        return json_integer(strtoll(buf_text(&digits), NULL, 16));
+    json_auto_t *number = json_loads(buf_text(&digits), JSON_DECODE_ANY, NULL);
+    return json_is_number(number) ? json_incref(number) : format_bare_value(text);
+}
+
 static json_t *read_value(struct reader *reader, int depth)
 {
     skip_blanks(reader);
@@ -144,7 +156,7 @@ static json_t *read_value(struct reader *reader, int depth)
         return read_items(reader, json_object(), "}", depth);
     size_t length = strcspn(start, ",]}#\n");
     reader->at += length;
-    return length > 0 ? format_bare_value(ini_trim(reader->pool, start, length)) : NULL;
+    return length > 0 ? bare_value(ini_trim(reader->pool, start, length)) : NULL;
 }
 
 /* After a "[". Returns the table that the next pairs go in. */
@@ -180,7 +192,30 @@ static json_t *read_toml(struct pool *pool, const char *text, size_t *line)
 
 static bool holds_tables(const json_t *value)
 {
-    return json_is_object(value) || json_is_object(json_array_get(value, 0));
+    size_t tables = 0;
+    while (json_is_object(json_array_get(value, tables)))
+        tables++;
+    return json_is_object(value) || (tables > 0 && tables == json_array_size(value));
+}
+
+static void write_inline(struct buf *out, json_t *value)
+{
+    if (!json_is_array(value) && !json_is_object(value)) {
+        format_add_json(out, value);
+        return;
+    }
+    buf_add_char(out, json_is_array(value) ? '[' : '{');
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        buf_add(out, i > 0 ? ", " : "");
+        write_inline(out, json_array_get(value, i));
+    }
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
+        buf_add(out, at != json_object_iter(value) ? ", " : "");
+        format_add_key(out, json_object_iter_key(at), "-_");
+        buf_add(out, " = ");
+        write_inline(out, json_object_iter_value(at));
+    }
+    buf_add_char(out, json_is_array(value) ? ']' : '}');
 }
 
 /* HEADER holds the table's dotted name. */
@@ -194,7 +229,7 @@ static void write_table(struct buf *out, json_t *table, struct buf *header)
             continue;
         format_add_key(out, key, "-_");
         buf_add(out, " = ");
-        format_add_json(out, value);
+        write_inline(out, value);
         buf_add_char(out, '\n');
     }
     size_t outer = header->length;
@@ -206,7 +241,8 @@ static void write_table(struct buf *out, json_t *table, struct buf *header)
             buf_format(out, "[%s]\n", header->data);
             write_table(out, value, header);
         }
-        for (size_t i = 0; json_is_object(json_array_get(value, i)); i++) {
+        for (size_t i = 0, count = holds_tables(value) ? json_array_size(value) : 0; i < count;
+             i++) {
             buf_format(out, "[[%s]]\n", header->data);
             write_table(out, json_array_get(value, i), header);
         }

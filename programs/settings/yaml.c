@@ -76,7 +76,7 @@ static json_t *read_yaml(struct pool *pool, const char *text, size_t *line)
     yaml_parser_set_input_string(&parser, (const unsigned char *)text, strlen(text));
     if (yaml_parser_load(&parser, &document)) {
         json_auto_t *root = convert(&(struct converter){&document, 0}, 1, 0);
-        top = json_is_object(root) ? json_incref(root) : json_object();
+        top = json_is_object(root) || json_is_array(root) ? json_incref(root) : json_object();
         yaml_document_delete(&document);
     }
     *line = parser.problem_mark.line + 1;

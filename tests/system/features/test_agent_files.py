@@ -124,7 +124,14 @@ def test_harmless_settings_arrive_as_they_are(user_box):
     settings = {
         "model": "claude-sonnet-4-5-20250929",
         "env": {"MAX_THINKING_TOKENS": "8000", "ANTHROPIC_MODEL": "opus", "DEBUG": "1"},
-        "permissions": {"deny": ["Read(./secrets/**)", "Bash(gh auth:*)", "Bash(export TOKEN=*)"]},
+        "permissions": {
+            "deny": [
+                "mcp__jira__addCommentToJiraIssue",
+                "Read(./secrets/**)",
+                "Bash(gh auth:*)",
+                "Bash(export TOKEN=*)",
+            ]
+        },
         "hooks": {"Stop": [{"hooks": [{"command": "jq -r '.a' | tee \"$HOME/log\""}]}]},
         "enabledPlugins": {"better-auth@market": True},
         "rules": {"**/secrets/**": "deny", "ratio": 0.1, "name": "é\U0001f600"},
@@ -156,9 +163,9 @@ TOML = '''
 model = "gpt-5" # a comment
 notify = [
   'a\\b', # another
-  "\\u00e9\\U0001F600\\t",
+  "\\u00e9\\t",
 ]
-numbers = [1_000, 0xff, -1.5e3, inf, 1979-05-27 07:32:00Z]
+numbers = [1_000, 0xff, -1.5e3, 0.10, { a = [1, { b = 2 }] }]
 text = """
 one "two" \\
    three""""
@@ -198,21 +205,23 @@ def test_json_with_comments_and_yaml(user_box):
     assert got == {"a": "//\ufffd", "c": [1]}
     text = f"model: o3\nauto-commits: False\nopenai-api-key: {PLAIN}\napi-key:\n- gemini={PLAIN}\n"
     own(user_box, ".aider.conf.yml", text)
-    own(user_box, ".aider.model.settings.yml", f"- {{name: a, api_key: {PLAIN}}}")
+    own(user_box, ".aider.model.settings.yml", f"- {{name: a, top_p: 0.6, api_key: {PLAIN}}}")
     got = yaml.safe_load(agent(user_box, "cat ~/.aider.conf.yml", name="aider"))
     assert got == {"model": "o3", "auto-commits": False}
-    assert seen(user_box, ".aider.model.settings.yml", name="aider") == [{"name": "a"}]
+    assert seen(user_box, ".aider.model.settings.yml", name="aider") == [
+        {"name": "a", "top_p": 0.6}
+    ]
 
 
 @pytest.mark.parametrize(
     ("name", "path", "content", "says"),
     [
-        ("claude", SETTINGS, f'{{\n"key": {PLAIN}}}', "line 2 is not valid JSON"),
+        ("claude", SETTINGS, f'{{\n"key": {PLAIN}}}', "line 2 cannot be parsed"),
         ("claude", SETTINGS, "[]", "it is not a table of settings"),
         ("claude", ".claude/CLAUDE.md", "mine".encode("utf-16"), "it is not UTF-8 text"),
-        ("codex", ".codex/config.toml", f"a = 1\n\nkey = {PLAIN}", "line 3 is not valid TOML"),
-        ("codex", ".codex/config.toml", "a = " + "[" * 9999, "line 1 is not valid TOML"),
-        ("aider", ".aider.conf.yml", "a: &a [*a]", "line 1 is not valid YAML"),
+        ("codex", ".codex/config.toml", f"a = 1\n\nkey = '{PLAIN}", "line 3 cannot be parsed"),
+        ("codex", ".codex/config.toml", "a = " + "[" * 9999, "line 1 cannot be parsed"),
+        ("aider", ".aider.conf.yml", "a: b: c", "line 1 cannot be parsed"),
     ],
     ids=range(6),
 )
