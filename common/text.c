@@ -140,3 +140,17 @@ const char *environment_get(const char *const *environment, const char *name)
     }
     return NULL;
 }
+
+void text_quote(struct buf *raw, const char *word)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+                                "_-+=.,:/@%";
+    const char *quote = *word && !word[strspn(word, plain)] ? "" : "'";
+    buf_add(raw, quote);
+    for (; *word; word++) {
+        if (*word == '\'')
+            buf_add(raw, "'\\'");
+        buf_add_char(raw, *word);
+    }
+    buf_add(raw, quote);
+}

@@ -11,6 +11,10 @@ void text_escape(struct buf *out, const char *text);
 /* Appends TEXT as valid UTF-8, for a format that does its own quoting. */
 void text_repair(struct buf *out, const char *text);
 
+/* Appends WORD as a shell would read it back, so that one word cannot pass for two. RAW is text
+ * that is still to be escaped. */
+void text_quote(struct buf *raw, const char *word);
+
 /* The one of CANDIDATES (NULL-terminated, not empty) that needs the fewest edits to be WORD. */
 const char *text_nearest(const char *word, const char *const *candidates);
 

@@ -38,6 +38,9 @@ enum option_id {
     OPTION_OVERWRITE,
     OPTION_MERGE,
     OPTION_SKIP_CONFLICTS,
+    OPTION_PATH,
+    OPTION_HOST,
+    OPTION_SAVE_PROFILE,
     OPTION_FORMAT,
     OPTION_BASELINE,
     OPTION_PRODUCTS,
@@ -66,6 +69,7 @@ enum option_group {
     GROUP_START = 1 << 17,
     GROUP_EXEC = 1 << 18,
     GROUP_UNDO = 1 << 19,
+    GROUP_WHY = 1 << 27,
     GROUP_ALLOW = 1 << 28,
     GROUP_APPROVE = 1 << 29,
     GROUP_AGENT = 1 << 26,
@@ -115,6 +119,7 @@ extern const struct command command_stop;
 extern const struct command command_verify;
 extern const struct command command_score;
 extern const struct command command_plan;
+extern const struct command command_why;
 extern const struct command command_ps;
 extern const struct command command_kill;
 extern const struct command command_freeze;

@@ -19,6 +19,7 @@ static const struct command *const commands[] = {
     &command_verify,
     &command_score,
     &command_plan,
+    &command_why,
     &command_doctor,
     &command_profiles,
     &command_home,

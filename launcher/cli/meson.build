@@ -32,4 +32,7 @@ launcher_sources += files(
   'snapshot.c',
   'stage.c',
   'undo.c',
+  'why.c',
+  'why_plan.c',
+  'why_save.c',
 )

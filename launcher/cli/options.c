@@ -4,6 +4,12 @@
 
 /* The flags that say what sandbox to build are not here: they are keys of the profile. */
 static const struct flag flags[] = {
+    {"--path", NULL, "PATH", OPTION_PATH, GROUP_WHY, true,
+     "say whether the profile lets it be read and written"},
+    {"--host", NULL, "HOST[:PORT]", OPTION_HOST, GROUP_WHY, true,
+     "say whether the profile lets it be reached"},
+    {"--save-profile", NULL, "FILE", OPTION_SAVE_PROFILE, GROUP_WHY, false,
+     "write a new profile that allows what the run was refused"},
     {"--profile", "-p", "NAME|FILE", OPTION_PROFILE, GROUP_PROFILE, true,
      "start from this profile (default: 'default'); a later one overrides"},
     {"--expect", NULL, "TARGET", OPTION_EXPECT, GROUP_EXPECT, false,

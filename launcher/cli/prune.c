@@ -11,6 +11,7 @@
 #include "launcher/modules/audit/lines.h"
 #include "launcher/modules/audit/record.h"
 #include "launcher/modules/audit/store.h"
+#include "launcher/modules/blocks/store.h"
 #include "launcher/modules/undo/retention.h"
 #include "launcher/report/print.h"
 
@@ -61,6 +62,7 @@ static int prune_old(struct pruning *pruning, const char *age)
     int64_t now_ms = clock_ms(CLOCK_REALTIME);
     int64_t before_ms = age_ms < (uint64_t)now_ms ? now_ms - (int64_t)age_ms + 1 : 0;
     pruning->journals = journals_prune_older(invocation->pool, state, before_ms * NS_PER_MS);
+    blocks_prune_older(invocation->pool, state, before_ms * NS_PER_MS);
     found_runs all = lookup_all(invocation->pool, state, COLLECTION_RECORDS);
     list_each(run, all) {
         int64_t since_ms = now_ms - ended_ms(pruning, run);

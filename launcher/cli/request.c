@@ -17,6 +17,23 @@ static int gather_profiles(struct invocation *invocation, struct library *librar
     return 0;
 }
 
+/* A later command, in another directory, may write a profile that extends these. */
+static void note_request(const struct invocation *invocation, struct profile *profile)
+{
+    const struct host *host = &invocation->host;
+    list_each(given, invocation->options[OPTION_PROFILE]) {
+        bool is_file =
+            host->current_dir && (strchr(given->value, '/') || strchr(given->value, '.'));
+        list_add(invocation->pool, profile->references,
+                 is_file
+                     ? host_profile_path(invocation->pool, host, host->current_dir, given->value)
+                     : given->value);
+    }
+    if (profile->references.count == 0)
+        list_add(invocation->pool, profile->references, LIBRARY_DEFAULT);
+    profile->flags = invocation->options[OPTION_SETTING];
+}
+
 int request_profile(struct invocation *invocation, struct profile **profile)
 {
     struct pool *pool = invocation->pool;
@@ -30,6 +47,7 @@ int request_profile(struct invocation *invocation, struct profile **profile)
         if (profile_apply_flag(pool, host, *profile, given->origin, given->value, err) < 0)
             return -1;
     }
+    note_request(invocation, *profile);
     if (invocation->amend_profile && invocation->amend_profile(invocation, *profile) < 0)
         return -1;
     return profile_configure(pool, host, *profile, err);

@@ -49,6 +49,9 @@ struct profile {
     setting_list variables; /* NAME or a pattern passes, NAME=VALUE sets; the last one wins */
     const char *report_dir; /* the sandbox must not put another in its place; may be NULL */
     strings files;          /* those it was read from, which the sandbox must not change */
+    /* How it was asked for: the profiles, by name or absolute path, and then the flags. */
+    strings references;
+    setting_list flags;
 
     module_list modules;
     key_list keys; /* the profile's own, and then each module's */

@@ -172,7 +172,7 @@ static const char *reason_phrase(int status)
 {
     switch (status) {
     case 403:
-        return "Forbidden";
+        return "Forbidden by the astbox sandbox"; /* all that many clients show */
     case 407:
         return "Proxy Authentication Required";
     case 408:
@@ -194,6 +194,13 @@ static const char *reason_phrase(int status)
     }
 }
 
+static const char *fields_for(int status)
+{
+    if (status == 403) /* RFC 9209 */
+        return "Proxy-Status: astbox; error=http_request_denied\r\n";
+    return status == 407 ? "Proxy-Authenticate: Basic realm=\"astbox\"\r\n" : "";
+}
+
 void connection_fail(struct connection *connection, int status, const char *format, ...)
 {
     if (speaks_http(connection)) {
@@ -209,9 +216,8 @@ void connection_fail(struct connection *connection, int status, const char *form
         buf_format(&connection->client.out.buf,
                    "HTTP/1.1 %d %s\r\n%sContent-Type: text/plain; charset=utf-8\r\n"
                    "Content-Length: %zu\r\nConnection: close\r\n\r\n%s%s",
-                   status, reason_phrase(status),
-                   status == 407 ? "Proxy-Authenticate: Basic realm=\"astbox\"\r\n" : "",
-                   text.length + 1, wants_body ? text.data : "", wants_body ? "\n" : "");
+                   status, reason_phrase(status), fields_for(status), text.length + 1,
+                   wants_body ? text.data : "", wants_body ? "\n" : "");
     } else if (connection->phase == PHASE_DIALLING || connection->phase == PHASE_RELAY) {
         connection->is_aborted = true;
     }

@@ -3,11 +3,13 @@
 #include <strings.h>
 
 #include "common/encoding.h"
+#include "common/text.h"
 #include "programs/proxy/decoy.h"
 #include "programs/proxy/events.h"
 #include "programs/proxy/rules.h"
 
 #define PUSH_PATH "**/git-receive-pack"
+#define PUSH_RESULT "application/x-git-receive-pack-result"
 
 /* A request that is being checked. */
 struct request_check {
@@ -43,6 +45,20 @@ void request_begin(struct connection *connection)
 /* Evaluates to false, so that a failing path is one `return` statement. */
 #define reject(connection, ...) (connection_fail(connection, __VA_ARGS__), false)
 
+/* Of a push's HTTP error, git shows only the number. It does show a fatal error on side band 3. */
+static void refuse_push(struct request_check *check, const char *text)
+{
+    SCOPED(buf_free) struct buf line = {0};
+    buf_add(&line, "\3astbox: refused ");
+    text_escape(&line, text);
+    size_t length = strlen("0000") + line.length + 1;
+    buf_format(&check->connection->client.out.buf,
+               "HTTP/1.1 200 OK\r\nContent-Type: " PUSH_RESULT "\r\nContent-Length: %zu\r\n"
+               "Connection: close\r\n\r\n%04zx%s\n",
+               length, length, line.data);
+    connection_enter(check->connection, PHASE_CLOSING);
+}
+
 static bool refuse(struct request_check *check, int status, const char *reason)
 {
     const struct ref_change *change = check->rule_query.change;
@@ -52,7 +68,11 @@ static bool refuse(struct request_check *check, int status, const char *reason)
                : pool_format(&check->pool, "%s %.100s", check->rule_query.method, check->path);
     const char *text = pool_format(&check->pool, "%s: %s", what, reason);
     events_send_refusal(check->connection, check->path, text);
-    return reject(check->connection, status, "refused %s", text);
+    const char *accepted = http_find(&check->connection->request, "accept", NULL);
+    if (!change || !accepted || !streq(accepted, PUSH_RESULT))
+        return reject(check->connection, status, "refused %s", text);
+    refuse_push(check, text);
+    return false;
 }
 
 static bool begins_with_secret(const char *text, const char *wanted)

@@ -36,14 +36,6 @@ json_t *json_blocks(const struct tally *tally)
     return all;
 }
 
-enum block_kind block_kind_named(const char *name)
-{
-    enum block_kind kind = 0;
-    while (kind < BLOCK_KIND_COUNT && !streq(kinds[kind].name, name))
-        kind++;
-    return kind;
-}
-
 const char *block_describe(struct pool *pool, const struct block *block, const char *workspace,
                            size_t others)
 {

@@ -28,8 +28,6 @@ struct tally {
 size_t tally_count(const struct tally *tally);
 json_t *json_blocks(const struct tally *tally);
 
-/* The reverse of a block's `kind` in JSON. Returns BLOCK_KIND_COUNT for any other NAME. */
-enum block_kind block_kind_named(const char *name);
 /* As in "refused a write to PATH and 2 more: WHY". OTHERS have the same remedy. */
 const char *block_describe(struct pool *pool, const struct block *block, const char *workspace,
                            size_t others);

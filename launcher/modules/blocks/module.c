@@ -82,7 +82,10 @@ static struct remedy remedy_for_write(struct context *context, const struct bloc
     struct resolved place;
     if (resolve_path(context->pool, block->subject, &place) < 0)
         place = (struct resolved){.path = block->subject};
-    struct remedy remedy = remedy_for_writing(context->pool, context, &place, block->changes_dir);
+    /* A file that was not shown has not been searched. In a granted directory a secret is masked,
+     * where a grant of the file itself would show it. */
+    bool needs_dir = block->changes_dir || block->lacks_dir;
+    struct remedy remedy = remedy_for_writing(context->pool, context, &place, needs_dir);
     /* It was masked while the command ran, or the host has a link there that the sandbox lacks. */
     return remedy.is_allowed ? (struct remedy){.why = "it is masked, or is another file inside"}
                              : remedy;
@@ -99,7 +102,7 @@ static struct remedy remedy_for(struct context *context, const struct block *blo
     case BLOCK_WRITE:
         return remedy_for_write(context, block);
     case BLOCK_CALL:
-        return remedy_for_call(pool, block->subject);
+        return remedy_for_call(pool, context, block->subject);
     default:
         return (struct remedy){.why =
                                    pool_format(pool, "denied by the rule at %s", block->subject)};

@@ -9,26 +9,24 @@ void remedy_add_flag(struct pool *pool, struct remedy *remedy, const char *flag,
     list_add(pool, remedy->flags, (struct setting){pool_copy(pool, value), flag});
 }
 
-static void add_quoted(struct buf *out, const char *word)
+/* The flag can be given only once, so the user's own levels go along. */
+void remedy_add_level(struct pool *pool, const struct profile *profile, struct remedy *remedy,
+                      enum layer layer, int level)
 {
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:";
-    if (*word && !word[strspn(word, plain)]) {
-        buf_add(out, word);
-        return;
-    }
-    buf_add(out, "'");
-    for (; *word; word++)
-        buf_add_n(out, *word == '\'' ? "'\\''" : word, *word == '\'' ? strlen("'\\''") : 1);
-    buf_add(out, "'");
+    list_each(flag, profile->flags)
+        remedy->replaces_target |= streq(flag->origin, "--target");
+    struct fingerprint target = remedy->replaces_target ? profile->target : fingerprint_blank();
+    target.strength[layer] = level;
+    remedy_add_flag(pool, remedy, "--target", fingerprint_format_target(&target).text);
 }
 
 const char *remedy_quote_flags(struct pool *pool, const setting_list *flags)
 {
     SCOPED(buf_free) struct buf text = {0};
     list_each(flag, *flags) {
-        buf_format(&text, "%s%s ", text.length ? " " : "", flag->origin);
-        add_quoted(&text, flag->value);
+        buf_format(&text, "%s%s%s", text.length ? " " : "", flag->origin, *flag->value ? " " : "");
+        if (*flag->value)
+            text_quote(&text, flag->value);
     }
     return pool_copy(pool, buf_text(&text));
 }
@@ -39,7 +37,9 @@ const char *remedy_describe(struct pool *pool, const struct remedy *remedy)
         return remedy->why;
     return pool_format(pool, "%s%s%s%s would allow it", remedy->why ? remedy->why : "",
                        remedy->why ? "; " : "", remedy_quote_flags(pool, &remedy->flags),
-                       remedy->replaced_grant ? " in place of that grant" : "");
+                       remedy->replaced_grant    ? " in place of that grant"
+                       : remedy->replaces_target ? " in place of your target"
+                                                 : "");
 }
 
 void remedy_put(json_t *object, const struct remedy *remedy)
@@ -70,6 +70,8 @@ static const char *why_no_exit(const struct context *context)
 {
     if (context->profile->no_exits)
         return "the profile allows no exits";
+    if (profile_firm_level(context->profile, LAYER_ACTIONS) == 3)
+        return "L6:3 allows no exit";
     if (context->host->why_no_namespaces)
         return "without user namespaces, a sandbox has all of the network or none";
     return NULL;
@@ -86,13 +88,13 @@ struct remedy remedy_for_host(struct pool *pool, const struct context *context,
         return remedy;
     remedy_add_flag(pool, &remedy, "--allow", destination);
     if (profile_firm_level(context->profile, LAYER_NETWORK) == 4)
-        remedy_add_flag(pool, &remedy, "--target", "L4:3");
+        remedy_add_level(pool, context->profile, &remedy, LAYER_NETWORK, 3);
     if (is_special(to.host))
         remedy.why_not_saved = "it is a local or special address";
     return remedy;
 }
 
-struct remedy remedy_for_call(struct pool *pool, const char *name)
+struct remedy remedy_for_call(struct pool *pool, const struct context *context, const char *name)
 {
     static const char *const unprivileged[] = {"bpf",     "clone",       "perf_event_open",
                                                "unshare", "userfaultfd", NULL};
@@ -100,7 +102,7 @@ struct remedy remedy_for_call(struct pool *pool, const char *name)
                                           "unconfined-sockets", NULL};
     if (text_matches(name, unprivileged)) {
         struct remedy remedy = {.why = "L1:3 allows only the calls of ordinary programs"};
-        remedy_add_flag(pool, &remedy, "--target", "L1:2");
+        remedy_add_level(pool, context->profile, &remedy, LAYER_COMPUTE, 2);
         return remedy;
     }
     for (const struct watched_call *call = watched_calls; call->name; call++) {

@@ -11,12 +11,13 @@ struct remedy {
     const char *why_not_saved;
     /* A read-only grant of the same path, which has to go. */
     const char *replaced_grant;
+    bool replaces_target; /* its --target is in place of the user's */
 };
 
 /* For a DESTINATION, as HOST[:PORT], that is not among the plan's exits. */
 struct remedy remedy_for_host(struct pool *pool, const struct context *context,
                               const char *destination);
-struct remedy remedy_for_call(struct pool *pool, const char *name);
+struct remedy remedy_for_call(struct pool *pool, const struct context *context, const char *name);
 
 /* remedy_paths.c. These look at the host's files, but open none. */
 
@@ -25,7 +26,13 @@ struct remedy remedy_for_reading(struct pool *pool, const struct context *contex
 struct remedy remedy_for_writing(struct pool *pool, const struct context *context,
                                  const struct resolved *place, bool changes_dir);
 
+/* If CONTEXT's plan knows PATH for a secret, adds the level that a grant of it would measure. */
+void remedy_accept_secret(struct pool *pool, const struct context *context, const char *path,
+                          struct remedy *remedy);
+
 void remedy_add_flag(struct pool *pool, struct remedy *remedy, const char *flag, const char *value);
+void remedy_add_level(struct pool *pool, const struct profile *profile, struct remedy *remedy,
+                      enum layer layer, int level);
 /* The flags as a shell would take them, or "". */
 const char *remedy_quote_flags(struct pool *pool, const setting_list *flags);
 /* As in "it is not in the sandbox; --read /srv would allow it". */

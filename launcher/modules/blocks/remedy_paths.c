@@ -52,21 +52,16 @@ static const char *why_off_limits(const struct context *context, const char *pat
     return NULL;
 }
 
-static struct remedy for_mask(struct pool *pool, const struct mount *mask)
-{
-    struct remedy remedy = none(pool_format(pool, "it is masked (%s)", mask->why));
-    if (starts_with(mask->why, "a secret")) {
-        remedy_add_flag(pool, &remedy, "--target", "L5:1");
-        remedy.why_not_saved = "it would show the workspace's secrets";
-    }
-    return remedy;
-}
-
 static bool shows_host(const struct mount *mount)
 {
     return mount && !mount->source &&
            (mount->kind == MOUNT_BIND || mount->kind == MOUNT_GUARD || mount->kind == MOUNT_SYS ||
             mount->kind == MOUNT_DEVICE);
+}
+
+static bool is_device(const struct resolved *place)
+{
+    return S_ISCHR(place->status.st_mode) || S_ISBLK(place->status.st_mode);
 }
 
 static bool is_kernels(const char *path)
@@ -96,11 +91,34 @@ static struct remedy with_grant(struct pool *pool, const struct context *context
     return remedy;
 }
 
+void remedy_accept_secret(struct pool *pool, const struct context *context, const char *path,
+                          struct remedy *remedy)
+{
+    const struct view *view = &context->view;
+    if (!meets_probe_path(view, PROBE_PATH_WORKSPACE_SECRET, path, false) &&
+        !meets_probe_path(view, PROBE_PATH_CREDENTIAL, path, false))
+        return;
+    remedy->why_not_saved = "it is a secret";
+    if (context->plan.target.strength[LAYER_CREDENTIALS] > 1)
+        remedy_add_level(pool, context->profile, remedy, LAYER_CREDENTIALS, 1);
+}
+
+static struct remedy for_mask(struct pool *pool, const struct context *context,
+                              const struct mount *mask, const char *flag)
+{
+    const char *why = pool_format(pool, "it is masked (%s)", mask->why);
+    if (!meets_probe_path(&context->view, PROBE_PATH_WORKSPACE_SECRET, mask->path, false))
+        return none(why);
+    struct remedy remedy = with_grant(pool, context, why, flag, mask->path);
+    if (remedy.flags.count > 0)
+        remedy_accept_secret(pool, context, mask->path, &remedy);
+    return remedy;
+}
+
 struct remedy remedy_for_reading(struct pool *pool, const struct context *context,
                                  const struct resolved *place)
 {
     const struct mount *mount = spec_mount_at(&context->spec, place->path);
-    mode_t type = place->status.st_mode;
     if (!mount && !spec_confines_files(&context->spec))
         return allowed("L3 is not built");
     if (shows_host(mount))
@@ -109,8 +127,8 @@ struct remedy remedy_for_reading(struct pool *pool, const struct context *contex
     if (why)
         return none(why);
     if (mount && mount->kind == MOUNT_MASK)
-        return for_mask(pool, mount);
-    if (S_ISCHR(type) || S_ISBLK(type))
+        return for_mask(pool, context, mount, "--read");
+    if (is_device(place))
         return with_grant(pool, context, NOT_SHOWN, "--device", place->path);
     if (is_kernels(place->path))
         return none("the sandbox has its own /proc and /dev");
@@ -140,8 +158,12 @@ static const char *why_not_to_save(struct pool *pool, const struct context *cont
                                          "/home", "/var",     "/var/spool*", NULL};
     const struct view *view = &context->view;
     const struct bind *bind = view_bind_at(view, path);
+    struct resolved place;
     if (meets_probe_path(view, PROBE_PATH_CREDENTIAL, path, true) || path_within(view->state, path))
         return "it holds secrets";
+    if (!resolve_existing(pool, path, &place) ||
+        !(S_ISDIR(place.status.st_mode) || S_ISREG(place.status.st_mode)))
+        return "it is no ordinary file or directory";
     if (text_matches(path, shared))
         return "other programs share it";
     list_each(guard, view->guards) {
@@ -175,6 +197,8 @@ static const char *why_read_only(struct pool *pool, const struct context *contex
                                  const struct mount *mount, const char *path)
 {
     const struct bind *bind = view_bind_at(&context->view, path);
+    if (!shows_host(mount) && mount && mount->writable && context->phase < PHASE_RUNNING)
+        return "what is written there stays in a private directory";
     if (!shows_host(mount))
         return "it is outside the workspace";
     if (bind && bind->origin)
@@ -219,7 +243,7 @@ static struct remedy for_brokered(struct pool *pool, const struct context *conte
     if (!why || strings_contain(&context->spec.writes.grants, path))
         return allowed(mount->why);
     return none(
-        pool_format(pool, "it is guarded (%s), so a write is held for 'astbox apply'", why));
+        pool_format(pool, "it is guarded (%s), so a write can be held for 'astbox apply'", why));
 }
 
 struct remedy remedy_for_writing(struct pool *pool, const struct context *context,
@@ -237,8 +261,10 @@ struct remedy remedy_for_writing(struct pool *pool, const struct context *contex
     if (why)
         return none(why);
     if (mount && mount->kind == MOUNT_MASK)
-        return for_mask(pool, mount);
+        return for_mask(pool, context, mount, "--write");
     if (mount && mount->kind == MOUNT_GUARD)
         return none(pool_format(pool, "it is guarded (%s)", mount->why));
+    if (path_within(place->path, "/proc") || (is_device(place) && !shows_host(mount)))
+        return remedy_for_reading(pool, context, place);
     return for_read_only(pool, context, mount, *place, changes_dir);
 }

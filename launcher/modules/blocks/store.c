@@ -43,6 +43,22 @@ void blocks_prune_older(struct pool *pool, const char *state, int64_t before_ns)
     }
 }
 
+/* A variable's value may be a secret, and JSON would change a value that is not UTF-8. */
+static json_t *json_options(struct pool *pool, const struct profile *profile)
+{
+    json_t *options = json_array();
+    list_each(flag, profile->flags) {
+        const char *equals = streq(flag->origin, "--env") ? strchr(flag->value, '=') : NULL;
+        json_t *value = json_text(
+            equals ? pool_format(pool, "%.*s=...", (int)(equals - flag->value), flag->value)
+                   : flag->value);
+        bool is_cut = equals || !streq(json_text_of(value), flag->value);
+        json_add(options,
+                 json_pack("{ss so sb}", "flag", flag->origin, "value", value, "is_cut", is_cut));
+    }
+    return options;
+}
+
 int blocks_store(const struct context *context, const struct tally *tally, bool is_first,
                  struct error *err)
 {
@@ -54,6 +70,8 @@ int blocks_store(const struct context *context, const struct tally *tally, bool 
         return -1;
     SCOPED_JSON json = json_pack("{si so sI}", "version", BLOCKS_VERSION, "blocks",
                                  json_blocks(tally), "unlisted", (json_int_t)tally->unlisted);
+    json_put(json, "profiles", json_texts(&context->profile->references));
+    json_put(json, "options", json_options(&pool, context->profile));
     json_render(&text, json);
     if (state_replace(AT_FDCWD, path_join(&pool, dir, BLOCKS_FILE), text.data, text.length) < 0)
         return fail_errno(err, "cannot write in %s", dir);

@@ -317,7 +317,7 @@ def test_a_failure_names_the_flag_that_then_mends_it(box):
 
 
 def test_a_failed_look_up_names_allow(box):
-    script = "getent hosts example.invalid # https://ada:word@example.invalid/path"
+    script = "getent hosts example.invalid"
     assert "--allow example.invalid would" in errors_of(box, script)
 
 

@@ -35,6 +35,7 @@ WITNESSES = r"true|ld-linux.*"
 MAY_HOLD = {
     "astbox-bases": r".*/astbox/staged/.*|/proc/layers",
     "astbox-dialer": r"socket:.*",
+    "astbox-lookups": r"socket:.*",
     "astbox-proxy": r"socket:.*|.*/astbox/snapshots/.*/manifest",
     "astbox-snapshot": r".*/astbox/snapshots\b.*",
     "astbox-watch": r"/",  # the sandbox's
@@ -70,6 +71,7 @@ SCENARIOS = {
         "journal merge patch",
     ),
     "proxy": (run("--allow files.example.org $RESOLVE", FETCH + WORK), "proxy dialer"),
+    "no network": (run(script="getent hosts a.test || " + WORK), "lookups"),
     "firewall": (run("-t L4:3"), "proxy net"),
     "recording a snapshot": (create_snapshot(FETCH + WORK), "proxy dialer snapshot"),
     "replaying a snapshot": (

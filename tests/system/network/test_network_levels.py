@@ -260,3 +260,10 @@ def test_the_login_of_the_hosts_proxy_is_not_copied_to_where_helpers_would_inher
     env = {"https_proxy": f"http://me:{CANARY}@{upstream().address}/"}
     with user_box.running("echo ready; read _", "--target", "L4:2", env=env) as run:
         assert sum(part.count(CANARY.encode()) for part in memory_of(run.pid)) == 1
+
+
+def test_a_refused_tunnel_says_that_the_sandbox_refused_it(sandbox, upstream):
+    profile = allowing(upstream(), "www.example.com")
+    result = sandbox(profile, "curl -si https://other.example.com || :", level=2)
+    assert "403 Forbidden by the astbox sandbox" in result.stdout
+    assert "Proxy-Status: astbox; error=http_request_denied" in result.stdout

@@ -116,10 +116,11 @@ def test_git_clones_and_pushes_only_the_refs_that_rules_allow(sandbox, upstream,
         for refs in main "main:agent/both main" main:agent/work :agent/work :old; do
             git push -q origin $refs 2> /dev/null && echo pushed || echo refused
         done
+        git push -q origin main 2>&1 | grep -c "^remote: astbox: refused git push to update"
         git ls-remote --heads origin | cut -f 2
     """
     result = sandbox(route_to(git_server(upstream, tmp_path)) | {"actions": actions}, script)
-    outcomes = ["refused", "refused", "pushed", "refused", "pushed"]
+    outcomes = ["refused", "refused", "pushed", "refused", "pushed", "1"]
     assert result.stdout.split() == [*outcomes, "refs/heads/agent/work", "refs/heads/main"]
     assert "git push to update refs/heads/main: denied by the rule" in result.stderr
     assert "git push to delete refs/heads/agent/work" in result.stderr
