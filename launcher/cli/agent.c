@@ -6,7 +6,6 @@
 
 struct launch {
     const char *name;
-    struct profile_source profile;
     strings arguments;  /* the user's, for the agent */
     const char **words; /* the whole command, once the profiles have been read */
 };
@@ -68,14 +67,11 @@ static int perform_agent(struct invocation *invocation)
         .words = pool_alloc(invocation->pool, (AGENT_MAX_WORDS + operands.count) * sizeof(char *)),
     };
     launch->words[0] = launch->name;
-    const char *profile = pool_format(invocation->pool, AGENT_PROFILE_PREFIX "%s", launch->name);
     const char *branch = option_value(invocation, OPTION_WORKTREE);
-    if (library_find(invocation->pool, &invocation->host, profile, &launch->profile,
-                     &invocation->error) < 0)
-        return -1;
     if (branch && worktree_enter(invocation, branch) < 0)
         return fail_within(&invocation->error, "--worktree");
-    invocation->first_profile = &launch->profile;
+    invocation->first_profile =
+        pool_format(invocation->pool, AGENT_PROFILE_PREFIX "%s", launch->name);
     invocation->operands = (strings){launch->words, 1};
     invocation->amend_profile = fill_command;
     invocation->amend_data = launch;

@@ -12,6 +12,7 @@ enum {
 
 enum option_id {
     OPTION_PROFILE,
+    OPTION_NO_PROJECT,
     OPTION_SETTING, /* any flag that is a key of the profile */
     OPTION_EXACT,
     OPTION_ENV,
@@ -27,6 +28,9 @@ enum option_id {
     OPTION_FOLLOW,
     OPTION_KEY,
     OPTION_PUBLIC_KEY,
+    OPTION_YES,
+    OPTION_DIGEST,
+    OPTION_WITHDRAW,
     OPTION_OLDER_THAN,
     OPTION_ALL,
     OPTION_DRILL,
@@ -70,6 +74,7 @@ enum option_group {
     GROUP_EXEC = 1 << 18,
     GROUP_UNDO = 1 << 19,
     GROUP_WHY = 1 << 27,
+    GROUP_TRUST = 1 << 23,
     GROUP_ALLOW = 1 << 28,
     GROUP_APPROVE = 1 << 29,
     GROUP_AGENT = 1 << 26,
@@ -92,8 +97,8 @@ struct invocation {
     const struct module *const *modules; /* NULL in astbox-probe, which so links none of them */
     setting_list options[OPTION_COUNT];  /* each time that it was given; the origin is its flag */
     strings operands;
-    /* May be NULL. It takes the place of `default`, and any --profile comes after it. */
-    const struct profile_source *first_profile;
+    /* May be NULL. It takes the place of `default`, before the project's and any --profile. */
+    const char *first_profile;
     /* May be NULL. It is called once the files and flags have been read, before `configure`. */
     int (*amend_profile)(struct invocation *invocation, struct profile *profile);
     void *amend_data;
@@ -129,6 +134,7 @@ extern const struct command command_allow;
 extern const struct command command_approve;
 extern const struct command command_doctor;
 extern const struct command command_profiles;
+extern const struct command command_trust;
 extern const struct command command_home;
 extern const struct command command_snapshot;
 extern const struct command command_explain;

@@ -22,6 +22,7 @@ static const struct command *const commands[] = {
     &command_why,
     &command_doctor,
     &command_profiles,
+    &command_trust,
     &command_home,
     &command_explain,
     &command_compare,

@@ -21,6 +21,11 @@ static size_t suffix_length(const char *name)
     return 0;
 }
 
+bool library_is_file(const char *reference)
+{
+    return strchr(reference, '/') || suffix_length(reference) > 0;
+}
+
 strings library_dirs(struct pool *pool, const struct host *host)
 {
     strings dirs = {0};
@@ -54,13 +59,15 @@ static int read_source(struct pool *pool, const char *name, const char *path,
 {
     SCOPED(buf_free) struct buf text = {0};
     SCOPED_FD fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (fd < 0 || fcntl(fd, F_SETFL, 0) < 0 || fd_read_all(fd, DOCUMENT_MAX_BYTES, &text) < 0) {
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0 ||
+        (!S_ISREG(status.st_mode) && fcntl(fd, F_SETFL, 0) < 0) ||
+        fd_read_all(fd, DOCUMENT_MAX_BYTES, &text) < 0) {
         if (errno == EFBIG)
             return fail_input(err, "%s: the profile is larger than the limit of 1 MiB", name);
         return fail_input_errno(err, "cannot read the profile %s", name);
     }
-    struct stat status;
-    if (text.length == 0 && fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode))
+    if (text.length == 0 && S_ISFIFO(status.st_mode))
         return fail_input(err, "%s: nothing was written to this pipe", name);
     *source = (struct profile_source){name, path, pool_copy_n(pool, buf_text(&text), text.length),
                                       text.length};
@@ -116,7 +123,7 @@ static int find_named(struct pool *pool, const struct host *host, const char *na
 static int find(struct pool *pool, const struct host *host, const char *base, const char *reference,
                 const strings *loading, struct profile_source *source, struct error *err)
 {
-    if (!strchr(reference, '/') && suffix_length(reference) == 0)
+    if (!library_is_file(reference))
         return find_named(pool, host, reference, loading, source, err);
     const char *path = NULL;
     if (host_expand(pool, host, base, reference, &path, err) < 0)
@@ -199,28 +206,31 @@ static int add_source(struct library *library, struct descent from,
                       struct error *err)
 {
     struct pool *pool = library->pool;
-    struct library_entry entry = {*source, source->name, from.dir, is_default, {0}};
+    struct library_entry entry = {*source, source->name, from.dir, .is_default = is_default};
     struct resolved file;
     if (source->path && resolve_existing(pool, source->path, &file)) {
         list_add(pool, library->files, source->path);
         entry.identity = file.path;
         entry.dir = path_parent(pool, file.path);
     }
+    entry.is_project = library->project_copy && path_within(entry.identity, library->project_copy);
+    if (entry.is_project)
+        entry.source.name = path_beneath(entry.identity, library->project_copy);
+    const char *name = entry.source.name;
     if (strings_contain(&from.loading, entry.identity))
-        return fail_input(err, "%s: %s extends itself, in a cycle", origin, entry.identity);
+        return fail_input(err, "%s: %s extends itself, in a cycle", origin, name);
     library_entries *entries = from.is_in_default ? &library->defaults : &library->others;
     if (is_among(entries, entry.identity))
         return 0;
 
-    if (document_parse(pool, source->name, source->text, source->length, &entry.document, err) < 0)
+    if (document_parse(pool, name, source->text, source->length, &entry.document, err) < 0)
         return -1;
     if (entry.document.kind == NODE_NULL)
-        return fail_input(err, "%s: the profile is empty", source->name);
+        return fail_input(err, "%s: the profile is empty", name);
     if (add_parents(library, from, &entry, err) < 0)
         return -1;
     if (library->defaults.count + library->others.count == PROFILE_MAX_FILES)
-        return fail_input(err, "%s: more than %d profiles are combined", source->name,
-                          PROFILE_MAX_FILES);
+        return fail_input(err, "%s: more than %d profiles are combined", name, PROFILE_MAX_FILES);
     list_add(pool, *entries, entry);
     return 0;
 }
@@ -243,13 +253,6 @@ int library_add(struct library *library, const char *reference, struct error *er
 {
     return add_reference(library, (struct descent){.dir = library->host->current_dir}, reference,
                          NULL, err);
-}
-
-int library_add_source(struct library *library, const struct profile_source *source,
-                       struct error *err)
-{
-    return add_source(library, (struct descent){.dir = library->host->current_dir}, source, false,
-                      NULL, err);
 }
 
 /* A built-in profile's levels are suggestions, unless its point is that there is no way out. One
@@ -277,9 +280,11 @@ static int apply_entry(const struct library *library, const struct library_entry
                        struct error *err)
 {
     const struct profile before = *profile;
+    profile->grant_base = entry->is_project ? library->project_dir : NULL;
     if (profile_apply(library->pool, library->host, profile, &entry->document,
                       entry->dir ? entry->dir : "/", err) < 0)
         return -1;
+    profile->grant_base = NULL;
     if (!entry->source.path)
         suggest_levels(profile, &before, named_defaults);
     return 0;

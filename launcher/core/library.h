@@ -13,7 +13,9 @@ struct profile_source {
     size_t length;
 };
 
-/* REFERENCE is a file if it has a slash or ends in .yaml, .yml or .json; otherwise a name. */
+/* A reference is a file if it has a slash or ends in .yaml, .yml or .json; otherwise a name. */
+bool library_is_file(const char *reference);
+
 int library_find(struct pool *pool, const struct host *host, const char *reference,
                  struct profile_source *source, struct error *err);
 
@@ -22,6 +24,7 @@ struct library_entry {
     const char *identity; /* its real path, or else its name */
     const char *dir;
     bool is_default;
+    bool is_project; /* its source's name is then its path beneath the top of the checkout */
     struct node document;
 };
 typedef LIST(struct library_entry) library_entries;
@@ -34,12 +37,12 @@ struct library {
     library_entries defaults;
     library_entries others;
     strings files;
+    const char *project_copy; /* the directory of the project's trusted files, or NULL */
+    const char *project_dir;  /* where their relative grants start; NULL for the workspace */
 };
 
-/* Each adds a profile, which will override those before it. */
+/* Adds a profile, which will override those before it. */
 int library_add(struct library *library, const char *reference, struct error *err);
-int library_add_source(struct library *library, const struct profile_source *source,
-                       struct error *err);
 /* They start from the built-in default's levels, and from nothing else. */
 int library_apply(const struct library *library, struct profile *profile, struct error *err);
 

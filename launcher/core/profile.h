@@ -33,6 +33,13 @@ struct bound_key {
 };
 typedef LIST(struct bound_key) key_list;
 
+/* A project's profile that has not been trusted. All that it does is to hide. */
+struct untrusted_project {
+    const char *file;
+    const char *command; /* that reviews it */
+    strings hidden;
+};
+
 struct profile {
     struct fingerprint target;   /* the levels that the user named */
     struct fingerprint defaults; /* the default's, for layers that TARGET leaves unnamed */
@@ -52,6 +59,8 @@ struct profile {
     /* How it was asked for: the profiles, by name or absolute path, and then the flags. */
     strings references;
     setting_list flags;
+    const char *grant_base; /* where relative grants start while a project's are read, or NULL */
+    LIST(struct untrusted_project) untrusted;
 
     module_list modules;
     key_list keys; /* the profile's own, and then each module's */

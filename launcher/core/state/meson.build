@@ -4,4 +4,5 @@ launcher_sources += files(
   'quarantine.c',
   'runs.c',
   'state.c',
+  'trusted.c',
 )

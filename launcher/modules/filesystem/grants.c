@@ -5,6 +5,36 @@
 
 #define SPARE_HOME "/home/astbox"
 
+/* PATH, or {path: PATH, optional: true}. */
+static int parse_grant(const struct node *item, struct path_rule *grant, struct error *err)
+{
+    static const char *const keys[] = {"path", "optional", NULL};
+    const struct node *path = item->kind == NODE_MAP ? node_find(item, "path") : item;
+    const struct node *optional = node_find(item, "optional");
+    if (item->kind == NODE_MAP && node_expect_map(item, keys, err) < 0)
+        return -1;
+    if (!path)
+        return fail_input(err, "%s: a grant needs 'path'", item->origin);
+    if (node_expect_text(path, err) < 0)
+        return -1;
+    grant->value = path->text;
+    grant->origin = item->origin;
+    return optional ? node_get_bool(optional, &grant->is_optional, err) : 0;
+}
+
+int grants_parse(void *self, const struct key_input *input)
+{
+    path_rules *grants = (path_rules *)((char *)self + input->key->offset);
+    node_list items = node_items(input->node);
+    list_each(item, items) {
+        struct path_rule grant = {.base = input->profile->grant_base};
+        if (parse_grant(item, &grant, input->err) < 0)
+            return -1;
+        list_add(input->pool, *grants, grant);
+    }
+    return 0;
+}
+
 static void find_home(struct context *context)
 {
     struct view *view = &context->view;
@@ -102,37 +132,58 @@ int expose_workspace(struct context *context, struct error *err)
 }
 
 /* Relative paths start at the workspace, which can surprise someone who is standing elsewhere. */
-static int check_base(struct context *context, const struct setting *setting, struct error *err)
+static int check_base(struct context *context, const struct path_rule *grant, struct error *err)
 {
     const char *here = context->host->current_dir;
     struct resolved place;
-    if (here && starts_with(setting->origin, "--") && !strchr("/~", setting->value[0]) &&
-        resolve_existing(context->pool, path_join(context->pool, here, setting->value), &place))
+    if (here && starts_with(grant->origin, "--") && !strchr("/~", grant->value[0]) &&
+        resolve_existing(context->pool, path_join(context->pool, here, grant->value), &place))
         return fail_input(err,
                           "%s: %s is not in the workspace, where relative paths start; write %s",
-                          setting->origin, setting->value, place.path);
+                          grant->origin, grant->value, place.path);
     return 0;
 }
 
-static int add_grant(struct context *context, const struct setting *grant, bool writable,
+static const char *base_of(const struct context *context, const struct path_rule *grant)
+{
+    return grant->base ? grant->base : context->view.workspace;
+}
+
+static int fail_missing(struct context *context, const struct path_rule *grant, const char *path,
+                        struct error *err)
+{
+    if (check_base(context, grant, err) < 0)
+        return -1;
+    error_set(err, ERROR_INPUT, 0, "%s: %s does not exist", grant->origin, path);
+    if (starts_with(grant->origin, "--"))
+        return fail_advise(err, "make it, or leave that flag out");
+    return fail_advise(err, "make it, or write {path: \"%s\", optional: true}", grant->value);
+}
+
+static int add_grant(struct context *context, const struct path_rule *grant, bool writable,
                      struct resolved *place, struct error *err)
 {
     struct view *view = &context->view;
     const char *path = NULL;
-    if (host_expand(context->pool, context->host, view->workspace, grant->value, &path, err) < 0)
+    if (host_expand(context->pool, context->host, base_of(context, grant), grant->value, &path,
+                    err) < 0)
         return fail_within(err, "%s", grant->origin);
     if (resolve_path(context->pool, path, place) < 0)
         return fail_input_errno(err, "%s: cannot reach %s", grant->origin, path);
-    if (!place->exists && check_base(context, grant, err) < 0)
-        return -1;
-    if (!place->exists)
-        return fail_input(err, "%s: %s does not exist", grant->origin, path);
+    if (!place->exists) {
+        place->links.count = 0; /* nothing is shown through them */
+        return grant->is_optional ? 0 : fail_missing(context, grant, path, err);
+    }
     if (is_kernel_dir(place->path))
         return fail_input(err,
                           "%s: %s cannot be granted, as the sandbox has its own /proc and /dev",
                           grant->origin, place->path);
 
     list_each(earlier, view->binds) {
+        /* What a project makes read-only stays so for a run in one of its subdirectories. */
+        if (grant->base && !writable && earlier->role == BIND_WORKSPACE && !earlier->origin &&
+            path_within(earlier->path, place->path) && path_within(place->path, grant->base))
+            earlier->writable = false;
         if (!streq(earlier->path, place->path))
             continue;
         if (earlier->origin && earlier->writable != writable)
@@ -147,21 +198,21 @@ static int add_grant(struct context *context, const struct setting *grant, bool 
     return 0;
 }
 
-static int hide_path(struct context *context, const struct setting *setting, const char *path,
+static int hide_path(struct context *context, const struct path_rule *grant, const char *path,
                      struct error *err)
 {
     struct resolved place;
     if (resolve_path(context->pool, path, &place) < 0)
-        return fail_input_errno(err, "%s: cannot reach %s", setting->origin, path);
+        return fail_input_errno(err, "%s: cannot reach %s", grant->origin, path);
     if (!place.exists)
         return 0;
     if (path_within(context->view.start_dir, place.path) || streq(place.path, "/usr"))
-        return fail_input(err, "%s: %s cannot be hidden, as it holds %s", setting->origin,
-                          place.path, streq(place.path, "/usr") ? "the system" : "the workspace");
+        return fail_input(err, "%s: %s cannot be hidden, as it holds %s", grant->origin, place.path,
+                          streq(place.path, "/usr") ? "the system" : "the workspace");
     list_each(bind, context->view.binds) {
         if (bind->origin && path_within(bind->path, place.path))
-            return fail_input(err, "%s: %s is hidden here, but %s is granted at %s",
-                              setting->origin, place.path, bind->path, bind->origin);
+            return fail_input(err, "%s: %s is hidden here, but %s is granted at %s", grant->origin,
+                              place.path, bind->path, bind->origin);
     }
     list_add(context->pool, context->view.hidden, place.path);
     view_add_mask(context, &place, MASK_HIDDEN, "");
@@ -176,30 +227,52 @@ static int hide_path(struct context *context, const struct setting *setting, con
     return 0;
 }
 
-static int add_hidden(struct context *context, const struct setting *setting, struct error *err)
+static int add_hidden(struct context *context, const struct path_rule *grant, struct error *err)
 {
     const char *pattern = NULL;
-    const char *workspace = context->view.workspace;
-    if (host_expand(context->pool, context->host, workspace, setting->value, &pattern, err) < 0)
-        return fail_within(err, "%s", setting->origin);
-    bool relative = !strchr("/~", setting->value[0]);
-    pattern = relative ? setting->value : pattern;
-    strings patterns = pattern_expand(context->pool, workspace, pattern);
+    const char *base = base_of(context, grant);
+    if (host_expand(context->pool, context->host, base, grant->value, &pattern, err) < 0)
+        return fail_within(err, "%s", grant->origin);
+    bool relative = !strchr("/~", grant->value[0]);
+    pattern = relative ? grant->value : pattern;
+    strings patterns = pattern_expand(context->pool, base, pattern);
     list_each(each, patterns)
         list_add(context->pool, context->view.hidden_patterns, *each);
-    strings paths = pattern_resolve(context->pool, workspace, pattern);
+    strings paths = pattern_resolve(context->pool, base, pattern);
     list_each(path, paths) {
-        if (hide_path(context, setting, *path, err) < 0)
+        if (hide_path(context, grant, *path, err) < 0)
             return -1;
     }
-    return paths.count == 0 ? check_base(context, setting, err) : 0;
+    return paths.count == 0 ? check_base(context, grant, err) : 0;
+}
+
+/* A profile that is not trusted must not keep a run from starting, so what cannot be hidden is
+ * passed over. */
+static void hide_for_untrusted(struct context *context, const struct untrusted_project *project)
+{
+    bool can_hide = spec_can_mount(&context->spec) && spec_confines_files(&context->spec);
+    size_t count = 0;
+    list_each(path, project->hidden) {
+        struct error ignored;
+        if (can_hide && hide_path(context, &(struct path_rule){*path, .origin = project->file},
+                                  *path, &ignored) == 0)
+            count++;
+    }
+    const char *use = count == 0 ? "none of it is used"
+                      : count < project->hidden.count
+                          ? "all that it does is to hide some of its paths"
+                          : "all that it does is to hide paths";
+    const char *notice = pool_format(context->pool, "%s is not trusted, so %s; review it with '%s'",
+                                     project->file, use, project->command);
+    list_add(context->pool, context->notices, notice);
+    context_warn(context, "%s", notice);
 }
 
 int expose_grants(const struct filesystem *self, struct context *context, struct error *err)
 {
     size_t count = self->write.count + self->read.count;
     struct resolved *places = pool_alloc(&context->scratch, count * sizeof *places);
-    const struct setting **grants = pool_alloc(&context->scratch, count * sizeof *grants);
+    const struct path_rule **grants = pool_alloc(&context->scratch, count * sizeof *grants);
     for (size_t i = 0; i < count; i++) {
         bool writable = i < self->write.count;
         grants[i] = writable ? &self->write.items[i] : &self->read.items[i - self->write.count];
@@ -215,9 +288,11 @@ int expose_grants(const struct filesystem *self, struct context *context, struct
                               "grant that",
                               grants[i]->origin, link->path, places[i].path);
     }
-    list_each(setting, self->hide) {
-        if (add_hidden(context, setting, err) < 0)
+    list_each(grant, self->hide) {
+        if (add_hidden(context, grant, err) < 0)
             return -1;
     }
+    list_each(project, context->profile->untrusted)
+        hide_for_untrusted(context, project);
     return 0;
 }

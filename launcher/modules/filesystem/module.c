@@ -15,12 +15,15 @@ static int parse_user(void *data, const struct key_input *input)
 }
 
 static const struct key keys[] = {
-    {"filesystem.read", "--read", NULL, "PATH", "show PATH, read-only", KEY_LIST,
-     .offset = offsetof(struct filesystem, read)},
-    {"filesystem.write", "--write", NULL, "PATH", "show PATH, writable", KEY_LIST,
-     .offset = offsetof(struct filesystem, write)},
+    {"filesystem.read", .form = KEY_TREE, .parse = grants_parse, offsetof(struct filesystem, read)},
+    {"filesystem.write", .form = KEY_TREE, .parse = grants_parse,
+     offsetof(struct filesystem, write)},
+    {NULL, "--read", NULL, "PATH", "show PATH, read-only", KEY_LIST, grants_parse,
+     offsetof(struct filesystem, read)},
+    {NULL, "--write", NULL, "PATH", "show PATH, writable", KEY_LIST, grants_parse,
+     offsetof(struct filesystem, write)},
     {"filesystem.hide", "--hide", NULL, "PATH", "mask PATH, which may be a pattern", KEY_LIST,
-     .offset = offsetof(struct filesystem, hide)},
+     grants_parse, offsetof(struct filesystem, hide)},
     {"filesystem.rootfs", "--rootfs", NULL, "DIR",
      "run on this unpacked image, which is never changed", KEY_TEXT,
      .offset = offsetof(struct filesystem, rootfs)},
@@ -32,9 +35,9 @@ static int require_for_paths(const struct filesystem *self, struct context *cont
                              struct error *err)
 {
     const struct profile *profile = context->profile;
-    const setting_list *paths = self->read.count    ? &self->read
-                                : self->write.count ? &self->write
-                                                    : &self->hide;
+    const path_rules *paths = self->read.count    ? &self->read
+                              : self->write.count ? &self->write
+                                                  : &self->hide;
     if (paths->count == 0)
         return 0;
     if (profile->target.strength[LAYER_FILESYSTEM] == 0)

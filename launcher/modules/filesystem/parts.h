@@ -3,15 +3,25 @@
 
 #include "launcher/core/module.h"
 
+/* A path to show or to hide. */
+struct path_rule {
+    const char *value;
+    const char *origin;
+    const char *base; /* where a relative one starts; NULL for the workspace */
+    bool is_optional; /* it is left out if the path is missing */
+};
+typedef LIST(struct path_rule) path_rules;
+
 struct filesystem {
-    setting_list read;
-    setting_list write;
-    setting_list hide;
+    path_rules read;
+    path_rules write;
+    path_rules hide;
     struct setting rootfs; /* its value is NULL for the host's own system */
     bool as_root;
 };
 
 /* grants.c */
+int grants_parse(void *self, const struct key_input *input);
 int expose_workspace(struct context *context, struct error *err);
 int expose_grants(const struct filesystem *self, struct context *context, struct error *err);
 

@@ -7,7 +7,7 @@
 static const char *name_of_bind(const struct filesystem *self, const struct context *context,
                                 const struct bind *bind)
 {
-    const setting_list *grants = bind->writable ? &self->write : &self->read;
+    const path_rules *grants = bind->writable ? &self->write : &self->read;
     list_each(grant, *grants) {
         if (!strstr(grant->value, ".."))
             continue;

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from box import warnings_in
+import yaml
+from box import CANARY, warnings_in
 from cgroups import delegated
 
 AGENT = "L1:3/L2:3/L3:3/L4:4/L5:4/L6:2/L7:3"
@@ -66,6 +67,20 @@ def test_the_number_of_profiles_has_a_limit(user_box):
     names = [profile(user_box, f"p{number}").name for number in range(128)]
     assert user_box.json("plan", "-p", profile(user_box, "all", extends=names[1:]))["target"]
     user_box.assert_refused("-p", profile(user_box, "all", extends=names), says="more than 128")
+
+
+def test_a_grant_can_be_optional(user_box):
+    box = user_box
+    data, cache = box.write(box.home / "data"), box.home / "cache"
+    grants = {"read": [{"path": "~/data", "optional": True}], "write": ["~/cache"]}
+    advice = '{path: "~/cache", optional: true}'
+    box.assert_refused("-p", profile(box, "team", filesystem=grants), says=advice)
+    grants["write"] = yaml.safe_load(advice)
+    flags = ["-p", profile(box, "team", filesystem=grants)]
+    assert box.inside(f"cat {data}; test ! -e {cache}", *flags) == CANARY
+    box.mkdir(cache)
+    box.inside(f"touch {cache}/file", *flags)
+    assert (cache / "file").exists()
 
 
 def test_allow_selects_its_level_under_every_profile_that_allows_exits(user_box):

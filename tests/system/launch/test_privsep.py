@@ -88,6 +88,10 @@ SCENARIOS = {
         run("--home kept", "mkdir ~/.ssh; echo x > ~/.ssh/config") + "; " + run("--home kept"),
         "scanner",
     ),
+    "project": (
+        "echo 'filesystem: {hide: Makefile}' >astbox.yaml; " + run() + "; astbox trust --yes",
+        "project",
+    ),
     "session": (
         f"id=$(astbox start --owner $$); astbox exec $id -- sh -ec '{WORK}'; astbox stop $id",
         "scanner monitor",
