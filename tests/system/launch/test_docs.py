@@ -33,6 +33,7 @@ OPTIONAL = {"jq", "openssl", "xxd"}
 STUBS = ["my-agent", "their-script", "review.sh", "fetch.sh", "check", "tests/check"]
 # What an example takes for granted, by the word that shows it.
 FIXTURES = {
+    "astbox trust": "echo 'filesystem: {hide: secrets}' >astbox.yaml",
     "record.jsonl": """
         astbox run --profile default --target L7:3 true
         cp ~/.local/state/astbox/records/*/record.jsonl .; astbox audit --public-key >key.pem
