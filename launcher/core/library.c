@@ -255,6 +255,13 @@ int library_add(struct library *library, const char *reference, struct error *er
                          NULL, err);
 }
 
+int library_add_source(struct library *library, const struct profile_source *source,
+                       struct error *err)
+{
+    return add_source(library, (struct descent){.dir = library->host->current_dir}, source, false,
+                      NULL, err);
+}
+
 /* A built-in profile's levels are suggestions, unless its point is that there is no way out. One
  * that only repeats the default's does not undo what an earlier profile named: DEFAULTS has the
  * default's level for each such layer. */

@@ -41,8 +41,10 @@ struct library {
     const char *project_dir;  /* where their relative grants start; NULL for the workspace */
 };
 
-/* Adds a profile, which will override those before it. */
+/* Each adds a profile, which will override those before it. */
 int library_add(struct library *library, const char *reference, struct error *err);
+int library_add_source(struct library *library, const struct profile_source *source,
+                       struct error *err);
 /* They start from the built-in default's levels, and from nothing else. */
 int library_apply(const struct library *library, struct profile *profile, struct error *err);
 
