@@ -48,6 +48,13 @@ extern const char *const policy_test_key_stores[];
 extern const char *const policy_certificate_files[];
 extern const char *const policy_dependencies[];
 extern const char *const policy_installed_software[];
+extern const char *const policy_dotenv_files[];
+extern const char *const policy_dotenv_secret_keys[];
+extern const char *const policy_dotenv_port_keys[];
+extern const char *const policy_dotenv_number_keys[];
+extern const char *const policy_dotenv_words[];
+extern const char *const policy_dotenv_loopback_hosts[];
+extern const char *const policy_dotenv_omitted_keys[];
 
 /* policies/environment.list */
 extern const char *const policy_passed_variables[];

@@ -123,12 +123,14 @@ static bool is_random(const char *text, size_t length)
 static bool has_jumbled_case(const char *word, size_t length)
 {
     int stray = 0;
+    bool has_small = islower((unsigned char)*word);
     for (size_t i = 1; i < length; i++) {
+        has_small |= islower((unsigned char)word[i]) != 0;
         bool starts_word = i + 2 < length && islower((unsigned char)word[i + 1]) &&
                            islower((unsigned char)word[i + 2]);
         stray += isupper((unsigned char)word[i]) && !starts_word;
     }
-    return stray >= CHANGES_IN_A_RANDOM_WORD;
+    return has_small && stray >= CHANGES_IN_A_RANDOM_WORD;
 }
 
 bool secret_could_be_token(const char *text)

@@ -50,6 +50,7 @@ struct mount {
     bool writable;
     bool unreadable;
     bool is_copy;           /* a MOUNT_MASK for a file that is not otherwise shown */
+    bool updates;           /* a late MOUNT_MASK, for on top of one with another text */
     bool is_read_only_file; /* a MOUNT_FILE with no write permission */
     bool protects;          /* a file of the user's depends on it */
     bool as_owner;          /* root's sandbox is to see it as its owner would, through an idmap */

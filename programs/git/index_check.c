@@ -30,7 +30,8 @@ static const struct git_entry *find_entry(struct pool *pool, struct lazy_index *
 
 /* In a pending index, a mask is the workload's unless the current index lists it already. In a
  * finished one, an entry that describes the real file is the user's, since the workload sees only
- * the mask. An entry for an empty file is the workload's, and any other may be either's. */
+ * the mask. An entry that is empty, or as long as the mask, is the workload's. Any other may be
+ * either's. */
 int git_index_main(void *data, int channel)
 {
     const struct git_index_request *request = data;
@@ -49,7 +50,8 @@ int git_index_main(void *data, int channel)
                            ? find_entry(&pool, &current, mask) != NULL
                            : lstat(mask->path, &status) < 0 || git_entry_describes(entry, &status)))
             continue;
-        bool is_workloads = request->is_pending || entry->is_empty;
+        bool is_workloads = request->is_pending || entry->is_empty ||
+                            (mask->length > 0 && entry->size == mask->length);
         outbox_add(&outbox, (struct git_record){is_workloads ? RECORD_UNSTAGE : RECORD_TRACKED,
                                                 .number = i});
     }

@@ -82,7 +82,7 @@ static struct checkout *checkout_holding(struct prerun_scan *scan, const char *p
     return found;
 }
 
-/* Git never adds an ignored mask. But if it tracks the file beneath, it would commit an empty mask
+/* Git never adds an ignored mask. But if it tracks the file beneath, it would commit the mask
  * as a change, while it leaves alone a file that it cannot read. Returns whether MASK must be
  * unreadable. */
 static bool keep_out_of_commits(struct prerun_scan *scan, const struct git_mask *mask,

@@ -157,6 +157,7 @@ struct untracked_mask {
     const char *relative; /* to the top of its checkout */
     const char *gitdir;
     size_t hash_size;
+    size_t length; /* of what the mask shows */
 };
 typedef LIST(struct untracked_mask) untracked_masks;
 

@@ -9,9 +9,11 @@
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/path.h"
+#include "common/policies.h"
 #include "common/text.h"
 #include "programs/git/index.h"
 #include "programs/scan/classify.h"
+#include "programs/scan/dotenv.h"
 
 int suspect_open(int directory, const char *path)
 {
@@ -353,11 +355,37 @@ static const char *without_secrets(struct pool *pool, struct suspect *suspect)
     return pool_copy(pool, buf_text(&kept));
 }
 
-struct finding suspect_finding(struct pool *pool, struct suspect *suspect)
+/* Returns NULL for a file that is too large or is no text, whose mask is then empty. */
+static const char *keys_of(struct pool *pool, const struct scan_request *request,
+                           struct suspect *suspect)
+{
+    SCOPED(buf_free) struct buf text = {0};
+    SCOPED(buf_free) struct buf keys = {0};
+    SCOPED_FD fd = suspect_reopen(suspect);
+    if (fd < 0 || fd_read_all(fd, DOTENV_MAX_BYTES, &text) < 0 ||
+        strlen(buf_text(&text)) < text.length)
+        return NULL;
+    dotenv_redact(buf_text(&text), &request->fixed_variables, &keys);
+    return pool_copy(pool, buf_text(&keys));
+}
+
+/* A run could make a link called .env to any secret, so the target's own name decides first. */
+static bool is_dotenv(const struct suspect *suspect)
+{
+    const char *name = path_name(suspect->path);
+    if (name_is_secret(name) || name_needs_content(name))
+        return text_matches(name, policy_dotenv_files);
+    return suspect->link && text_matches(path_name(suspect->link), policy_dotenv_files);
+}
+
+struct finding suspect_finding(struct pool *pool, const struct scan_request *request,
+                               struct suspect *suspect)
 {
     bool is_git_file = scan_is_reflog(suspect->path) ||
                        (strstr(suspect->path, "/.git/") && ends_with(suspect->path, "/config"));
     const char *shown = is_git_file ? without_secrets(pool, suspect) : suspect->committed;
+    if (!shown && suspect->kind == SECRET_NAME && !suspect->is_tracked && is_dotenv(suspect))
+        shown = keys_of(pool, request, suspect);
     return (struct finding){
         .kind = FINDING_SECRET,
         .path = suspect->path,

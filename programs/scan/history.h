@@ -18,6 +18,7 @@ struct suspect {
     bool is_source;
     bool is_tracked;
     const char *committed; /* the text to show in its place, or NULL */
+    const char *link;      /* one with a secret's name that leads to it, or NULL */
     const char *staged;    /* a loose object that holds the secret too, or NULL */
 };
 
@@ -51,4 +52,5 @@ int suspect_open(int directory, const char *path);
 int suspect_reopen(struct suspect *suspect);
 
 /* The finding for one that is not source. */
-struct finding suspect_finding(struct pool *pool, struct suspect *suspect);
+struct finding suspect_finding(struct pool *pool, const struct scan_request *request,
+                               struct suspect *suspect);

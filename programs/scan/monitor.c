@@ -21,6 +21,7 @@
 enum {
     TICK_MS = 500,
     MAX_MOVES = 8,
+    MAX_LEFT_OPEN = 64,
     TAIL_BYTES = 64 << 20, /* of a file that is written to, which is likely to be a log */
     BACKOFF_FACTOR = 20,   /* a file is next read after this many times what it last took */
     MAX_BACKOFF_MS = 2000,
@@ -31,6 +32,8 @@ struct monitor {
     const struct scan_request *request;
     int channel;
     struct changes changes;
+    int left_open[MAX_LEFT_OPEN];
+    size_t left_open_count;
 };
 
 static void report_reads(struct monitor *monitor, struct change *change, const char *path)
@@ -59,6 +62,21 @@ static void request_mask(struct monitor *monitor, struct change *change,
     change->is_exposed = result == MASK_MISSING;
     if (result != MASK_WAS_THERE)
         report_reads(monitor, change, finding->path);
+}
+
+/* A .env is read for its keys. Another run's monitor, which has yet to mask the same file, would
+ * take our closing of it for a read by its own command. So it stays open. */
+static void mask_suspect(struct monitor *monitor, struct change *change, struct pool *pool,
+                         struct suspect *suspect)
+{
+    struct finding finding = suspect_finding(pool, monitor->request, suspect);
+    request_mask(monitor, change, &finding);
+    if (!finding_has_keys(&finding))
+        return;
+    int *oldest = &monitor->left_open[monitor->left_open_count++ % MAX_LEFT_OPEN];
+    if (monitor->left_open_count > MAX_LEFT_OPEN)
+        fd_close(oldest);
+    *oldest = fd_take(&suspect->fd);
 }
 
 /* Returns -1 with errno. */
@@ -111,9 +129,8 @@ static void judge_file(struct monitor *monitor, struct change *change, struct po
     } else if (suspect.kind && !file_is_in_dependency(suspect.root, suspect.path)) {
         history_judge_late(&(struct history){.pool = pool, monitor->request}, &suspect,
                            &monitor->changes.sources);
-        struct finding finding = suspect_finding(pool, &suspect);
         if (!suspect.is_source)
-            request_mask(monitor, change, &finding);
+            mask_suspect(monitor, change, pool, &suspect);
     }
     for (int moves = 0; change->moved_to && moves < MAX_MOVES; moves++)
         change = change->moved_to;
@@ -177,9 +194,9 @@ static void judge_path(struct monitor *monitor, struct change *change, struct po
                                        .secret = kind});
     else if (root && S_ISREG(mode) && file.status.st_size > 0 &&
              (!root->is_public || (mode & S_IROTH)))
-        judge_file(
-            monitor, change, pool,
-            (struct suspect){file.path, root, file.status, kind, .fd = -1, .keeps_fd = true});
+        judge_file(monitor, change, pool,
+                   (struct suspect){file.path, root, file.status, kind, .fd = -1, .keeps_fd = true,
+                                    .link = path});
 }
 
 static void judge(struct monitor *monitor, struct change *change)

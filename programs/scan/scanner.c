@@ -252,12 +252,13 @@ static void examine_path(struct scanner *scanner, const char *path, bool is_name
     else if (!file.exists)
         return;
     else if (known && is_named)
-        *known = (struct suspect){known->path, known->root, known->status, SECRET_NAME, .fd = -1};
+        *known = (struct suspect){known->path, known->root, known->status,
+                                  SECRET_NAME, .fd = -1,    .link = path};
     else if (is_named && S_ISFIFO(file.status.st_mode))
         report(scanner, &(struct finding){FINDING_FIFO, file.path, .secret = SECRET_NAME});
     else if (is_named && S_ISREG(file.status.st_mode) && file.status.st_size > 0)
         add_suspect(scanner, &top, file.path,
-                    (struct suspect){.status = file.status, .kind = SECRET_NAME});
+                    (struct suspect){.status = file.status, .kind = SECRET_NAME, .link = path});
     else if (!known)
         examine(scanner, &top, file.path);
 }
@@ -315,7 +316,7 @@ static void report_suspects(struct scanner *scanner)
                 report(scanner, &(struct finding){.kind = FINDING_COMMITTED, suspect->path});
             continue;
         }
-        struct finding finding = suspect_finding(&scanner->pool, suspect);
+        struct finding finding = suspect_finding(&scanner->pool, scanner->request, suspect);
         report(scanner, &finding);
         if (suspect->staged)
             report(scanner,

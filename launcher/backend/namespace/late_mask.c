@@ -23,6 +23,18 @@ static bool is_masked(const struct local_sandbox *local, const struct mount *mas
            filesystem.f_type == TMPFS_MAGIC && status.st_dev != mask->status.st_dev;
 }
 
+/* For a file that is masked. A mask that is unreadable stays so. */
+static bool is_outdated(const struct local_sandbox *local, const struct mount *mask)
+{
+    SCOPED(buf_free) struct buf shown = {0};
+    SCOPED_FD fd = fd_open_beneath(local->root, mask->path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+           (status.st_mode & S_IRUSR) &&
+           (fd_read_all(fd, strlen(mask->text), &shown) < 0 ||
+            !streq(buf_text(&shown), mask->text));
+}
+
 static int make_private_mask(const struct mount *mask)
 {
     (void)umask(0);
@@ -69,7 +81,8 @@ int namespace_add_mount(struct sandbox *sandbox, const struct mount *mask)
     errno = ESRCH;
     if (local->mounts < 0)
         return -1;
-    if (!mask->source && is_masked(local, mask))
+    bool was_masked = !mask->source && is_masked(local, mask);
+    if (was_masked && !(mask->updates && is_outdated(local, mask)))
         return 0;
     pid_t child = fork();
     if (child == 0) {
@@ -77,7 +90,10 @@ int namespace_add_mount(struct sandbox *sandbox, const struct mount *mask)
         _exit(mount_mask(local, mask) < 0);
     }
     int status = 0;
-    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+    bool has_ended = child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) >= 0;
+    if (was_masked)
+        return 0;
+    if (!has_ended)
         return -1;
     if (status == 0 && (mask->source || is_masked(local, mask)))
         return 1;

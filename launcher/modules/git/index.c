@@ -1,5 +1,5 @@
 /* Keeps masks out of git's index. `git add --force` gets past an ignore rule. A commit would then
- * hold the empty mask, and the host's next `git commit -a` the real file. */
+ * hold the mask, and the host's next `git commit -a` the real file. */
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/statfs.h>
@@ -24,13 +24,13 @@ static const struct git_checkout *checkout_holding(const struct git *git, const 
     return innermost && !path_within(path, innermost->gitdir) ? innermost : NULL;
 }
 
-void git_index_add_untracked(struct git *git, const char *path)
+void git_index_add_untracked(struct git *git, const char *path, size_t length)
 {
     const struct git_checkout *checkout = checkout_holding(git, path);
     if (checkout)
         list_add(git->context->pool, git->untracked,
                  (struct untracked_mask){path, path_beneath(path, checkout->worktree),
-                                         checkout->gitdir, checkout->hash_size});
+                                         checkout->gitdir, checkout->hash_size, length});
 }
 
 /* Only in the private home, and never to a file of the host's that is shown there. */
@@ -53,13 +53,15 @@ void git_index_handle_late_mask(void *data, const struct secret_mask *mask)
     struct git *git = data;
     const struct git_checkout *checkout = checkout_holding(git, mask->path);
     list_each(known, git->untracked) {
-        if (streq(known->path, mask->path))
+        if (streq(known->path, mask->path)) {
+            known->length = mask->length;
             return;
+        }
     }
     if (checkout)
         append_attribute(git->context, path_beneath(mask->path, checkout->worktree));
     if (!mask->is_tracked)
-        git_index_add_untracked(git, mask->path);
+        git_index_add_untracked(git, mask->path, mask->length);
 }
 
 struct index_check {

@@ -78,7 +78,7 @@ static bool handle_mask(struct git *git, const struct git_record *record)
     if (record->kind == RECORD_UNREADABLE)
         mask->unreadable = true;
     else
-        git_index_add_untracked(git, mask->path);
+        git_index_add_untracked(git, mask->path, strlen(mask->content));
     return true;
 }
 

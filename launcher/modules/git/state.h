@@ -48,7 +48,7 @@ bool git_handle_home_of(struct helper *helper, const struct git_record *request)
 /* index.c */
 
 /* Notes that git does not track the mask at PATH, which must last as long as the run. */
-void git_index_add_untracked(struct git *git, const char *path);
+void git_index_add_untracked(struct git *git, const char *path, size_t length);
 /* For secrets_on_late_mask; DATA is the struct git. */
 void git_index_handle_late_mask(void *data, const struct secret_mask *mask);
 /* After the run, for masks that got in by another way. */

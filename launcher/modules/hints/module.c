@@ -51,7 +51,7 @@ static const char *describe_path(struct context *context, const char *path)
         return NULL;
     const struct mount *mount = spec_mount_at(&context->spec, place.path);
     if (mount && mount->kind == MOUNT_MASK)
-        return mount->protects && !*mount->text
+        return mount->protects && (!*mount->text || strstr(mount->text, SECRET_PLACEHOLDER_PREFIX))
                    ? pool_format(pool, "%s is masked in the sandbox: it is %s", path, mount->why)
                    : NULL;
     bool is_private = !mount || mount->kind == MOUNT_SCRATCH || mount->source;

@@ -13,6 +13,7 @@
 enum {
     MAX_WARNINGS = 20,
     MAX_FOLLOWED_FILES = 64,
+    MAX_UPDATES = 1000,           /* of the masks of .env files, each of which may take a mount */
     MONITOR_WAIT_MS = 120 * 1000, /* for it to start, and to catch up at the end */
     FINDING_WAIT_MS = 10 * 1000,  /* for the rest of a finding; the loop stands still meanwhile */
 };
@@ -113,13 +114,16 @@ static void note_masked(struct secrets *secrets, const struct finding *finding, 
 {
     struct context *context = secrets->context;
     struct late_masks *late = &secrets->late;
-    if (strings_contain(&late->masked, finding->path))
+    bool is_new = !strings_contain(&late->masked, finding->path);
+    if (!is_new && !finding_has_keys(finding))
         return;
     const char *path = pool_copy(context->pool, finding->path);
-    list_add(context->pool, late->masked, path);
+    if (is_new)
+        list_add(context->pool, late->masked, path);
     if (S_ISREG(mode) && late->on_mask)
-        late->on_mask(late->on_mask_data, &(struct secret_mask){path, finding->is_tracked});
-    if (!finding->secret || strings_contain(&secrets->in_workspace, path))
+        late->on_mask(late->on_mask_data,
+                      &(struct secret_mask){path, finding->is_tracked, finding->length});
+    if (!is_new || !finding->secret || strings_contain(&secrets->in_workspace, path))
         return;
     if (path_within(path, context->view.workspace))
         list_add(context->pool, secrets->in_workspace, path);
@@ -176,6 +180,7 @@ static enum mask_result add_mask(struct secrets *secrets, const struct finding *
     if (file < 0 || fstat(file, &status) < 0)
         return MASK_MISSING;
     struct mount mask = mask_for(finding, status);
+    mask.updates = finding_has_keys(finding) && secrets->late.updates++ < MAX_UPDATES;
     bool may_mask = (masked->count < SECRETS_MAX_MASKS || strings_contain(masked, path)) &&
                     !view_has_grant_within(&context->view, path) &&
                     finding->length <= SCAN_MAX_BLOB_BYTES + 1;

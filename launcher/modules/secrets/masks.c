@@ -40,7 +40,7 @@ static void mask_secret(struct secrets *secrets, struct resolved file,
                                       finding->data ? pool_copy(pool, finding->data) : "");
     if (!mask)
         return;
-    mask->is_committed_text = finding->data != NULL;
+    mask->is_committed_text = finding->data && !finding_has_keys(finding);
     mask->why = secret_kind_reason(finding->secret);
     mask->writable = scan_is_reflog(file.path);
 }

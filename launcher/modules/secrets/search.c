@@ -104,6 +104,7 @@ static void prepare_request(struct secrets *secrets)
     const char *workspace = context->view.workspace;
     choose_roots(context, request);
     choose_skipped(context, &request->skipped);
+    request->fixed_variables = context->view.set_variables;
     request->hidden_patterns = context->view.hidden_patterns;
     request->named = masks_recall(context->pool, state, workspace, MASKS_BY_NAME);
     request->remembered = masks_recall(context->pool, state, workspace, MASKS_BY_CONTENT);

@@ -9,6 +9,7 @@ extern const struct module secrets_module;
 struct secret_mask {
     const char *path;
     bool is_tracked; /* git's index lists it */
+    size_t length;   /* of what the mask shows */
 };
 
 /* From `scan` on. Every path comes from the scanner, and lies beneath a root of the search. */
@@ -30,8 +31,8 @@ const struct secrets_search *secrets_search(const struct context *context);
 void secrets_add_gitdir(struct context *context, const char *path);
 void secrets_add_git_config(struct context *context, const char *path);
 
-/* Has HANDLE called once for each regular file that is masked while the command runs. MASK's path
- * lasts as long as the run. There can be one handler. */
+/* Has HANDLE called for each regular file that is masked while the command runs, and again if its
+ * mask changes. MASK's path lasts as long as the run. There can be one handler. */
 void secrets_on_late_mask(struct context *context,
                           void (*handle)(void *data, const struct secret_mask *mask), void *data);
 

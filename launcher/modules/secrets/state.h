@@ -22,6 +22,7 @@ struct late_masks {
     struct watch watch;
     struct claim_ring *claims;
     strings masked;
+    size_t updates;
     LIST(struct late_file) files;
     strings warnings; /* given once the command has let go of the terminal */
     void (*on_mask)(void *data, const struct secret_mask *mask);

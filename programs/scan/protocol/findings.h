@@ -31,6 +31,8 @@ struct scan_request {
     strings named;           /* masked before for a name, perhaps that of a link that has gone */
     strings remembered;      /* masked before for their content */
 
+    strings fixed_variables; /* what astbox sets in the sandbox, as NAME=VALUE */
+
     const char *git;            /* the program, or NULL */
     strings git_outside;        /* the workspace's own git directories, which may lie above it */
     strings git_configs;        /* the files that their configuration includes */
@@ -83,6 +85,12 @@ struct finding {
     size_t length;
     struct scan_summary summary; /* for FINDING_SUMMARY: of the first root */
 };
+
+/* Whether `data` has the keys of a .env file, and is no text of git's. */
+static inline bool finding_has_keys(const struct finding *finding)
+{
+    return finding->data && finding->secret == SECRET_NAME && !finding->is_tracked;
+}
 
 /* For a helper, which exits if the supervisor has gone. */
 void finding_send(int channel, const struct finding *finding);

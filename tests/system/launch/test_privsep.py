@@ -36,6 +36,7 @@ MAY_HOLD = {
     "astbox-bases": r".*/astbox/staged/.*|/proc/layers",
     "astbox-dialer": r"socket:.*",
     "astbox-lookups": r"socket:.*",
+    "astbox-monitor": r".*\.env",  # see mask_suspect
     "astbox-proxy": r"socket:.*|.*/astbox/snapshots/.*/manifest",
     "astbox-snapshot": r".*/astbox/snapshots\b.*",
     "astbox-watch": r"/",  # the sandbox's

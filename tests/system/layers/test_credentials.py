@@ -32,8 +32,8 @@ def test_secret_variables_do_not_arrive(box, name, value, flags):
 
 
 def test_other_variables_pass_at_level_3_and_not_at_4(box):
-    env = {"EDITOR": "ed", "MAX_TOKENS": "9"}
-    assert box.inside("echo $EDITOR $MAX_TOKENS", *LEVEL_3, env=env) == "ed 9\n"
+    env = {"BROWSER": "w3m", "MAX_TOKENS": "9"}
+    assert box.inside("echo $BROWSER $MAX_TOKENS", *LEVEL_3, env=env) == "w3m 9\n"
     names = {line.split("=")[0] for line in box.astbox("run", "env", env=env).stdout.splitlines()}
     assert names - {"TAR_OPTIONS"} == {"HOME", "LANG", "PATH", "PWD"}
 
