@@ -96,6 +96,12 @@ const char *text_nearest(const char *word, const char *const *candidates)
     return nearest;
 }
 
+const char *text_after_mark(const char *text)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+    return starts_with(text, mark) ? text + strlen(mark) : text;
+}
+
 strings text_split(struct pool *pool, const char *text, const char *separators)
 {
     strings pieces = {0};

@@ -18,6 +18,9 @@ void text_quote(struct buf *raw, const char *word);
 /* The one of CANDIDATES (NULL-terminated, not empty) that needs the fewest edits to be WORD. */
 const char *text_nearest(const char *word, const char *const *candidates);
 
+/* TEXT without the byte order mark that an editor may have put first. */
+const char *text_after_mark(const char *text);
+
 /* Splits TEXT at any of SEPARATORS, dropping empty pieces. */
 strings text_split(struct pool *pool, const char *text, const char *separators);
 

@@ -46,6 +46,7 @@ launcher = declare_dependency(
     'launcher',
     launcher_sources,
     agent_sources,
+    caches_sources,
     calls_sources,
     dialer_sources,
     git_sources,

@@ -106,6 +106,24 @@ const struct link *view_untrusted_link(const struct view *view, const struct res
     return NULL;
 }
 
+const char *view_follow_links(struct context *context, const char *path)
+{
+    enum {
+        MAX_LINKS = 40
+    };
+    struct pool *pool = context->pool;
+    for (int i = 0; i < MAX_LINKS && spec_can_mount(&context->spec); i++) {
+        const struct link *found = NULL;
+        struct resolved end;
+        list_each(link, context->view.links)
+            found = !found && path_within(path, link->path) ? link : found;
+        if (!found || resolve_path(pool, found->path, &end) < 0)
+            break;
+        path = path_tidy(pool, path_join(pool, end.path, path_beneath(path, found->path)));
+    }
+    return path;
+}
+
 bool view_may_show_unasked(const struct view *view, const struct resolved *place)
 {
     static const char *const shared[] = {"/dev/shm", "/run", "/tmp", "/var/tmp"};

@@ -133,6 +133,9 @@ bool view_is_brokered(const struct context *context, const char *path);
 bool view_has_grant_within(const struct view *view, const char *path);
 /* The first link on the way to PLACE that a workload could have made, or NULL. */
 const struct link *view_untrusted_link(const struct view *view, const struct resolved *place);
+/* Where PATH leads inside. A link on the way, such as a ~/.config that leads to the user's
+ * dotfiles, may be there too. */
+const char *view_follow_links(struct context *context, const char *path);
 /* Whether PLACE may be shown though nobody asked for it: it is not hidden, no workload chose it,
  * and it holds neither the home nor a directory that everyone shares. */
 bool view_may_show_unasked(const struct view *view, const struct resolved *place);

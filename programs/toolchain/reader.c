@@ -10,8 +10,6 @@
 #include "programs/toolchain/elf.h"
 #include "programs/toolchain/protocol.h"
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
 /* Where the path of their Python is long or has a space, pip and uv start it from the shell. */
 static void list_interpreters(struct pool *pool, const char *script, strings *needs)
 {
@@ -43,8 +41,7 @@ static strings read_lines(struct pool *pool, int fd)
     char *text = pool_alloc(pool, MAX_NEEDS_FILE_BYTES + 1);
     if (read(fd, text, MAX_NEEDS_FILE_BYTES) < 0)
         return (strings){0};
-    text += starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-    return text_split(pool, text, "\r\n");
+    return text_split(pool, text_after_mark(text), "\r\n");
 }
 
 static strings read_venv(struct pool *pool, int fd)

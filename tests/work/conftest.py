@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -12,11 +13,14 @@ def using(box):
 
     def use(*names):
         for name in names:
-            path = shutil.which(name, path=box.env["PATH"]) or shutil.which(name)
+            folders = [box.env["PATH"], os.environ.get("ASTBOX_TEST_TOOLS"), os.environ["PATH"]]
+            path = shutil.which(name, path=":".join(filter(None, folders)))
             if not path:
                 pytest.skip(f"{name} is not installed")
             if box.run("test", "-x", path).returncode != 0:
                 pytest.skip(f"{name} is installed where an ordinary user cannot read it")
             box.env["PATH"] += f":{Path(path).parent}"
+            if name == "cargo":
+                box.env["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", f"{Path.home()}/.rustup")
 
     return use

@@ -1,8 +1,6 @@
 """Each language builds and tests a small project under the default profile, with its usual tool."""
 
 import json
-import os
-from pathlib import Path
 
 PYTHON_TEST = """
 import getpass, multiprocessing, os, pty, sqlite3, unittest
@@ -101,7 +99,6 @@ def test_go(box, using):
 
 def test_rust(box, using):
     using("cargo")
-    box.env["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
     box.write("lib.rs", RUST_TEST)
     script = "cargo new -q --lib demo; cp lib.rs demo/src; cd demo; cargo test"
     assert "1 passed" in box.inside(script)

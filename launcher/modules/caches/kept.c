@@ -4,31 +4,43 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
+#include "launcher/core/pattern.h"
 #include "launcher/core/state/state.h"
 #include "launcher/modules/caches/parts.h"
 
 #define SETS "caches.v1"
 
-static bool is_later(struct timespec time, struct timespec other)
+/* An SQLite database is whole only with its own logs. */
+static const char *const suffixes[] = {"", "-journal", "-shm", "-wal"};
+
+static int64_t last_written_ns(struct pool *pool, int dir, const char *index)
 {
-    return time.tv_sec != other.tv_sec ? time.tv_sec > other.tv_sec : time.tv_nsec > other.tv_nsec;
+    int64_t last = 0;
+    array_each(suffix, suffixes) {
+        struct stat status;
+        const char *name = pool_format(pool, "%s%s", index, *suffix);
+        if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            timespec_ns(status.st_mtim) > last)
+            last = timespec_ns(status.st_mtim);
+    }
+    return last;
 }
 
 /* A run's copy of an index would hide all that the host has added to the cache since. */
-static void drop_stale_indexes(struct pool *pool, int layers, const struct cache *cache)
+static void drop_stale_index(struct pool *pool, int layers, const struct cache *cache,
+                             const char *hosts)
 {
-    SCOPED_FD upper = fd_open_beneath(layers, STAGE_UPPER, O_PATH | O_DIRECTORY);
-    list_each(name, cache->index) {
-        struct stat ours;
-        struct stat hosts;
-        if (upper >= 0 && fstatat(upper, *name, &ours, AT_SYMLINK_NOFOLLOW) == 0 &&
-            lstat(path_join(pool, cache->place.path, *name), &hosts) == 0 &&
-            is_later(hosts.st_mtim, ours.st_mtim))
-            (void)unlinkat(upper, *name, 0);
-    }
+    const char *copy = path_join(pool, "/" STAGE_UPPER, path_beneath(hosts, cache->place.path));
+    SCOPED_FD dir = fd_open_beneath(layers, path_parent(pool, copy), O_PATH | O_DIRECTORY);
+    const char *name = path_name(copy);
+    if (dir < 0 || last_written_ns(pool, AT_FDCWD, hosts) <= last_written_ns(pool, dir, name))
+        return;
+    array_each(suffix, suffixes)
+        (void)unlinkat(dir, pool_format(pool, "%s%s", name, *suffix), 0);
 }
 
 /* The kernel refuses a work directory that a volatile overlay has used. */
@@ -40,7 +52,11 @@ static void reset(struct pool *pool, int set, const struct cache *cache)
         return;
     tree_empty(work);
     (void)unlinkat(layers, OVERLAY_WORK, AT_REMOVEDIR);
-    drop_stale_indexes(pool, layers, cache);
+    list_each(pattern, cache->index) {
+        strings indexes = pattern_resolve(pool, cache->place.path, *pattern);
+        list_each(index, indexes)
+            drop_stale_index(pool, layers, cache, *index);
+    }
 }
 
 const char *kept_layers_take(struct pool *pool, const char *home, const cache_list *caches,

@@ -1,5 +1,7 @@
 launcher_sources += files(
   'kept.c',
+  'locate.c',
+  'logins.c',
   'module.c',
   'pnpm.c',
   'table.c',

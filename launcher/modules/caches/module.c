@@ -5,6 +5,8 @@
 #include "common/checked.h"
 #include "common/fd.h"
 #include "common/path.h"
+#include "common/text.h"
+#include "launcher/core/pattern.h"
 #include "launcher/core/places.h"
 #include "launcher/modules/caches/caches.h"
 #include "launcher/modules/caches/parts.h"
@@ -16,7 +18,8 @@ enum {
 struct caches {
     bool is_off;
     cache_list shown;
-    const char *kept_home; /* its directory, if what the run adds is to last */
+    const char *pnpm_store; /* for the sandbox to use, or NULL */
+    const char *kept_home;  /* its directory, if what the run adds is to last */
     int lock;
 };
 
@@ -53,10 +56,13 @@ static strings list_parts(struct pool *pool, const struct cache *cache)
     return parts;
 }
 
-static void add_empty(struct context *context, const char *path)
+/* It has a BIND_CACHE too, so that what it covers is not searched for secrets. */
+static void add_empty(struct context *context, const struct resolved *place)
 {
-    list_add(context->pool, context->view.mounts,
-             (struct mount){path, MOUNT_SCRATCH, "an empty package cache", .writable = true});
+    view_add_bind(context, place, BIND_CACHE, false);
+    list_add(
+        context->pool, context->view.mounts,
+        (struct mount){place->path, MOUNT_SCRATCH, "an empty package cache", .writable = true});
 }
 
 /* It keeps its own path, which its files may name. The variable that moved it may not pass. */
@@ -72,46 +78,86 @@ static void show(struct caches *self, struct context *context, struct cache *cac
                             .as_owner = context->spec.unprivileged_id,
                             .cache = {cache->name, cache->parts,
                                       .falls_back_to_reading = cache->works_read_only}});
-    struct resolved usual;
-    if (resolve_path(&context->scratch, cache->usual_path, &usual) < 0 ||
-        !streq(usual.path, cache->place.path))
-        list_add(pool, view->links, {cache->usual_path, cache->place.path});
+    const char *usual = view_follow_links(
+        context, place_inside(pool, view->home, cache->places.items[cache->places.count - 1]));
+    if (!streq(usual, cache->place.path))
+        list_add(pool, view->links, {usual, cache->place.path});
     list_add(pool, self->shown, *cache);
 }
 
-static void consider(struct caches *self, struct context *context, struct cache *cache)
+/* Returns 1 if CACHE is shown. */
+static int show_if_clean(struct caches *self, struct context *context, struct cache *cache,
+                         struct error *err)
+{
+    const char *suspect = NULL;
+    if (cache_find_login(context, cache, &suspect, err) < 0)
+        return -1;
+    if (suspect)
+        context_warn(context,
+                     "the package cache %s is not shown, as there is a login in a URL in %s; "
+                     "clear that cache",
+                     cache->place.path, path_beneath(suspect, cache->place.path));
+    else
+        show(self, context, cache);
+    return !suspect;
+}
+
+static int consider(struct caches *self, struct context *context, struct cache *cache,
+                    struct error *err)
 {
     struct view *view = &context->view;
     const char *path = cache_locate(context, cache);
-    bool exists = has_file(context, path, cache->marker);
-    bool names_store = streq(cache->name, "pnpm-store") && !self->is_off &&
+    bool exists = has_file(context, path, "") &&
+                  pattern_resolve(&context->scratch, path, cache->marker).count > 0;
+    bool names_store = cache_is_pnpm_store(cache) && !self->is_off &&
+                       !streq(path, path_join(context->pool, view->workspace, ".pnpm-store")) &&
                        (exists || has_file(context, view->workspace, "package.json"));
     if ((!exists && !names_store) || resolve_path(context->pool, path, &cache->place) < 0)
-        return;
+        return 0;
     if (names_store)
-        pnpm_name_store(context, path);
+        self->pnpm_store = path;
     if (!is_ours_to_cover(view, &cache->place))
-        return;
-    cache->usual_path =
-        place_inside(context->pool, view->home, cache->places.items[cache->places.count - 1]);
-    bool is_in_sight = view_bind_at(view, cache->place.path);
-    if (exists && !self->is_off)
-        show(self, context, cache);
-    else if (is_in_sight || (names_store && !path_within(cache->place.path, view->home)))
-        add_empty(context, cache->place.path);
+        return 0;
+    int shown = exists && !self->is_off ? show_if_clean(self, context, cache, err) : 0;
+    if (shown == 0 && (view_bind_at(view, cache->place.path) ||
+                       (names_store && !path_within(cache->place.path, view->home))))
+        add_empty(context, &cache->place);
+    return shown < 0 ? -1 : 0;
 }
 
 static int expose(void *data, struct context *context, struct error *err)
 {
-    (void)err;
     struct caches *self = data;
     self->is_off |= context->profile->has_empty_caches;
     if (!context->spec.has_fresh_root || context->view.image.path)
         return 0;
     cache_list table = caches_read_table(context->pool);
-    list_each(cache, table)
-        consider(self, context, cache);
+    list_each(cache, table) {
+        if (consider(self, context, cache, err) < 0)
+            return -1;
+    }
     return 0;
+}
+
+static int plan(void *data, struct context *context, struct error *err)
+{
+    (void)err;
+    const struct caches *self = data;
+    if (self->pnpm_store)
+        pnpm_name_store(context, self->pnpm_store);
+    return 0;
+}
+
+static void set_variables(const struct caches *self, struct context *context)
+{
+    strings *environment = &context->spec.environment;
+    list_each(cache, self->shown) {
+        list_each(variable, cache->variables) {
+            const char *name = pool_copy_n(context->pool, *variable, strcspn(*variable, "="));
+            if (!environment_get(environment->items, name))
+                list_add(context->pool, *environment, *variable);
+        }
+    }
 }
 
 /* At L3:4 nothing reaches the disk before `apply`, so the layers stay in the scratch space. */
@@ -121,6 +167,7 @@ static int adjust(void *data, struct context *context, struct error *err)
     struct caches *self = data;
     struct spec *spec = &context->spec;
     const struct mount *home = spec_mount_at(spec, context->view.home);
+    set_variables(self, context);
     bool is_kept = home && home->source;
     if (is_kept && !home->is_staged && self->shown.count > 0)
         self->kept_home = path_parent(context->pool, home->source);
@@ -160,6 +207,7 @@ const struct module caches_module = {
     .initial = &(const struct caches){.lock = -1},
     .keys = keys,
     .expose = expose,
+    .plan = plan,
     .adjust = adjust,
     .prepare = prepare,
     .release = release,

@@ -1,7 +1,6 @@
 /* Reads policies/caches.list. */
 #include "common/policies.h"
 #include "common/text.h"
-#include "launcher/core/places.h"
 #include "launcher/modules/caches/parts.h"
 
 static void add_words(struct pool *pool, strings *list, const strings *words)
@@ -27,18 +26,14 @@ cache_list caches_read_table(struct pool *pool)
             add_words(pool, &cache->only, &words);
         else if (streq(field, "index"))
             add_words(pool, &cache->index, &words);
+        else if (streq(field, "records"))
+            add_words(pool, &cache->records, &words);
+        else if (streq(field, "stamps"))
+            add_words(pool, &cache->stamps, &words);
+        else if (streq(field, "sets"))
+            add_words(pool, &cache->variables, &words);
         else if (streq(field, "read-only"))
             cache->works_read_only = true;
     }
     return caches;
-}
-
-const char *cache_locate(struct context *context, const struct cache *cache)
-{
-    list_each(place, cache->places) {
-        const char *path = place_on_host(context->pool, context->view.home, *place);
-        if (path)
-            return streq(cache->name, "pnpm-store") ? pnpm_locate_store(context, path) : path;
-    }
-    return NULL;
 }

@@ -127,24 +127,10 @@ int files_start_reader(struct carried *self, struct context *context, struct err
     return result;
 }
 
-/* A link on the way, such as a ~/.config that leads to the user's dotfiles, may be there inside. */
 static void generate(struct context *context, const char *path, const char *text)
 {
-    enum {
-        MAX_LINKS = 40
-    };
-    struct pool *pool = context->pool;
-    for (int i = 0; i < MAX_LINKS && spec_can_mount(&context->spec); i++) {
-        const struct link *found = NULL;
-        struct resolved end;
-        list_each(link, context->view.links)
-            found = !found && path_within(path, link->path) ? link : found;
-        if (!found || resolve_path(pool, found->path, &end) < 0)
-            break;
-        path = path_tidy(pool, path_join(pool, end.path, path_beneath(path, found->path)));
-    }
-    list_add(pool, context->view.generated_files,
-             (struct generated){path, text, "your settings, without their logins"});
+    list_add(context->pool, context->view.generated_files,
+             {view_follow_links(context, path), text, "your settings, without their logins"});
 }
 
 static void place_file(struct context *context, const struct carried_file *file, const char *text)

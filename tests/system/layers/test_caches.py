@@ -1,10 +1,11 @@
 """The host's package caches, copy-on-write. tests/work has the real package managers."""
 
 import os
+import time
 from errno import ENOENT, ENOSPC, EROFS
 
 import pytest
-from box import CANARY, DEFAULT_TARGET, NO_MATCH
+from box import CANARY, DEFAULT_TARGET, NO_MATCH, warnings_in
 
 REGISTRY = "~/.cargo/registry"
 CHANGE = f"cd {REGISTRY}; echo changed >index/old; echo new >index/new; rm gone"
@@ -96,9 +97,9 @@ def test_a_variable_moves_it(user_box, variable, beneath, usual):
 
 def test_neither_a_variable_nor_a_planted_link_shows_anything_else(user_box):
     box = user_box
-    box.write(box.home / "CACHEDIR.TAG")
+    box.write(box.home / "interpreter-v4/x")
     box.write(box.home / "other/diary")
-    box.write(box.home / "tagged/CACHEDIR.TAG")
+    box.write(box.home / "tagged/interpreter-v4/x")
     box.inside("ln -s ~/tagged .cache")
     for folder in box.home, box.home / "other", box.workspace / ".cache":
         env = {"UV_CACHE_DIR": str(folder)}
@@ -109,9 +110,9 @@ def test_neither_a_variable_nor_a_planted_link_shows_anything_else(user_box):
 def test_it_can_be_turned_off_even_within_a_toolchain(user_box, flags):
     box = user_box
     fill(box)
-    box.write(box.home / ".local/share/pnpm/store/v10/file")
+    box.write(box.home / ".local/share/pnpm/store/v10/files/x")
     box.env["PATH"] += f":{box.home}/.local/share/pnpm"
-    for script in f"cat {REGISTRY}/gone", "cat ~/.local/share/pnpm/store/v10/file":
+    for script in f"cat {REGISTRY}/gone", "cat ~/.local/share/pnpm/store/v10/files/x":
         box.inside(script)
         box.assert_fails(script, *flags, error=ENOENT)
 
@@ -154,3 +155,59 @@ def test_where_there_can_be_no_overlay(user_box):
     assert box.inside(f"cat {REGISTRY}/gone") == "gone\n"
     box.assert_fails(f"echo >{REGISTRY}/gone", error=EROFS)
     assert box.inside(f"cd {REGISTRY}; touch new; ls", "--allow", "registry.example") == "new\n"
+
+
+@pytest.mark.parametrize(
+    ("settings", "text", "beneath", "usual"),
+    [
+        (".npmrc", "\ufeffcache = ~/moved\r\n", "_cacache/index-v5", ".npm/_cacache/index-v5"),
+        (".config/go/env", "GOPATH={}", "pkg/mod/cache/download", "go/pkg/mod/cache/download"),
+        (".config/pnpm/config.yaml", 'storeDir: "{}"', "v11/files", "moved/v11/files"),
+    ],
+)
+def test_a_setting_moves_it(user_box, settings, text, beneath, usual):
+    box = user_box
+    box.write(box.home / settings, text.format(box.home / "moved"))
+    box.write(box.home / "moved" / beneath / "file", "moved")
+    assert box.inside(f"cat ~/{usual}/file") == "moved"
+
+
+@pytest.mark.parametrize(
+    ("record", "content"),
+    [
+        (".npm/_cacache/index-v5/ab/cd/ef", f'{{"url":"https://me:{CANARY}@npm.test/top"}}'),
+        (".local/share/pnpm/store/v11/index.db", "\0" * 300_000 + f"https://me:{CANARY}@n.test/\0"),
+        (f".local/share/pnpm/store/v11/https+++me+{CANARY}@npm.test+top.tgz/x", CANARY),
+        (".cache/pre-commit/repo1/.git/config", f"url = https://me:{CANARY}@git.test/hooks"),
+    ],
+    ids=["npm", "a database", "a name", "git"],
+)
+def test_one_that_has_recorded_a_login_is_not_shown(user_box, record, content):
+    box = user_box
+    fill_pre_commit(box)
+    box.mkdir(box.home / ".local/share/pnpm/store/v11/files")
+    box.write(box.home / record, content)
+    box.assert_stopped(f"grep -r {CANARY} ~", error=NO_MATCH)
+    report = box.reported("true")
+    assert "a login in a URL" in str(warnings_in(report))
+    assert CANARY not in str(report)
+
+
+def test_the_verdict_on_logins_follows_the_cache(user_box):
+    box = user_box
+    cache = box.home / ".npm/_cacache"
+    box.write(cache / "index-v5/ab/cd/ef", '"https://npm.test/@scope/top@1"')
+    box.mkdir(cache / "tmp")
+    script = "test -e ~/.npm/_cacache/index-v5"
+    box.inside(script)
+    time.sleep(2.1)  # No verdict is kept on a cache that has changed more recently.
+    box.inside(script)
+    stored = (box.state / "scans/npm").stat()
+    box.inside(script)
+    assert (box.state / "scans/npm").stat().st_ino == stored.st_ino
+
+    download = box.write(cache / "tmp/download", f'"https://me:{CANARY}@npm.test/top"')
+    download.rename(cache / "index-v5/ab/cd/gh")
+    box.assert_fails(script, error=NO_MATCH)
+    (cache / "index-v5/ab/cd/gh").unlink()
+    box.inside(script)
