@@ -150,6 +150,17 @@ int fd_read_all(int fd, size_t limit, struct buf *out)
     return -1;
 }
 
+int fd_read_written(int fd, off_t from, struct buf *out)
+{
+    off_t end = lseek(fd, 0, SEEK_CUR);
+    if (end <= from)
+        return end < 0 ? -1 : 0;
+    size_t size = (size_t)(end - from);
+    ssize_t length = pread(fd, buf_reserve(out, size), size, from);
+    buf_resize(out, out->length + (length > 0 ? (size_t)length : 0));
+    return length < 0 ? -1 : 0;
+}
+
 int file_read(int dir, const char *path, size_t limit, struct buf *out)
 {
     SCOPED_FD fd = openat(dir, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);

@@ -35,6 +35,8 @@ struct dirent *dir_next(DIR *dir);
 int fd_write_all(int fd, const void *bytes, size_t length);
 /* Appends the rest of FD to OUT; fails with EFBIG after LIMIT bytes. */
 int fd_read_all(int fd, size_t limit, struct buf *out);
+/* Appends what lies between FROM and FD's position, which stays as it is for whoever shares it. */
+int fd_read_written(int fd, off_t from, struct buf *out);
 
 /* Reads a regular file. Anything else, such as a FIFO that would block, fails with EINVAL. */
 int file_read(int dir, const char *path, size_t limit, struct buf *out);

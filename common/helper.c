@@ -137,13 +137,27 @@ int helper_start(const struct helper_request *request, struct helper *helper, st
     leave(request->main(request->data, channel));
 }
 
-int helper_fork_daemon(struct helper *helper, struct error *err)
+int helper_fork_in_job(struct helper *helper, struct error *err)
 {
     *helper = (struct helper){"the supervisor", .channel = -1};
     pid_t pid = fork_with_channel(helper, SOCK_SEQPACKET, 0, err);
     if (pid == 0)
-        (void)setsid(); /* it cannot fail in a new process */
+        (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
     return pid > 0 ? 1 : pid;
+}
+
+void helper_become_daemon(void)
+{
+    (void)prctl(PR_SET_PDEATHSIG, 0);
+    (void)setsid(); /* it cannot fail in a process that leads no group */
+}
+
+int helper_fork_daemon(struct helper *helper, struct error *err)
+{
+    int side = helper_fork_in_job(helper, err);
+    if (side == 0)
+        helper_become_daemon();
+    return side;
 }
 
 void helper_exec(const char *path, int channel, int diagnostics)

@@ -99,6 +99,11 @@ int helper_run_program(const struct program_request *request, struct helper *hel
  * the child, which is in a session of its own. Each has its end of the channel in HELPER. */
 int helper_fork_daemon(struct helper *helper, struct error *err);
 
+/* The same, for one that may have to ask something on the terminal first. The child stays in the
+ * caller's job, and dies with the parent, until it calls helper_become_daemon. */
+int helper_fork_in_job(struct helper *helper, struct error *err);
+void helper_become_daemon(void);
+
 /* Whether CHILD was started here, and has not been waited for. */
 bool helper_is_running(pid_t child);
 

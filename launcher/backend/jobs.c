@@ -21,8 +21,7 @@ struct sandbox_job {
     bool has_terminal;
 };
 
-/* Has the kernel say who sent each later message. */
-static int ask_for_senders(int channel)
+int local_ask_for_senders(int channel)
 {
     return setsockopt(channel, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
 }
@@ -55,20 +54,32 @@ static int receive_status(int channel, struct exec_status *status, pid_t *sender
     return 0;
 }
 
-int local_open_session(struct sandbox *sandbox, struct error *err)
+int local_await_exec_server(struct local_sandbox *local, struct error *err)
 {
-    struct local_sandbox *local = local_of(sandbox);
-    int channel = local->channels.proving;
+    int channel = local->channels.commands;
     struct exec_status status;
     pid_t sender = 0;
-    if (ask_for_senders(channel) < 0 || channel_send(channel, "", 1) < 0 ||
-        receive_status(channel, &status, &sender) < 0)
+    if (receive_status(channel, &status, &sender) < 0)
         return fail_errno(err, "the sandbox ended before it could take commands");
     if (!status.is_hello || sender <= 1)
         return fail(err, "the sandbox cannot take commands: %s", status.event.error.text);
     local->exec_server = sender;
     return fcntl(channel, F_SETFL, O_NONBLOCK) < 0 ? fail_errno(err, "cannot wait for commands")
                                                    : 0;
+}
+
+int local_open_session(struct sandbox *sandbox, struct error *err)
+{
+    struct local_sandbox *local = local_of(sandbox);
+    if (channel_send(local->channels.proving, "", 1) < 0)
+        return fail_errno(err, "the sandbox ended before it could take commands");
+    return local_await_exec_server(local, err);
+}
+
+pid_t local_exec_server(const struct local_sandbox *local)
+{
+    int channel = local->channels.commands;
+    return channel < 0 || fd_wait(channel, 0, 0) ? 0 : local->exec_server;
 }
 
 static void handle_shim(void *data, uint32_t events)
@@ -91,7 +102,8 @@ struct sandbox_job *local_start_job(struct sandbox *sandbox, const struct job_re
 {
     struct local_sandbox *local = local_of(sandbox);
     int ends[2];
-    if (channel_open(ends) < 0)
+    errno = EPIPE;
+    if (local->channels.commands < 0 || channel_open(ends) < 0)
         return NULL;
     SCOPED_FD ours = ends[0];
     SCOPED_FD theirs = ends[1];
@@ -99,8 +111,8 @@ struct sandbox_job *local_start_job(struct sandbox *sandbox, const struct job_re
     int fds[1 + EXEC_FD_COUNT] = {theirs};
     memcpy(fds + 1, request->fds, EXEC_FD_COUNT * sizeof *fds);
     struct exec_message message = {EXEC_START, .terminal_streams = request->terminal_streams};
-    if (fcntl(ours, F_SETFL, O_NONBLOCK) < 0 || ask_for_senders(ours) < 0 ||
-        channel_send_fds(local->channels.proving, &message, sizeof message, fds,
+    if (fcntl(ours, F_SETFL, O_NONBLOCK) < 0 || local_ask_for_senders(ours) < 0 ||
+        channel_send_fds(local->channels.commands, &message, sizeof message, fds,
                          COUNT(fds) - !has_terminal) < 0)
         return NULL;
 
@@ -140,7 +152,9 @@ void local_signal_job(struct sandbox_job *job, enum signal_target target, int si
 /* A shim leaves the server's process group only for a terminal, and after its hello. */
 void local_wake_job(struct sandbox_job *job)
 {
-    (void)kill(-job->local->exec_server, SIGCONT);
+    pid_t exec_server = local_exec_server(job->local);
+    if (exec_server > 0)
+        (void)kill(-exec_server, SIGCONT);
     if (job->shim > 0 && job->has_terminal)
         (void)kill(job->shim, SIGCONT);
 }
@@ -154,7 +168,8 @@ void local_release_job(struct sandbox_job *job)
 void local_drain(struct sandbox *sandbox, int pipe)
 {
     struct exec_message message = {.kind = EXEC_DRAIN};
-    (void)channel_send_fds(local_of(sandbox)->channels.proving, &message, sizeof message, &pipe, 1);
+    (void)channel_send_fds(local_of(sandbox)->channels.commands, &message, sizeof message, &pipe,
+                           1);
 }
 
 struct workload_search {

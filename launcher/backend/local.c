@@ -13,11 +13,12 @@
 #include "launcher/backend/freezer.h"
 #include "launcher/confine/steps.h"
 
-static const struct init_channels no_channels = {-1, -1, -1, -1, -1, -1};
+static const struct init_channels no_channels = {-1, -1, -1, -1, -1, -1, -1};
 
 static void close_channels(struct init_channels *channels)
 {
     fd_close(&channels->broker);
+    fd_close(&channels->commands);
     fd_close(&channels->listeners);
     fd_close(&channels->outputs);
     fd_close(&channels->ports);
@@ -45,6 +46,8 @@ static int open_channels(const struct spec *spec, struct init_channels *outer,
         open_channel(&outer->proving, &inner->proving) < 0 ||
         (spec->listeners.count > 0 && open_channel(&outer->listeners, &inner->listeners) < 0) ||
         (has_own_broker && open_channel(&outer->broker, &inner->broker) < 0) ||
+        (spec->has_exec_server && (open_channel(&outer->commands, &inner->commands) < 0 ||
+                                   local_ask_for_senders(outer->commands) < 0)) ||
         (has_outputs && open_channel(&outer->outputs, &inner->outputs) < 0) ||
         (spec->accepts_connections && open_channel(&outer->ports, &inner->ports) < 0))
         return fail_errno(err, "cannot open a channel to the sandbox");
@@ -224,9 +227,13 @@ int local_probe(struct sandbox *sandbox, const struct canaries *canaries, int ha
                             &handle, handle >= 0);
 }
 
+/* A run does not depend on its exec server, but the workload must not find that half set up. */
 int local_exec(struct sandbox *sandbox)
 {
-    return channel_send(local_of(sandbox)->channels.proving, "", 1);
+    struct local_sandbox *local = local_of(sandbox);
+    if (local->channels.commands >= 0 && local_await_exec_server(local, &(struct error){0}) < 0)
+        fd_close(&local->channels.commands);
+    return channel_send(local->channels.proving, "", 1);
 }
 
 int local_listen(struct sandbox *sandbox)
@@ -283,7 +290,7 @@ int local_freeze(struct sandbox *sandbox, int timeout_ms, int64_t *still_ns, boo
     if (local->init <= 0)
         return fail(err, "the sandbox has ended");
     if (!local->freezer)
-        local->freezer = freezer_start(local->init, local->exec_server, err);
+        local->freezer = freezer_start(local->init, local_exec_server(local), err);
     *is_held = local->freezer != NULL;
     return local->freezer ? freezer_await(local->freezer, timeout_ms, still_ns, err) : -1;
 }

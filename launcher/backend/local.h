@@ -6,7 +6,8 @@
  *               privilege, and then only reaps, passes on signals, and ends when told to or when
  *               the supervisor is gone. When it ends, everything inside ends.
  *   command     init's child. It takes on the last restrictions, runs the probe, and waits. If
- *               the supervisor agrees, that same process executes the command.
+ *               the supervisor agrees, that same process executes the command. A copy of it stays
+ *               on as the exec server.
  *
  * confine/protocol.h lists the channels between them. */
 #pragma once
@@ -74,7 +75,11 @@ bool local_holds_process(struct sandbox *sandbox, int process);
 bool local_is_in_cgroups(struct sandbox *sandbox);
 json_t *local_list_processes(struct sandbox *sandbox);
 
-/* jobs.c */
+/* jobs.c. The first has the kernel say who sent each later message. */
+int local_ask_for_senders(int channel);
+int local_await_exec_server(struct local_sandbox *local, struct error *err);
+/* 0 once it has ended, as its number may then be another's. */
+pid_t local_exec_server(const struct local_sandbox *local);
 int local_open_session(struct sandbox *sandbox, struct error *err);
 struct sandbox_job *local_start_job(struct sandbox *sandbox, const struct job_request *request);
 void local_signal_job(struct sandbox_job *job, enum signal_target target, int signal_number);

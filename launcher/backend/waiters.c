@@ -26,6 +26,7 @@ enum {
 struct search {
     struct pool *pool;
     struct stat terminal;
+    pid_t session; /* the terminal's */
     LIST(pid_t) processes;
     size_t checks;
     bool saw_one_running;
@@ -119,8 +120,8 @@ static bool is_in_select(struct search *search, pid_t thread, unsigned long addr
 static bool thread_waits(struct search *search, pid_t thread)
 {
     const char *text = read_text(search, pool_format(search->pool, "/proc/%d/syscall", thread));
-    if (!text)
-        return !has_gone(search, thread);
+    if (!text) /* the exec server cannot be inspected, and is in a session of its own */
+        return !has_gone(search, thread) && getsid(thread) == search->session;
     char *next = NULL;
     long call = strtol(text, &next, 10);
     if (next == text) { /* "running" */
@@ -186,9 +187,8 @@ bool waiters_exist(int master, int peer)
 
     SCOPED(pool_free) struct pool pool = {0};
     struct search search = {.pool = &pool};
-    pid_t leader = 0;
-    if (fstat(peer, &search.terminal) < 0 || ioctl(master, TIOCGSID, &leader) < 0 ||
-        !add_children(&search, leader, leader))
+    if (fstat(peer, &search.terminal) < 0 || ioctl(master, TIOCGSID, &search.session) < 0 ||
+        !add_children(&search, search.session, search.session))
         return true;
     for (size_t next = 0; next < search.processes.count; next++) {
         if (process_waits(&search, search.processes.items[next]))

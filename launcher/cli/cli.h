@@ -102,6 +102,7 @@ struct invocation {
     /* May be NULL. It is called once the files and flags have been read, before `configure`. */
     int (*amend_profile)(struct invocation *invocation, struct profile *profile);
     void *amend_data;
+    struct run *detachable_run; /* if this process is its supervisor */
     struct error error;
 };
 
@@ -121,6 +122,8 @@ extern const struct command command_run;
 extern const struct command command_start;
 extern const struct command command_exec;
 extern const struct command command_stop;
+extern const struct command command_attach;
+extern const struct command command_shell;
 extern const struct command command_verify;
 extern const struct command command_score;
 extern const struct command command_plan;

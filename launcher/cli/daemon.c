@@ -62,12 +62,7 @@ void daemon_close_inherited(struct daemon *daemon)
 
 void daemon_show_messages(int messages, off_t from)
 {
-    off_t end = lseek(messages, 0, SEEK_CUR);
-    if (from < 0 || end <= from)
-        return;
     SCOPED(buf_free) struct buf text = {0};
-    ssize_t length =
-        pread(messages, buf_reserve(&text, (size_t)(end - from)), (size_t)(end - from), from);
-    if (length > 0)
-        (void)fd_write_all(STDERR_FILENO, text.data, (size_t)length);
+    if (from >= 0 && fd_read_written(messages, from, &text) == 0)
+        (void)fd_write_all(STDERR_FILENO, text.data, text.length);
 }

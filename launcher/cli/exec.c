@@ -1,4 +1,5 @@
-/* astbox exec: one more command in a sandbox that `astbox start` made. */
+/* astbox exec and astbox shell: one more command in a running sandbox. */
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "launcher/cli/cli.h"
@@ -6,6 +7,26 @@
 #include "launcher/cli/report_file.h"
 #include "launcher/core/limit_kinds.h"
 #include "launcher/modules/environment/environment.h"
+
+/* The shell is drawn on this terminal, which need not be the kind that the run was started on. */
+static void ask_for_shell(struct pool *pool, struct exec_request *request)
+{
+    static const char *const terminal_variables[] = {"TERM", "COLORTERM"};
+    strings variables = {0};
+    array_each(name, terminal_variables) {
+        const char *value = getenv(*name);
+        if (value)
+            list_add(pool, variables, pool_format(pool, "%s=%s", *name, value));
+    }
+    list_each(variable, request->variables)
+        list_add(pool, variables, *variable);
+    *request = (struct exec_request){request->dir, variables, .is_shell = true};
+    const char *own = getenv("SHELL");
+    if (own && own[0] == '/')
+        list_add(pool, request->words, own);
+    list_add(pool, request->words, "/bin/bash");
+    list_add(pool, request->words, "/bin/sh");
+}
 
 static int read_options(struct invocation *invocation, struct exec_options *options)
 {
@@ -26,6 +47,8 @@ static int read_options(struct invocation *invocation, struct exec_options *opti
             return -1;
     }
     options->request.variables = environment_asked(invocation->pool, &variables, environ);
+    if (options->request.words.count == 0)
+        ask_for_shell(invocation->pool, &options->request);
     return 0;
 }
 
@@ -52,11 +75,10 @@ static void write_report(const struct report_file *file, const char *id,
         say("%s", err.text);
 }
 
-static int perform_exec(struct invocation *invocation)
+/* The operands are the run and the command. With no command, it is a shell. */
+static int execute(struct invocation *invocation)
 {
     struct error *err = &invocation->error;
-    if (invocation->operands.count < 2)
-        return fail_input(err, "exec needs a run and a command, as in 'astbox exec last -- make'");
     int64_t started_ns = event_clock();
     struct found_run run = {0};
     int outcome = lookup_run(invocation->pool, invocation->host.state, COLLECTION_LIVE,
@@ -80,13 +102,30 @@ static int perform_exec(struct invocation *invocation)
     return result.exit_code;
 }
 
+static int perform_exec(struct invocation *invocation)
+{
+    if (invocation->operands.count < 2)
+        return fail_input(&invocation->error,
+                          "exec needs a run and a command, as in 'astbox exec last -- make'");
+    return execute(invocation);
+}
+
+static int perform_shell(struct invocation *invocation)
+{
+    if (invocation->operands.count != 1)
+        return fail_input(&invocation->error,
+                          "shell takes one run, as in 'astbox shell last'; 'astbox ps' lists them, "
+                          "and 'astbox exec' takes a command");
+    return execute(invocation);
+}
+
 const struct command command_exec = {
     .name = "exec",
     .perform = perform_exec,
     .groups = GROUP_EXEC,
     .runs_a_command = true,
     .operands = "RUN -- COMMAND...",
-    .summary = "run a command in a sandbox that 'astbox start' made",
+    .summary = "run a command in a running sandbox",
     .details = "Examples:\n"
                "  astbox exec last -- make test\n"
                "  astbox exec builder --workdir src --env CI=1 --timeout 5m -- ./check\n"
@@ -94,4 +133,21 @@ const struct command command_exec = {
                "Exit status: the command's own, or 128+N after signal N; 125 if astbox refused or\n"
                "failed, and the command never ran; 126 not executable; 127 not found; 124 out of\n"
                "time; 137 the sandbox ended. --report tells these from the command's own.\n",
+};
+
+const struct command command_shell = {
+    .name = "shell",
+    .perform = perform_shell,
+    .groups = GROUP_EXEC,
+    .runs_a_command = true,
+    .operands = "RUN",
+    .summary = "open a shell in a running sandbox",
+    .details =
+        "It is your $SHELL if the sandbox has that, and otherwise bash or sh. It is confined\n"
+        "exactly as the sandbox's own command is, and ends when that does.\n"
+        "\n"
+        "Example:\n"
+        "  astbox shell last\n"
+        "\n"
+        "Exit status: as for 'astbox exec'.\n",
 };

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "common/channel.h"
@@ -13,6 +12,7 @@
 #include "common/fd.h"
 #include "common/stall.h"
 #include "launcher/backend/waiters.h"
+#include "launcher/cli/client_signals.h"
 #include "launcher/cli/messages.h"
 #include "launcher/engine/control/client.h"
 #include "launcher/modules/tty/streams.h"
@@ -26,26 +26,6 @@ struct client {
     struct watch signal_watch;
     bool has_result; /* it can be received, or the supervisor has gone */
 };
-
-static int capture_signals(struct client *client, struct error *err)
-{
-    static const int forwarded[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
-                                    SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP};
-    sigset_t captured;
-    sigemptyset(&captured);
-    array_each(signal_number, forwarded) {
-        struct sigaction action; /* as under nohup, what the caller ignores is not passed on */
-        if (sigaction(*signal_number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(&captured, *signal_number);
-    }
-    client->signals = signalfd(-1, &captured, SFD_CLOEXEC | SFD_NONBLOCK);
-    sigaddset(&captured, SIGPIPE);
-    sigaddset(&captured, SIGXFSZ);
-    messages_queue(client->options->loop);
-    if (client->signals < 0 || sigprocmask(SIG_BLOCK, &captured, NULL) < 0)
-        return fail_errno(err, "cannot take over signals");
-    return 0;
-}
 
 /* Where the sandbox may not open /dev/ptmx, this makes the pseudo-terminal for it. */
 static int bring_terminal(int channel, struct error *err)
@@ -93,15 +73,8 @@ static void send_request(const struct client *client, enum session_request_kind 
 
 static void suspend(const struct client *client)
 {
-    sigset_t stop;
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTSTP);
     send_request(client, SESSION_SIGNAL_GROUP, SIGSTOP, -1);
-    if (terminal_flush(client->streams.terminal)) {
-        terminal_suspend(client->streams.terminal);
-        sigprocmask(SIG_UNBLOCK, &stop, NULL);
-        sigprocmask(SIG_BLOCK, &stop, NULL);
-    }
+    client_stop(client->streams.terminal);
     terminal_resume(client->streams.terminal);
     send_request(client, SESSION_SIGNAL_GROUP, SIGCONT, -1);
 }
@@ -109,14 +82,12 @@ static void suspend(const struct client *client)
 static void forward_signal(void *data, uint32_t events)
 {
     const struct client *client = data;
-    struct signalfd_siginfo received;
+    bool from_terminal = false;
     (void)events;
-    if (client->has_result || read(client->signals, &received, sizeof received) != sizeof received)
-        return;
-    int signal_number = (int)received.ssi_signo;
-    bool from_terminal = received.ssi_code == SI_KERNEL;
-    stall_note_signal(signal_number);
-    if (terminal_take_signal(client->streams.terminal, signal_number, from_terminal))
+    int signal_number =
+        client->has_result ? 0 : client_signals_read(client->signals, &from_terminal);
+    if (!signal_number ||
+        terminal_take_signal(client->streams.terminal, signal_number, from_terminal))
         return;
     if (signal_number == SIGTSTP)
         suspend(client);
@@ -154,7 +125,8 @@ static void await_result(struct client *client, struct exec_result *result)
     struct error err;
     for (int64_t woken_ms = clock_ms(CLOCK_MONOTONIC);
          !client->has_result && loop_step(loop, SESSION_WAKE_MS, &err) == 0;) {
-        if (clock_ms(CLOCK_MONOTONIC) - woken_ms >= SESSION_WAKE_MS) {
+        if (!client->session->hello.is_beside &&
+            clock_ms(CLOCK_MONOTONIC) - woken_ms >= SESSION_WAKE_MS) {
             woken_ms = clock_ms(CLOCK_MONOTONIC);
             control_wake(client->session->run); /* a stopped supervisor would miss the time limit */
         }
@@ -213,7 +185,8 @@ int exec_client_run(const struct session_client *session, const struct exec_opti
     streams->owner = (struct stream_owner){
         options->pool, options->loop, report_error,
         awaits_input,  &client,       .may_set_clipboard = session->hello.may_set_clipboard};
-    if (capture_signals(&client, err) < 0)
+    messages_queue(options->loop);
+    if ((client.signals = client_signals_capture(err)) < 0)
         return -1;
     bool was_sent = prepare(&client, err) == 0 && send_command(&client, err) == 0;
     streams_hand_over(streams);

@@ -7,6 +7,7 @@
 #include "launcher/cli/messages.h"
 #include "launcher/cli/reference.h"
 #include "launcher/engine/modules.h"
+#include "launcher/engine/run.h"
 #include "launcher/modules/tty/tty.h"
 
 // clang-format off
@@ -16,6 +17,8 @@ static const struct command *const commands[] = {
     &command_start,
     &command_exec,
     &command_stop,
+    &command_attach,
+    &command_shell,
     &command_verify,
     &command_score,
     &command_plan,
@@ -128,6 +131,8 @@ int main(int argc, char **argv)
     if (status < 0)
         say("%s", invocation.error.text);
     messages_finish();
+    if (invocation.detachable_run)
+        run_deliver_ending(invocation.detachable_run, status < 0 ? EXIT_REFUSED : status);
     if (status >= 0)
         return status;
     if (command && command->runs_a_command)

@@ -37,10 +37,10 @@ static void write_some(void *data, uint32_t events)
     loop_watch(queue.loop, &queue.watch, queue.lines.length > 0 ? STDERR_FILENO : -1, EPOLLOUT);
 }
 
-static void add_line(const char *line, size_t length)
+void messages_add(const char *text, size_t length)
 {
     if (queue.lines.length < MAX_QUEUED_BYTES)
-        buf_add_n(&queue.lines, line, length);
+        buf_add_n(&queue.lines, text, length);
     else
         queue.dropped++;
     write_some(NULL, 0);
@@ -52,7 +52,7 @@ void messages_queue(struct loop *loop)
         loop_watch(queue.loop, &queue.watch, -1, 0);
     queue.loop = loop;
     queue.watch.handle = write_some;
-    say_through(add_line);
+    say_through(messages_add);
 }
 
 void messages_finish(void)

@@ -1,15 +1,19 @@
 /* astbox run and astbox verify: the two commands that build a sandbox. */
 #include <sched.h>
+#include <unistd.h>
 
 #include "common/checked.h"
 #include "common/path.h"
 #include "launcher/backend/backends.h"
+#include "launcher/cli/attach_client.h"
 #include "launcher/cli/card.h"
 #include "launcher/cli/launch.h"
 #include "launcher/cli/messages.h"
 #include "launcher/core/report.h"
+#include "launcher/engine/session/session.h"
 #include "launcher/modules/snapshot/snapshot.h"
 #include "launcher/modules/tripwire/tripwire.h"
+#include "launcher/modules/tty/tty.h"
 
 int launch_open_report(struct invocation *invocation, struct report_file *file)
 {
@@ -65,6 +69,25 @@ static int prove(struct invocation *invocation, const struct run_options *option
     return prove_once(invocation, *run);
 }
 
+/* Forks the supervisor of a detachable run, and returns only in that, with its CONNECTION to this
+ * process. This one stays with the terminal, and ends as `astbox attach` would. */
+static int fork_supervisor(struct invocation *invocation, int *connection)
+{
+    struct helper supervisor;
+    (void)signal(SIGCHLD, SIG_DFL); /* or the child's status could be lost */
+    int side = helper_fork_in_job(&supervisor, &invocation->error);
+    *connection = supervisor.channel;
+    if (side == 0) /* root's sandbox runs under a uid that is derived from the supervisor's pid */
+        host_inspect(invocation->pool, &invocation->host);
+    if (side <= 0)
+        return side;
+    int status = attach_client_run(invocation, supervisor.channel, &supervisor);
+    if (status < 0)
+        say("%s", invocation->error.text);
+    messages_finish();
+    _exit(status < 0 ? EXIT_REFUSED : status);
+}
+
 int launch_prove(struct invocation *invocation, const struct report_file *report,
                  char *const *command, struct session *session, struct run **made)
 {
@@ -72,6 +95,9 @@ int launch_prove(struct invocation *invocation, const struct report_file *report
     int proven = request_profile(invocation, &profile);
     if (report->dir >= 0)
         profile->report_dir = path_parent(invocation->pool, report->path);
+    int client = -1;
+    if (proven == 0 && !session && tty_is_detachable(profile) && attach_find_terminal() >= 0)
+        proven = fork_supervisor(invocation, &client);
     const struct run_options options = {
         .pool = invocation->pool,
         .host = &invocation->host,
@@ -79,6 +105,7 @@ int launch_prove(struct invocation *invocation, const struct report_file *report
         .command = command,
         .name = option_value(invocation, OPTION_NAME),
         .session = session,
+        .client = client >= 0 ? &client : NULL,
         .print = say,
         .is_quiet = option_given(invocation, OPTION_QUIET),
         .is_reported = report->path != NULL,
@@ -88,6 +115,7 @@ int launch_prove(struct invocation *invocation, const struct report_file *report
         proven = label_check_name(options.name, &invocation->error);
     if (proven == 0)
         proven = prove(invocation, &options, made);
+    invocation->detachable_run = client >= 0 ? *made : NULL;
 
     if (proven == 0)
         announce(run_context(*made));
@@ -111,6 +139,7 @@ int launch_finish(struct invocation *invocation, const struct report_file *repor
         if (report_file_write(report, json, &err) < 0)
             say("%s", err.text);
     }
+    session_finish(run_session(run));
     return proven < 0 && !context->outcome.killed_by ? -1 : context->outcome.exit_code;
 }
 

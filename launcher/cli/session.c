@@ -101,9 +101,7 @@ static int supervise(struct invocation *invocation, struct daemon *daemon, int o
         run_command(run);
         session_conclude(session);
     }
-    int status = launch_finish(invocation, &report, run, proven);
-    session_finish(session);
-    return status;
+    return launch_finish(invocation, &report, run, proven);
 }
 
 static int await_supervisor(struct invocation *invocation, struct daemon *daemon)

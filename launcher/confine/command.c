@@ -123,6 +123,9 @@ void command_main(const struct inside *inside, mode_t umask_bits)
     if (confine_command(inside, &err) < 0 || run_probe(inside, &canaries, &err) < 0)
         init_fail(inside, &err);
 
+    if (inside->spec->has_exec_server && !inside->spec->is_session)
+        exec_server_fork(inside, umask_bits);
+
     /* It waits even with no command, as the witness may want to check what the probe left. */
     int received = channel_receive(inside->channels.proving, &(char){0}, 1);
     if (received < 0 && errno != EPIPE)

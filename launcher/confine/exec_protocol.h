@@ -1,12 +1,13 @@
-/* A session is a sandbox that takes many commands. It has two more kinds of process:
+/* The commands of `astbox exec` take two more kinds of process:
  *
- *   exec server  the process that ran the probe. It stays on and forks a shim for each command, so
- *                that each command inherits exactly what was measured.
+ *   exec server  the process that ran the probe or, if that is to become the run's command, a copy
+ *                of it. It forks a shim for each command, so that each inherits exactly what was
+ *                measured.
  *   exec shim    the command's parent, and a subreaper, so that all that the command starts stays
  *                beneath it. It only reports; the supervisor keeps the time and does the killing.
  *
  * Both live among the workload, which cannot read or trace them. If it stops one, the supervisor
- * sends SIGCONT; if it kills one, the supervisor ends the sandbox.
+ * sends SIGCONT; if it kills one, the supervisor ends a sandbox that has no command of its own.
  *
  *   supervisor -> server   struct exec_message
  *   supervisor -> shim     struct exec_message; the shim exits when the channel is closed

@@ -1,6 +1,8 @@
 #include "launcher/confine/exec_server.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/channel.h"
@@ -35,6 +37,16 @@ static int reset_signals(void)
     return 0;
 }
 
+/* A reader of the run's output must see it end. But the numbers stay taken, or a command's streams
+ * would arrive on them. */
+static int replace_streams(void)
+{
+    close(STDIN_FILENO);
+    if (open("/dev/null", O_RDONLY) != STDIN_FILENO || dup2(STDIN_FILENO, STDOUT_FILENO) < 0)
+        return -1;
+    return dup2(STDIN_FILENO, STDERR_FILENO);
+}
+
 /* The caller's environment is wiped whatever the spec says. A command starts as a copy of this
  * process, and if its exec is trapped it has to be dumpable for a moment before that. */
 static int set_up(struct exec_server *server, struct error *err)
@@ -48,8 +60,7 @@ static int set_up(struct exec_server *server, struct error *err)
         if (getrlimit(resource, &server->defaults.limits[resource]) < 0)
             return fail_errno(err, "cannot read the sandbox's limits");
     }
-    /* Standard input and output are /dev/null. */
-    if (fd_close_others(&server->supervisor, 1) < 0 || dup2(STDOUT_FILENO, STDERR_FILENO) < 0)
+    if (fd_close_others(&server->supervisor, 1) < 0 || replace_streams() < 0)
         return fail_errno(err, "cannot close the exec server's descriptors");
     return loop_step(&server->loop, 0, err); /* so that a loop that cannot open is reported */
 }
@@ -110,7 +121,7 @@ static void handle_message(void *data, uint32_t events)
 void exec_server_main(const struct inside *inside)
 {
     struct exec_server server = {{.request = inside->request},
-                                 .supervisor = inside->channels.proving};
+                                 .supervisor = inside->channels.commands};
     struct exec_status hello = {0};
     hello.is_hello = set_up(&server, &hello.event.error) == 0;
     if (channel_send(server.supervisor, &hello, sizeof hello) < 0 || !hello.is_hello)
@@ -121,4 +132,18 @@ void exec_server_main(const struct inside *inside)
     while (loop_step(&server.loop, -1, &(struct error){0}) == 0)
         continue;
     _exit(EXIT_REFUSED);
+}
+
+/* As init's child and in a session of its own, it is not among the command's children, and misses
+ * the signals of the command's group and terminal. The command is not let go until its hello. */
+void exec_server_fork(const struct inside *inside, mode_t umask_bits)
+{
+    if (syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0) != 0) {
+        close(inside->channels.commands);
+        return;
+    }
+    (void)prctl(PR_SET_NAME, "astbox-server");
+    (void)setsid();
+    umask(umask_bits);
+    exec_server_main(inside);
 }

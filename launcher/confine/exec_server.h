@@ -15,6 +15,10 @@ struct exec_defaults {
 /* For the probe's process, at the point where it would execute a command. */
 _Noreturn void exec_server_main(const struct inside *inside);
 
+/* For that process if it is to execute one: leaves a copy of it as a child of init's. If there is
+ * no room for that, the supervisor finds the channel closed. */
+void exec_server_fork(const struct inside *inside, mode_t umask_bits);
+
 /* FDS are the EXEC_FD_COUNT that came with EXEC_START. */
 _Noreturn void exec_shim_main(const struct exec_defaults *defaults, int channel,
                               unsigned terminal_streams, const int *fds);

@@ -86,9 +86,21 @@ static int take_streams(struct shim *shim, unsigned terminal_streams, const int 
     return 0;
 }
 
+static _Noreturn void execute_shell(const struct shim *shim, const strings *paths)
+{
+    for (size_t i = 0;; i++) {
+        char *const words[] = {(char *)paths->items[i], NULL};
+        (void)setenv("SHELL", words[0], 1);
+        if (i == paths->count - 1)
+            command_execute(shim->request, words);
+        if (access(words[0], X_OK) == 0)
+            execv(words[0], words);
+    }
+}
+
 /* The supervisor has to read the arguments of a trapped call. Once it can, so can the workload, and
  * by then this process must hold nothing but the command's streams. */
-static _Noreturn void become_command(const struct shim *shim, const strings *words)
+static _Noreturn void become_command(const struct shim *shim, const struct exec_request *request)
 {
     sigset_t none;
     sigemptyset(&none);
@@ -99,7 +111,9 @@ static _Noreturn void become_command(const struct shim *shim, const strings *wor
         _exit(EXIT_REFUSED);
     }
     sigprocmask(SIG_SETMASK, &none, NULL);
-    command_execute(shim->request, (char *const *)words->items);
+    if (request->is_shell)
+        execute_shell(shim, &request->words);
+    command_execute(shim->request, (char *const *)request->words.items);
 }
 
 static int start(struct shim *shim, unsigned terminal_streams, const int *fds, struct error *err)
@@ -119,7 +133,7 @@ static int start(struct shim *shim, unsigned terminal_streams, const int *fds, s
         return fail_errno(err, "cannot keep track of the command's children");
     shim->command = fork();
     if (shim->command == 0)
-        become_command(shim, &request.words);
+        become_command(shim, &request);
     if (shim->command < 0)
         return fail_errno(err, "the sandbox has no room for another process");
     /* A reader of the command's output must see it end when the command closes it. */

@@ -64,6 +64,7 @@ static int set_up_descriptors(const struct inside *inside, struct error *err)
                         inside->channels.proving,
                         inside->channels.ports,
                         inside->channels.broker,
+                        inside->channels.commands,
                         broker_channel(inside),
                         fds->deadline,
                         fds->terminal};

@@ -5,6 +5,7 @@
  *   proving    to command:   struct canaries, and later one byte to go ahead
  *              from command: one byte with the seccomp listener, if any call is trapped; then
  *                            struct probe_result. Init sends that instead if it fails.
+ *   commands   both ways:    see exec_protocol.h
  *   listeners  from init:    one byte with each of the spec's listeners, in order
  *   outputs    from init:    an enum sandbox_output, with that descriptor
  *   ports      both ways:    see `connect` in core/backend.h
@@ -24,6 +25,7 @@ struct init_channels {
     int outputs;
     int ports;
     int broker;
+    int commands;
 };
 
 /* To root's init, the first one only says that its ids have been mapped. */

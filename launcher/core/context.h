@@ -51,6 +51,7 @@ struct context {
     bool is_quiet;
     bool is_reported;       /* so what only a report needs is measured too */
     bool is_drill;          /* `verify --drill`, which leaves nothing behind */
+    bool is_detachable;     /* another process relays its terminal */
     char *const *command;   /* NULL to plan or to prove, and no more */
     struct run_label label; /* its id is NULL in `astbox plan` */
 
@@ -70,6 +71,7 @@ struct context {
     bool has_late_evidence;
 
     bool is_frozen;
+    bool is_suspended; /* the workload is held for Ctrl-Z */
     bool is_revoked;
     unsigned responses; /* how many tripwires have fired */
     struct run_outcome outcome;

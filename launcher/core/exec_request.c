@@ -9,6 +9,7 @@
 
 enum item_kind {
     ITEM_DIR = 'f',
+    ITEM_SHELL = 's',
     ITEM_VARIABLE = 'v',
     ITEM_WORD = 'w',
 };
@@ -24,6 +25,8 @@ int exec_request_write(const struct exec_request *request, struct error *err)
     SCOPED(buf_free) struct buf bytes = {0};
     if (request->dir)
         add_item(&bytes, ITEM_DIR, request->dir);
+    if (request->is_shell)
+        add_item(&bytes, ITEM_SHELL, "");
     list_each(variable, request->variables)
         add_item(&bytes, ITEM_VARIABLE, *variable);
     list_each(word, request->words)
@@ -50,6 +53,8 @@ int exec_request_read(struct pool *pool, int file, struct exec_request *request,
     for (const char *item = bytes; item < bytes + status.st_size; item += strlen(item) + 1) {
         if (*item == ITEM_DIR)
             request->dir = item + 1;
+        else if (*item == ITEM_SHELL)
+            request->is_shell = true;
         else if (*item == ITEM_VARIABLE && strchr(item, '='))
             list_add(pool, request->variables, item + 1);
         else if (*item == ITEM_WORD)

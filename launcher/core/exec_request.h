@@ -13,6 +13,7 @@ struct exec_request {
     const char *dir;   /* NULL for the sandbox's own */
     strings variables; /* NAME=VALUE */
     strings words;
+    bool is_shell; /* the words are the paths of shells, and the first that can start does */
 };
 
 /* The descriptors that go with a command. */

@@ -105,6 +105,7 @@ struct spec_rlimit {
 struct spec_limits {
     LIST(struct spec_rlimit) rlimits;
     uint64_t time_ms;       /* or 0 */
+    uint64_t processes;     /* however they are capped; or 0 */
     uint64_t scratch_bytes; /* for all the private directories together, or 0 */
     bool shows_cgroups;     /* read-only, at the usual place */
 };
@@ -164,7 +165,8 @@ struct spec {
     const char *start_dir;
     strings environment;
     strings fixed_variables; /* those of it that a command of a session cannot override */
-    bool is_session;         /* it takes many commands, from an exec server */
+    bool is_session;         /* its only commands are those of its exec server */
+    bool has_exec_server;
 };
 
 /* In place of a descriptor: this standard stream is to be the sandbox's pseudo-terminal. */

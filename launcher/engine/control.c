@@ -93,6 +93,7 @@ static int perform(struct run *run, const struct control_request *request, struc
         return fail_advise(err, "'astbox kill %s' is certain", context->label.id);
     case VERB_RESUME:
         context_resume(context);
+        attachment_resume(run);
         return 0;
     case VERB_REVOKE:
         context_revoke(context);
@@ -106,6 +107,8 @@ static int perform(struct run *run, const struct control_request *request, struc
     case VERB_EXEC:
     case VERB_STOP:
         return session_check(run->session, context, request->verb, err);
+    case VERB_ATTACH:
+        return attachment_check(run, err);
     default:
         return 0;
     }
@@ -187,6 +190,8 @@ static bool serve_caller(struct run *run, struct control_caller *slot)
         answer(context, caller, failed ? &err : NULL);
     if (is_for_session)
         session_admit(run->session, request.verb, fd_take(&caller), caller_id);
+    else if (request.verb == VERB_ATTACH && !failed)
+        attachment_admit(run, fd_take(&caller));
     return request.verb != VERB_STATUS;
 }
 

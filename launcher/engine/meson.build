@@ -1,4 +1,5 @@
 launcher_sources += files(
+  'attachment.c',
   'control.c',
   'decide.c',
   'modules.c',

@@ -3,6 +3,7 @@
 #include "common/fd.h"
 #include "common/random.h"
 #include "launcher/core/state/state.h"
+#include "launcher/engine/session/session.h"
 #include "launcher/engine/state.h"
 
 enum {
@@ -34,6 +35,7 @@ static int build(struct run *run, struct error *err)
                        err) < 0 ||
         signals_capture(run, err) < 0 || call_modules(context, prepare, err) < 0)
         return -1;
+    context->spec.has_exec_server = session_needs_server(context);
     const struct sandbox_request request = {
         .pool = context->pool,
         .spec = &context->spec,

@@ -1,12 +1,14 @@
 #include "common/clock.h"
 #include "common/fd.h"
+#include "launcher/engine/session/session.h"
 #include "launcher/engine/state.h"
 
 struct run *run_new(const struct run_options *options)
 {
     struct run *run = pool_alloc(options->pool, sizeof *run);
-    run->session = options->session;
+    run->session = options->session ? options->session : session_new(options->pool, -1, -1);
     run->control.listener = run->signals = -1;
+    run->client = options->client ? *options->client : -1;
     run->started_ms = clock_ms(CLOCK_MONOTONIC);
 
     struct context *context = &run->context;
@@ -16,6 +18,7 @@ struct run *run_new(const struct run_options *options)
     context->is_quiet = options->is_quiet;
     context->is_reported = options->is_reported;
     context->is_drill = options->is_drill;
+    context->is_detachable = options->client != NULL;
     context->command = options->command;
     context->label.name = options->name;
     context->spec.is_session = options->session != NULL;
@@ -25,6 +28,11 @@ struct run *run_new(const struct run_options *options)
 struct context *run_context(struct run *run)
 {
     return &run->context;
+}
+
+struct session *run_session(struct run *run)
+{
+    return run->session;
 }
 
 int call_hook(struct context *context, size_t offset, struct error *err)

@@ -16,7 +16,8 @@ struct run_options {
     const struct profile *profile;
     char *const *command;    /* NULL to prove and no more */
     const char *name;        /* may be NULL */
-    struct session *session; /* NULL unless the sandbox is to take many commands */
+    struct session *session; /* NULL unless the sandbox is to have no command of its own */
+    const int *client;       /* NULL unless it is detachable: the connection of its first client */
     void (*print)(const char *format, ...) PRINTF(1, 2);
     bool is_quiet;
     bool is_reported;
@@ -25,6 +26,8 @@ struct run_options {
 
 struct run *run_new(const struct run_options *options);
 struct context *run_context(struct run *run);
+/* Every run has one, for the commands of `astbox exec`. */
+struct session *run_session(struct run *run);
 
 /* planning.c. Writes the plan and the spec, and changes nothing on the host. It is all that `astbox
  * plan` needs, and the first step of run_prove. */
@@ -44,3 +47,7 @@ int run_prove(struct run *run, struct error *err);
 void run_command(struct run *run);
 
 void run_finish(struct run *run);
+
+/* attachment.c. For a detachable run, once all has been said: gives its closing messages and its
+ * status to the client, or else stores them. */
+void run_deliver_ending(struct run *run, int exit_code);

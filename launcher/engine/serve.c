@@ -2,8 +2,21 @@
 #include <errno.h>
 #include <sys/wait.h>
 
+#include "launcher/engine/session/session.h"
 #include "launcher/engine/state.h"
 #include "launcher/modules/tty/tty.h"
+
+/* If the command's process is gone, init says so. */
+static void execute_command(struct run *run)
+{
+    struct context *context = &run->context;
+    struct error err;
+    if (sandbox_call(context->sandbox, exec) < 0 && errno != EPIPE) {
+        error_set(&err, ERROR_FAILED, errno, "cannot tell the command to start");
+        context_fail(context, &err);
+    }
+    session_open_beside(run->session, context);
+}
 
 static void start(struct run *run)
 {
@@ -12,15 +25,10 @@ static void start(struct run *run)
     modules_each(instance, context, start)
         instance->module->start(instance->self, context);
     signals_forward(run);
+    attachment_start(run);
 
-    /* A session's exec server is running already. If the command's process is gone, init says so.
-     */
-    struct error err;
-    if (!run->session && !run->loop.has_failed && sandbox_call(context->sandbox, exec) < 0 &&
-        errno != EPIPE) {
-        error_set(&err, ERROR_FAILED, errno, "cannot tell the command to start");
-        context_fail(context, &err);
-    }
+    if (!context->spec.is_session && !run->loop.has_failed) /* a session is open already */
+        execute_command(run);
     witness_clear(&context->witness);
     (void)control_serve(run); /* the requests that came while the probe ran */
 }
@@ -37,8 +45,10 @@ static bool is_lingering(const struct run *run)
 
 static int linger(struct run *run, struct error *err)
 {
-    if (is_lingering(run))
+    if (is_lingering(run)) {
+        attachment_end_output(run);
         tty_give_back(&run->context);
+    }
     while (is_lingering(run)) {
         if (loop_step(&run->loop, -1, err) < 0)
             return -1;
@@ -103,6 +113,7 @@ void run_command(struct run *run)
     note_outcome(context, has_failed);
     context_note_stop(context);
     control_close(run);
+    attachment_stop(run);
     modules_each(instance, context, stop)
         instance->module->stop(instance->self, context);
     if (context->has_late_evidence)

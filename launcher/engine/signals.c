@@ -42,7 +42,7 @@ static int hold_workload(struct context *context, struct error *err)
 static bool was_woken_for_a_request(struct run *run)
 {
     return control_serve(run) && !run->context.outcome.killed_by &&
-           !(run->session && session_is_ending(run->session));
+           !session_is_ending(run->session);
 }
 
 /* The kernel discards a SIGTSTP that no shell could follow with `fg`. So by stopping on that
@@ -63,19 +63,33 @@ static int stop_self(struct run *run, struct error *err)
     }
 }
 
-/* If the workload cannot be held, astbox does not stop, as that would leave it unsupervised. */
-static void suspend(struct run *run)
+bool signals_suspend_workload(struct run *run)
+{
+    struct error err;
+    run->context.is_suspended = hold_workload(&run->context, &err) == 0;
+    if (!run->context.is_suspended)
+        context_say(&run->context, "cannot suspend the run: %s", err.text);
+    return run->context.is_suspended;
+}
+
+void signals_continue_workload(struct run *run)
 {
     struct context *context = &run->context;
-    struct error err;
-    if (hold_workload(context, &err) < 0 || (tty_flush(context) && stop_self(run, &err) < 0))
-        context_say(context, "cannot suspend the run: %s", err.text);
-
+    context->is_suspended = false;
     (void)unlinkat(context->run_dir.fd, CONTROL_SUSPENDED_FILE, 0);
     if (!context->is_frozen && !context->outcome.killed_by)
         sandbox_call(context->sandbox, thaw);
     tty_resume(context);
     sandbox_call(context->sandbox, signal, SIGNAL_ALL, SIGCONT);
+}
+
+/* If the workload cannot be held, astbox does not stop, as that would leave it unsupervised. */
+static void suspend(struct run *run)
+{
+    struct error err;
+    if (signals_suspend_workload(run) && tty_flush(&run->context) && stop_self(run, &err) < 0)
+        context_say(&run->context, "cannot suspend the run: %s", err.text);
+    signals_continue_workload(run);
 }
 
 /* A frozen workload cannot handle the signal without being thawed, so it is killed. */
@@ -88,15 +102,9 @@ static void end_frozen(struct context *context)
                                  .reason = "astbox was signalled while the run was frozen"});
 }
 
-static void handle_signal(void *data, uint32_t events)
+void signals_deliver(struct run *run, int number, bool from_terminal)
 {
-    (void)events;
-    struct run *run = data;
     struct context *context = &run->context;
-    struct signalfd_siginfo received;
-    if (read(run->signals, &received, sizeof received) != sizeof received)
-        return;
-    int number = (int)received.ssi_signo;
     stall_note_signal(number);
     bool asks_to_end =
         number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
@@ -105,18 +113,32 @@ static void handle_signal(void *data, uint32_t events)
         end_frozen(context);
         return;
     }
-    /* A terminal signals a whole process group; anyone else means the command itself. */
-    bool from_terminal = received.ssi_code == SI_KERNEL;
+    if (context->is_suspended && asks_to_end)
+        signals_continue_workload(run);
     if ((!context->is_frozen || number == SIGWINCH) &&
         tty_take_signal(context, number, from_terminal))
         return;
     if (number == SIGTSTP)
         suspend(run);
-    else if (run->session && asks_to_end)
+    else if (context->spec.is_session && asks_to_end)
         session_stop(run->session, "its supervisor was signalled");
     else
         sandbox_call(context->sandbox, signal, from_terminal ? SIGNAL_GROUP : SIGNAL_COMMAND,
                      number);
+}
+
+static void handle_signal(void *data, uint32_t events)
+{
+    (void)events;
+    struct run *run = data;
+    struct signalfd_siginfo received;
+    if (read(run->signals, &received, sizeof received) != sizeof received)
+        return;
+    /* A terminal signals a whole process group; anyone else means the command itself. */
+    if (received.ssi_signo == SIGHUP && tty_server(&run->context))
+        attachment_hang_up(run);
+    else
+        signals_deliver(run, (int)received.ssi_signo, received.ssi_code == SI_KERNEL);
 }
 
 void signals_forward(struct run *run)

@@ -8,11 +8,14 @@
 struct run {
     struct context context;
     struct loop loop;
-    struct session *session; /* or NULL */
+    struct session *session;
     struct control control;
     int64_t started_ms;
     bool is_dismissed; /* it is not to linger */
     bool is_finished;
+
+    int client; /* the connection of the process that has a detachable run's terminal, or -1 */
+    struct watch client_watch;
 
     int signals; /* a signalfd, or -1 */
     struct watch signal_watch;
@@ -32,6 +35,25 @@ bool run_decide(void *data, struct event *event);
 /* signals.c. The first blocks those that are to be forwarded, and the second starts on that. */
 int signals_capture(struct run *run, struct error *err);
 void signals_forward(struct run *run);
+/* For a signal that the supervisor or its client has had. */
+void signals_deliver(struct run *run, int number, bool from_terminal);
+/* The two halves of Ctrl-Z and `fg`. If the first returns false, it has said why. */
+bool signals_suspend_workload(struct run *run);
+void signals_continue_workload(struct run *run);
+
+/* attachment.c. The first three do nothing unless the run is detachable. */
+void attachment_start(struct run *run);
+/* Once the workload is gone, the client can restore its terminal. The second is for when the loop
+ * has ended too. */
+void attachment_end_output(struct run *run);
+void attachment_stop(struct run *run);
+/* For the control socket: whether VERB_ATTACH can be served, and the serving. */
+int attachment_check(const struct run *run, struct error *err);
+void attachment_admit(struct run *run, int client);
+/* For `astbox resume`: a run that was detached while suspended has no `fg` to wait for. */
+void attachment_resume(struct run *run);
+/* Sends the client away, if there is one. */
+void attachment_hang_up(struct run *run);
 
 /* verdict.c. The score comes from the evidence alone. The plan can only add reasons to refuse. */
 struct verdict verdict_reach(const struct context *context);

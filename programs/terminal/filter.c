@@ -21,9 +21,9 @@ static bool is_printable(unsigned char byte)
 }
 
 /* Left out, among others: ENQ, which asks for the answerback, and CAN, which starts ZMODEM. */
-static bool is_allowed_control(unsigned char byte)
+static bool is_allowed_control(const struct terminal_filter *filter, unsigned char byte)
 {
-    return byte >= BELL && byte <= SHIFT_IN;
+    return byte == BELL ? !filter->is_for_replay : byte > BELL && byte <= SHIFT_IN;
 }
 
 static size_t utf8_length(unsigned char first)
@@ -79,6 +79,7 @@ static void end_string(struct terminal_filter *filter, const char *terminator, s
     bool is_allowed =
         sets_clipboard ? filter->clipboard->may_set : sequence_allows_string(filter->kind, body);
     filter->clipboard->was_refused |= sets_clipboard && !is_allowed;
+    is_allowed &= !filter->is_for_replay || sequence_can_replay_string(filter->kind, body);
     if (is_allowed && !filter->is_too_long) {
         buf_add_n(out, (char[]){ESCAPE, filter->kind}, 2);
         buf_add(out, body);
@@ -125,7 +126,8 @@ static void add_to_control(struct terminal_filter *filter, unsigned char byte, s
     if (byte < (is_csi ? '@' : '0'))
         return;
     const char *body = buf_text(&filter->body);
-    if (!filter->is_too_long && (is_csi ? sequence_allows_csi : sequence_allows_escape)(body)) {
+    if (!filter->is_too_long && (is_csi ? sequence_allows_csi : sequence_allows_escape)(body) &&
+        !(filter->is_for_replay && sequence_is_query(is_csi, body))) {
         buf_add(out, is_csi ? "\033[" : "\033");
         buf_add(out, body);
     }
@@ -156,7 +158,7 @@ static void add_byte(struct terminal_filter *filter, unsigned char byte, struct 
         add_non_ascii(filter, byte, out);
     } else if (is_printable(byte) && filter->state != FILTER_TEXT) {
         add_to_control(filter, byte, out);
-    } else if (is_printable(byte) || is_allowed_control(byte)) {
+    } else if (is_printable(byte) || is_allowed_control(filter, byte)) {
         buf_add_char(out, (char)byte);
     }
 }
@@ -167,7 +169,7 @@ void filter_add(struct terminal_filter *filter, const char *bytes, size_t length
     for (const unsigned char *next = (const unsigned char *)bytes; next < end;) {
         const unsigned char *plain = next;
         if (filter->state == FILTER_TEXT && filter->character_length == 0) {
-            while (next < end && (is_printable(*next) || is_allowed_control(*next)))
+            while (next < end && (is_printable(*next) || is_allowed_control(filter, *next)))
                 next++;
         }
         if (next > plain)
@@ -180,5 +182,5 @@ void filter_add(struct terminal_filter *filter, const char *bytes, size_t length
 void filter_free(struct terminal_filter *filter)
 {
     buf_free(&filter->body);
-    *filter = (struct terminal_filter){.clipboard = filter->clipboard};
+    *filter = (struct terminal_filter){filter->clipboard, .is_for_replay = filter->is_for_replay};
 }

@@ -24,9 +24,10 @@ enum filter_state {
     FILTER_STRING_ESCAPE, /* after an ESC, which may start the terminator */
 };
 
-/* Set CLIPBOARD, and leave the rest zero. */
+/* Set the first two, and leave the rest zero. */
 struct terminal_filter {
     struct clipboard_access *clipboard;
+    bool is_for_replay;
     enum filter_state state;
     char kind; /* of the string: the byte after its ESC */
     struct buf body;

@@ -22,8 +22,9 @@ static int send_answer(int channel, const struct buf *output, struct screen *scr
     return 0;
 }
 
-int terminal_filter_main(void *may_set_clipboard, int channel)
+int terminal_filter_main(void *data, int channel)
 {
+    const struct filter_settings *settings = data;
     /* A SIGTERM for all of astbox's processes must leave the command time to print and exit. */
     sigset_t all;
     sigfillset(&all);
@@ -31,8 +32,9 @@ int terminal_filter_main(void *may_set_clipboard, int channel)
     if (write(channel, "", 1) < 0)
         return 1;
 
-    struct clipboard_access clipboard = {.may_set = *(const bool *)may_set_clipboard};
-    SCOPED(filter_free) struct terminal_filter filter = {.clipboard = &clipboard};
+    struct clipboard_access clipboard = {.may_set = settings->may_set_clipboard};
+    SCOPED(filter_free)
+    struct terminal_filter filter = {&clipboard, .is_for_replay = settings->is_for_replay};
     SCOPED(buf_free) struct buf output = {0};
     struct screen screen = {0};
     char request[FILTER_REQUEST_BYTES];

@@ -23,5 +23,10 @@ struct filter_reply {
     struct screen_changes screen; /* once these bytes have been shown */
 };
 
-/* MAY_SET_CLIPBOARD points to a bool. */
-int terminal_filter_main(void *may_set_clipboard, int channel);
+struct filter_settings {
+    bool may_set_clipboard;
+    bool is_for_replay; /* only what draws is to pass: nothing that asks, rings or notifies */
+};
+
+/* DATA points to a struct filter_settings. */
+int terminal_filter_main(void *data, int channel);

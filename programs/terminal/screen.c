@@ -19,14 +19,30 @@ static void set_modes(struct screen *screen, char *numbers, char letter)
     } while (*numbers++ == ';');
 }
 
+static void push_keyboard(struct screen_changes *changes, const char *flags)
+{
+    changes->keyboards += changes->keyboards < SCREEN_MAX_KEYBOARDS;
+    changes->keyboard_flags = (uint32_t)strtoul(flags, NULL, 10);
+}
+
+static void set_key_modifiers(struct screen_changes *changes, const char *numbers)
+{
+    if (starts_with(numbers, "4;"))
+        changes->other_keys = (uint32_t)strtoul(numbers + strlen("4;"), NULL, 10);
+    else if (!*numbers || streq(numbers, "4"))
+        changes->other_keys = 0;
+}
+
 static void end_sequence(struct screen *screen, char letter)
 {
     screen->sequence[screen->length] = '\0';
     char kind = screen->sequence[2];
     if (kind == '?' && (letter == 'h' || letter == 'l'))
         set_modes(screen, screen->sequence + 3, letter);
-    else if (kind == '>' && letter == 'u' && screen->changes.keyboards < SCREEN_MAX_KEYBOARDS)
-        screen->changes.keyboards++;
+    else if (kind == '>' && letter == 'u')
+        push_keyboard(&screen->changes, screen->sequence + 3);
+    else if (kind == '>' && letter == 'm')
+        set_key_modifiers(&screen->changes, screen->sequence + 3);
     else if (kind == '<' && letter == 'u' && screen->changes.keyboards > 0)
         screen->changes.keyboards--;
     screen->length = 0;

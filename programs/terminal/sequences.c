@@ -239,3 +239,22 @@ bool sequence_sets_clipboard(char kind, const char *body)
     const char *data = targets ? after(targets + strspn(targets, "cpqs01234567"), ";") : NULL;
     return data && has_only(data, BASE64);
 }
+
+bool sequence_is_query(bool is_csi, const char *body)
+{
+    if (!is_csi)
+        return streq(body, "Z");
+    const char *parameters = body + strspn(body, "?>=<");
+    const char *ending = parameters + strspn(parameters, DIGITS ":;");
+    const char *queries = *body == '?' ? "S,m,n,u,$p" : *body == '>' ? "c,q" : "c,n,t,x,$p";
+    return is_listed(queries, ending, strlen(ending));
+}
+
+bool sequence_can_replay_string(char kind, const char *body)
+{
+    enum {
+        MOST_BYTES = 4096
+    };
+    return strnlen(body, MOST_BYTES) < MOST_BYTES &&
+           (kind == 'k' || (kind == ']' && is_listed("0,1,2,8,66", body, strcspn(body, ";"))));
+}

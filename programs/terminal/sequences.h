@@ -17,3 +17,8 @@ bool sequence_allows_string(char kind, const char *body);
 
 /* Whether it is an OSC 52 that sets the clipboard, and does not ask for it. */
 bool sequence_sets_clipboard(char kind, const char *body);
+
+/* For output that is shown again, where a terminal's answer would be taken for typing. Both are
+ * for sequences that are allowed. Of the strings, only short titles, links and text can be. */
+bool sequence_is_query(bool is_csi, const char *body);
+bool sequence_can_replay_string(char kind, const char *body);

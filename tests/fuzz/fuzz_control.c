@@ -42,10 +42,11 @@ static void open_run(struct run *run, struct local_sandbox *local, struct peers 
     int ends[2];
     require(channel_open(ends) == 0 && fcntl(ends[1], F_SETFL, O_NONBLOCK) == 0);
     peers->server = ends[1];
-    *local = (struct local_sandbox){.base.backend = &backend,
-                                    .request.loop = context->loop,
-                                    .init = NO_PROCESS,
-                                    .channels = {.control = -1, .proving = ends[0]}};
+    *local = (struct local_sandbox){
+        .base.backend = &backend,
+        .request.loop = context->loop,
+        .init = NO_PROCESS,
+        .channels = {.control = -1, .proving = ends[0], .commands = ends[0]}};
     context->sandbox = &local->base;
     context->run_dir.fd = scratch_dir();
     context->label = label_new(context->pool, "id", NULL, "/", NULL);
@@ -76,7 +77,7 @@ static void close_run(struct run *run, struct local_sandbox *local, struct peers
     list_each(killer, run->control.killers)
         fd_close(killer);
     loop_free(&run->loop);
-    fd_close(&local->channels.proving);
+    fd_close(&local->channels.commands);
     fd_close(&peers->client);
     fd_close(&peers->server);
     fd_close(&peers->shim);

@@ -74,8 +74,9 @@ def descendants_of(pid):
 
 
 def sandbox_of(pid):
-    """The processes in astbox's sandbox, without its helpers on the host. Init is the first."""
-    return [each for init in children_of(pid)[:1] for each in [init, *descendants_of(init)]]
+    """Init, which comes first, and the workload. The exec server beside a command is left out."""
+    inside = [each for init in children_of(pid)[:1] for each in [init, *descendants_of(init)]]
+    return [each for each in inside if read_about(each, "comm") != "astbox-server\n"]
 
 
 def await_descendant(pid, name):

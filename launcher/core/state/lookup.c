@@ -23,6 +23,7 @@ static const struct {
     [COLLECTION_STAGED] = {"staged", "run with staged changes"},
     [COLLECTION_JOURNALS] = {"journals", "run with changes"},
     [COLLECTION_RECORDS] = {"records", "run with a record"},
+    [COLLECTION_ENDINGS] = {"endings", "run that ended while detached"},
     [COLLECTION_INCIDENTS] = {"incidents", "run with an incident"},
     [COLLECTION_BLOCKS] = {"blocks", "run that was refused anything"},
 };

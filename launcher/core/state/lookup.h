@@ -6,6 +6,7 @@
  *     staged/     its change set, until that is applied or discarded
  *     journals/   what it changed on the host, until that is pruned
  *     records/    its record, until that is pruned
+ *     endings/    how it ended while it was detached, until `astbox attach` has shown that
  *     incidents/  what was gathered after a tripwire fired
  *     blocks/     what it was refused, until that is pruned
  *
@@ -30,6 +31,7 @@ enum collection {
     COLLECTION_STAGED,
     COLLECTION_JOURNALS,
     COLLECTION_RECORDS,
+    COLLECTION_ENDINGS,
     COLLECTION_INCIDENTS,
     COLLECTION_BLOCKS,
     COLLECTION_COUNT,

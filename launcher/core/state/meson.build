@@ -1,4 +1,5 @@
 launcher_sources += files(
+  'endings.c',
   'journals.c',
   'lookup.c',
   'quarantine.c',

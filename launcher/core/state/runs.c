@@ -13,6 +13,8 @@
 #include "launcher/core/state/state.h"
 
 #define CGROUPS_SUFFIX "." RUN_CGROUPS_FILE
+#define PORTS_FILE "ports"
+#define PORTS_FORMAT "astbox ports 1"
 
 static bool is_removed(int fd)
 {
@@ -50,6 +52,36 @@ void run_dir_remove(struct run_dir *dir)
     tree_empty(dir->fd);
     (void)rmdir(dir->path);
     fd_close(&dir->fd);
+}
+
+bool run_dir_has(const char *path, const char *file)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    return access(path_join(&pool, path, file), F_OK) == 0;
+}
+
+int run_dir_write_ports(const struct run_dir *dir, const run_ports *ports)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    strings fields = {0};
+    list_each(port, *ports)
+        list_add(&pool, fields, pool_format(&pool, "%u %u", port->outside, port->inside));
+    return fields_write(dir->fd, PORTS_FILE, PORTS_FORMAT, &(const strings *){&fields}, 1);
+}
+
+run_ports run_dir_read_ports(struct pool *pool, const char *path)
+{
+    strings fields = {0};
+    run_ports ports = {0};
+    if (fields_read(pool, AT_FDCWD, path_join(pool, path, PORTS_FILE), PORTS_FORMAT,
+                    &(strings *){&fields}, 1) < 0)
+        return ports;
+    list_each(field, fields) {
+        char *rest = NULL;
+        uint16_t outside = (uint16_t)strtoul(*field, &rest, 10);
+        list_add(pool, ports, (struct run_port){outside, (uint16_t)strtoul(rest, NULL, 10)});
+    }
+    return ports;
 }
 
 const char *quarantine_dir(struct pool *pool, const char *state, const char *id)

@@ -7,7 +7,7 @@ const char *verb_name(enum control_verb verb)
 {
     static const char *const names[VERB_COUNT] = {"ps",     "kill",  "freeze",       "resume",
                                                   "revoke", "allow", "allow --read", "approve",
-                                                  "exec",   "stop"};
+                                                  "exec",   "stop",  "attach"};
     return names[verb];
 }
 

@@ -29,6 +29,7 @@ enum control_verb {
     VERB_APPROVE,
     VERB_EXEC, /* after the reply to these two, confine/exec_protocol.h goes on */
     VERB_STOP,
+    VERB_ATTACH, /* and after the reply to this, attach_protocol.h */
     VERB_COUNT,
 };
 

@@ -50,8 +50,8 @@ int session_receive(const struct session_client *client, void *message, size_t s
     return channel_receive(client->connection, message, size);
 }
 
-int session_connect(const struct found_run *run, enum control_verb verb,
-                    struct session_client *client, struct error *err)
+int session_call(const struct found_run *run, enum control_verb verb, struct session_client *client,
+                 struct error *err)
 {
     client->run = run;
     SCOPED_FD dir = open(run->dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -71,9 +71,17 @@ int session_connect(const struct found_run *run, enum control_verb verb,
     if (reply.failed)
         return fail(err, "run %s: %.*s", run->label.id, (int)sizeof reply.error.text - 1,
                     reply.error.text);
+    return 0;
+}
+
+int session_connect(const struct found_run *run, enum control_verb verb,
+                    struct session_client *client, struct error *err)
+{
+    if (session_call(run, verb, client, err) < 0)
+        return -1;
     if (await_answer(client) < 0 ||
-        channel_receive_fds(connection, &client->hello, sizeof client->hello, &client->messages,
-                            1) < 0)
+        channel_receive_fds(client->connection, &client->hello, sizeof client->hello,
+                            &client->messages, 1) < 0)
         return fail_to_reach(run, client, err);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* A connection from `astbox exec` or `astbox stop` to a session's supervisor. */
+/* A connection from `astbox exec`, `stop` or `attach` to a run's supervisor. */
 #pragma once
 
 #include "launcher/core/state/lookup.h"
@@ -18,6 +18,9 @@ struct session_client {
 };
 #define SESSION_CLIENT_UNSET ((struct session_client){.connection = -1, .messages = -1})
 
+/* Asks for VERB, and keeps the connection. The second also receives the session's hello. */
+int session_call(const struct found_run *run, enum control_verb verb, struct session_client *client,
+                 struct error *err);
 int session_connect(const struct found_run *run, enum control_verb verb,
                     struct session_client *client, struct error *err);
 /* As channel_receive. A supervisor that is stopped meanwhile is continued. */

@@ -61,6 +61,20 @@ void job_close(struct job *job)
     loop_close_fd(job->session->context->loop, &job->client_watch, &job->client);
 }
 
+/* Beside a run's own command, only the job fails. Its client is told at the next tick, since the
+ * cause may turn out to be that the whole sandbox was ending. */
+static void lose_control(struct job *job, const char *cause)
+{
+    struct context *context = job->session->context;
+    release_command(job);
+    if (context->spec.is_session) {
+        session_fail(job->session, cause);
+        return;
+    }
+    job->failure = cause;
+    loop_set_timer(context->loop, &job->timer, event_clock() + WAKE_INTERVAL_MS * NS_PER_MS);
+}
+
 static void enforce_deadline(struct job *job, int64_t now_ns)
 {
     bool is_due = job->deadline_ns && now_ns >= job->deadline_ns;
@@ -72,7 +86,7 @@ static void enforce_deadline(struct job *job, int64_t now_ns)
         job->deadline_ns = now_ns + KILL_INTERVAL_MS * NS_PER_MS;
         backend_of(job)->signal_job(job->command, SIGNAL_ALL, SIGKILL);
         if (++job->kill_rounds > MAX_KILL_ROUNDS)
-            session_fail(job->session, "the processes of a command could not be ended");
+            lose_control(job, "the processes of a command could not be ended");
     }
 }
 
@@ -81,11 +95,17 @@ static void tick(void *data)
 {
     struct job *job = data;
     struct context *context = job->session->context;
-    if (!job->command || session_is_ending(job->session) || !context_has_workload(context))
+    if (session_is_ending(job->session) || !context_has_workload(context))
+        return;
+    if (job->failure && context->sandbox->has_ended) /* the run lingers */
+        job_answer(job, EXIT_KILLED, REASON_OPERATOR, SESSION_COMMAND_ENDED);
+    else if (job->failure)
+        job_answer(job, EXIT_KILLED, REASON_FAILED, job->failure);
+    if (!job->command)
         return;
     int64_t now_ns = event_clock();
     int64_t next_ns = now_ns + WAKE_INTERVAL_MS * NS_PER_MS;
-    if (!context->is_frozen) {
+    if (!context->is_frozen && !context->is_suspended) {
         backend_of(job)->wake_job(job->command);
         enforce_deadline(job, now_ns);
         next_ns = job->deadline_ns && job->deadline_ns < next_ns ? job->deadline_ns : next_ns;
@@ -120,8 +140,7 @@ static void handle_event(void *data, const struct job_event *event)
 {
     struct job *job = data;
     if (event->kind == JOB_LOST) {
-        release_command(job);
-        session_fail(job->session, "the parent process of a command was killed");
+        lose_control(job, "the parent process of a command was killed");
     } else if (event->kind == JOB_REFUSED) {
         release_command(job);
         job_answer(job, EXIT_REFUSED, REASON_REFUSED, event->error.text);
@@ -164,7 +183,7 @@ static int check_command(const struct job *job, int file, struct error *err)
     SCOPED(buf_free) struct buf words = {0};
     list_each(word, request.words)
         buf_format(&words, "%s%s", words.length ? " " : "", *word);
-    emit(job, false, buf_text(&words), NULL);
+    emit(job, false, request.is_shell ? "a shell" : buf_text(&words), NULL);
     if (session_check(job->session, context, VERB_EXEC, err) < 0)
         return -1;
     if (context->loop->has_failed) /* as when the record could not be written */
@@ -183,6 +202,9 @@ static int start_command(struct job *job, const struct session_request *request,
     for (unsigned stream = 0; stream < COUNT(request->is_terminal); stream++)
         wanted.terminal_streams |= request->is_terminal[stream] ? 1U << stream : 0;
     job->command = sandbox_call(job->session->context->sandbox, start_job, &wanted);
+    if (!job->command && errno == EPIPE)
+        return fail(err, "the sandbox takes no more commands, as something in it has killed the "
+                         "process that starts them");
     if (!job->command)
         return fail_errno(err, "cannot pass the command to the sandbox");
     job->deadline_ns = job->timeout_ms ? event_clock() + (int64_t)job->timeout_ms * NS_PER_MS : 0;
@@ -230,6 +252,7 @@ static struct job *find_free_slot(struct session *session)
 void job_add(struct session *session, int client, int caller_id)
 {
     struct job *job = find_free_slot(session);
+    loop_set_timer(session->context->loop, &job->timer, 0);
     *job = (struct job){
         .session = session,
         .client = client,

@@ -10,6 +10,7 @@
 struct session_hello {
     bool makes_terminals; /* otherwise the client brings a pseudo-terminal from the host */
     bool may_set_clipboard;
+    bool is_beside; /* a command of the run's own, whose Ctrl-Z stops the supervisor on purpose */
     int64_t shown_bytes; /* for `stop`, which is sent the supervisor's messages: how many are old */
 };
 

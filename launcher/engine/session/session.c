@@ -6,8 +6,9 @@
 #include "launcher/modules/tty/tty.h"
 
 enum {
-    MAX_COMMANDS = 256, /* at once */
-    IDLE_CHECK_MS = 5,  /* while the sandbox is being stopped */
+    MAX_COMMANDS = 256,   /* at once */
+    LEAST_PROCESSES = 16, /* the lowest cap that leaves room for a server beside the command */
+    IDLE_CHECK_MS = 5,    /* while the sandbox is being stopped */
 };
 
 static void kill_sandbox(const struct session *session)
@@ -57,6 +58,17 @@ int session_open(struct session *session, struct context *context, struct error 
     return 0;
 }
 
+void session_open_beside(struct session *session, struct context *context)
+{
+    session->context = context;
+}
+
+bool session_needs_server(const struct context *context)
+{
+    uint64_t cap = context->spec.limits.processes;
+    return context->spec.is_session || (context->command && (!cap || cap >= LEAST_PROCESSES));
+}
+
 bool session_is_ending(const struct session *session)
 {
     const struct context *context = session->context;
@@ -100,17 +112,22 @@ static size_t count_commands(const struct session *session)
 int session_check(const struct session *session, const struct context *context,
                   enum control_verb verb, struct error *err)
 {
-    if (!session)
-        return fail(err, "it was not made by 'astbox start'%s",
-                    verb == VERB_STOP ? "; 'astbox kill' ends it" : ", so it has just one command");
+    if (verb == VERB_STOP && !context->spec.is_session)
+        return fail(err, "it was not made by 'astbox start'; 'astbox kill' ends it");
+    if (!session_needs_server(context))
+        return fail(err, "it has no room for a second command, which needs --pids %d or more",
+                    LEAST_PROCESSES);
     if (!session->context)
         return fail(err, "it is still starting");
     if (verb == VERB_STOP)
         return 0;
-    if (session_is_ending(session))
+    if (session_is_ending(session) || context->sandbox->has_ended)
         return fail(err, "it is ending");
     if (context->is_frozen)
         return fail(err, "it is frozen; 'astbox resume %s' lets it go on", context->label.id);
+    if (context->is_suspended && !context->spec.is_session)
+        return fail(err, "it is suspended; %s lets it go on",
+                    tty_server(context) ? "'fg' or 'astbox attach'" : "'fg'");
     size_t running = count_commands(session);
     if (running >= MAX_COMMANDS)
         return fail(err, "it is running %d commands, which is the most at once", MAX_COMMANDS);
@@ -126,6 +143,7 @@ void session_admit(struct session *session, enum control_verb verb, int caller, 
     memset(&hello, 0, sizeof hello);
     hello.makes_terminals = spec_can_mount(&session->context->spec);
     hello.may_set_clipboard = tty_may_set_clipboard(session->context);
+    hello.is_beside = !session->context->spec.is_session;
     hello.shown_bytes = session->shown_bytes;
     int sent =
         channel_send_fds(caller, &hello, sizeof hello, &session->messages, verb == VERB_STOP);
@@ -156,11 +174,15 @@ void session_conclude(struct session *session)
 
 static const char *explain_end(const struct session *session)
 {
+    bool is_session = session->context->spec.is_session;
     switch (session->context->outcome.reason) {
     case REASON_EXIT:
-        return "the sandbox was stopped";
+    case REASON_SIGNAL:
+        return is_session ? "the sandbox was stopped" : SESSION_COMMAND_ENDED;
     case REASON_TIME:
-        return "the sandbox reached its time limit; 'astbox start --timeout' sets it";
+        return pool_format(session->pool,
+                           "the sandbox reached its time limit; 'astbox %s --timeout' sets it",
+                           is_session ? "start" : "run");
     case REASON_MEMORY:
         return "the sandbox ran out of memory, and has ended";
     case REASON_TRIPWIRE:
@@ -180,12 +202,12 @@ void session_finish(struct session *session)
     struct context *context = session->context;
     if (!context)
         return;
-    bool was_stopped = context->outcome.reason == REASON_EXIT;
+    enum exit_reason reason = context->outcome.reason;
+    bool was_stopped = reason == REASON_EXIT || reason == REASON_SIGNAL;
     list_each(job, session->jobs) {
         if ((*job)->client >= 0 && (*job)->number)
             job_answer(*job, was_stopped ? EXIT_KILLED : context->outcome.exit_code,
-                       was_stopped ? REASON_OPERATOR : context->outcome.reason,
-                       explain_end(session));
+                       was_stopped ? REASON_OPERATOR : reason, explain_end(session));
         job_close(*job);
     }
     list_each(stopper, session->stoppers)

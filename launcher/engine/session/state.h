@@ -4,6 +4,8 @@
 #include "launcher/engine/session/protocol.h"
 #include "launcher/engine/session/session.h"
 
+#define SESSION_COMMAND_ENDED "the run's own command has ended, and the sandbox with it"
+
 enum {
     SESSION_GRACE_MS = 1000 /* between SIGTERM and SIGKILL */
 };
@@ -30,6 +32,7 @@ struct job {
     int64_t deadline_ns; /* of the time-out, or 0; once it is cancelled, of the next SIGKILL */
     enum cancellation cancellation;
     int kill_rounds;
+    const char *failure; /* why its command is out of hand, or NULL */
 };
 
 struct session {

@@ -160,6 +160,7 @@ static int plan(void *self, struct context *context, struct error *err)
         add_rlimit(context, RLIMIT_RTPRIO, 0);
     context->spec.limits.scratch_bytes = builds[MECHANISM_SCRATCH_CAP] ? values[LIMIT_DISK] : 0;
     context->spec.limits.time_ms = builds[MECHANISM_WALL_TIME] ? values[LIMIT_TIME] : 0;
+    context->spec.limits.processes = values[LIMIT_PIDS] ? values[LIMIT_PIDS] : values[LIMIT_NPROC];
 
     bool *wanted = limits->groups.parents.wanted;
     wanted[CONTROLLER_IO] = values[LIMIT_IO] > 0;

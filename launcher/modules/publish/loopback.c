@@ -20,14 +20,16 @@ static union loopback loopback_at(enum family family, uint16_t port)
     return at;
 }
 
-int loopback_listen(enum family family, uint16_t port)
+int loopback_listen(enum family family, uint16_t *port)
 {
-    union loopback at = loopback_at(family, port);
+    union loopback at = loopback_at(family, *port);
     SCOPED_FD fd = socket(at.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0 ||
         setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        bind(fd, &at.any, sizeof at) < 0 || listen(fd, SOMAXCONN) < 0)
+        bind(fd, &at.any, sizeof at) < 0 || listen(fd, SOMAXCONN) < 0 ||
+        getsockname(fd, &at.any, &(socklen_t){sizeof at}) < 0)
         return -1;
+    *port = ntohs(family == FAMILY_IPV4 ? at.v4.sin_port : at.v6.sin6_port);
     return fd_take(&fd);
 }
 

@@ -10,7 +10,7 @@ enum family {
     FAMILY_COUNT
 };
 
-/* Returns a non-blocking listener. */
-int loopback_listen(enum family family, uint16_t port);
+/* Returns a non-blocking listener. If *PORT is 0, it is set to a free one. */
+int loopback_listen(enum family family, uint16_t *port);
 /* Starts to connect SOCKET, which is non-blocking. */
 int loopback_connect(int socket, enum family family, uint16_t port);

@@ -11,6 +11,7 @@ enum {
 
 struct publish {
     published_ports ports;       /* from the key */
+    size_t first_exit;           /* theirs are in order among the spec's */
     struct publisher *publisher; /* from `prove` on, if there is a command */
 };
 
@@ -31,15 +32,16 @@ static int parse_port(void *self, const struct key_input *input)
     const char *inside = text[length] ? text + length + 1 : text;
     struct published_port port = {parse_number(text, length), parse_number(inside, strlen(inside)),
                                   input->node->origin};
-    if (!port.outside || !port.inside)
-        return fail_input(input->err,
-                          "%s: '%.64s' is not PORT or HOST_PORT:PORT, from 1 to 65535; only TCP "
-                          "is published, and only on the host's loopback",
-                          port.origin, text);
+    if ((!port.outside && !starts_with(text, "0:")) || !port.inside)
+        return fail_input(
+            input->err,
+            "%s: '%.64s' is not PORT or HOST_PORT:PORT, from 1 to 65535, or 0:PORT "
+            "for any free one; only TCP is published, and only on the host's loopback",
+            port.origin, text);
     list_each(earlier, publish->ports) {
         if (earlier->outside == port.outside && earlier->inside == port.inside)
             return 0;
-        if (earlier->outside == port.outside)
+        if (earlier->outside == port.outside && port.outside)
             return fail_input(input->err,
                               "%s: the host's port %u already leads to port %u, from %s",
                               port.origin, port.outside, earlier->inside, earlier->origin);
@@ -56,7 +58,7 @@ static const struct key keys[] = {
         .name = "publish",
         .flag = "--publish",
         .argument = "[HOST_PORT:]PORT",
-        .help = "let the host's loopback reach a server inside",
+        .help = "let the host's loopback reach a server inside; 0 picks a free port",
         .form = KEY_LIST,
         .parse = parse_port,
     },
@@ -70,17 +72,23 @@ static bool publish_select(void *self, struct context *context)
     return publish->ports.count > 0;
 }
 
+static const char *address_of(struct pool *pool, const struct published_port *port)
+{
+    return pool_format(pool, "127.0.0.1:%u", port->outside);
+}
+
 /* Each port is an exit. That puts it in the report, and before every module's `check`. */
 static int publish_adjust(void *self, struct context *context, struct error *err)
 {
-    const struct publish *publish = self;
+    struct publish *publish = self;
     struct pool *pool = context->pool;
     (void)err;
+    publish->first_exit = context->spec.exits.count;
     context->spec.accepts_connections = context->command != NULL;
     list_each(port, publish->ports)
         list_add(pool, context->spec.exits,
                  (struct exit){.kind = "port",
-                               .to = pool_format(pool, "127.0.0.1:%u", port->outside),
+                               .to = address_of(pool, port),
                                .name = pool_format(pool, "%u", port->inside)});
     return 0;
 }
@@ -118,6 +126,25 @@ static int publish_check(void *self, struct context *context, struct error *err)
     return 0;
 }
 
+/* Tells the user, the report and `astbox ps` where the ports are. */
+static int announce(const struct publish *publish, struct context *context, struct error *err)
+{
+    struct pool *pool = context->pool;
+    run_ports ports = {0};
+    list_each(port, publish->ports) {
+        struct exit *way = &context->spec.exits.items[publish->first_exit + ports.count];
+        const char *address = address_of(pool, port);
+        if (!streq(way->to, address))
+            list_add(pool, context->notices,
+                     pool_format(pool, "port %u is published at %s", port->inside, address));
+        way->to = address;
+        list_add(pool, ports, (struct run_port){port->outside, port->inside});
+    }
+    if (run_dir_write_ports(&context->run_dir, &ports) < 0)
+        return fail_errno(err, "cannot write in %s", context->run_dir.path);
+    return 0;
+}
+
 /* Listening starts after init was forked, so that it inherits no listener, and before the verdict,
  * so that a port in use refuses the run. */
 static int publish_prove(void *self, struct context *context, struct error *err)
@@ -134,7 +161,9 @@ static int publish_prove(void *self, struct context *context, struct error *err)
     };
     if (request.channel < 0)
         return fail_errno(err, "cannot open a channel for the published ports");
-    return publisher_open(&request, &publish->publisher, err);
+    if (publisher_open(&request, &publish->publisher, err) < 0)
+        return -1;
+    return announce(publish, context, err);
 }
 
 static void publish_contain(void *self, struct context *context, enum containment action)

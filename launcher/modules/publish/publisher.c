@@ -8,6 +8,7 @@
 
 enum {
     MAX_CONNECTIONS = 256,
+    MAX_PICKS = 16,
     DRAIN_MS = 2000,
 };
 
@@ -111,19 +112,39 @@ static void accept_client(void *data, uint32_t events)
                                .reason = "a visitor to a published port"});
 }
 
-static int add_listener(struct pool *pool, struct publisher *publisher,
-                        const struct published_port *port, enum family family, struct error *err)
+/* On both addresses, if the host has both. Returns -1 with errno. */
+static int try_port(struct pool *pool, struct publisher *publisher, struct published_port *port)
 {
-    int fd = loopback_listen(family, port->outside);
-    if (fd >= 0) {
-        list_add(pool, publisher->listeners, (struct host_listener){publisher, port, .fd = fd});
-        return 0;
+    uint16_t number = port->outside;
+    SCOPED_FD first = loopback_listen(FAMILY_IPV4, &number);
+    int second = first < 0 ? -1 : loopback_listen(FAMILY_IPV6, &number);
+    if (first < 0 || (second < 0 && errno != EAFNOSUPPORT && errno != EADDRNOTAVAIL))
+        return -1;
+    port->outside = number;
+    list_add(pool, publisher->listeners,
+             (struct host_listener){publisher, port, .fd = fd_take(&first)});
+    if (second >= 0)
+        list_add(pool, publisher->listeners, (struct host_listener){publisher, port, .fd = second});
+    return 0;
+}
+
+static int listen_on(struct pool *pool, struct publisher *publisher, struct published_port *port,
+                     struct error *err)
+{
+    /* A port that is free for IPv4 may be taken for IPv6. */
+    for (int tries = port->outside ? 1 : MAX_PICKS; try_port(pool, publisher, port) < 0;) {
+        if (--tries > 0 && errno == EADDRINUSE)
+            continue;
+        if (!port->outside)
+            return fail_errno(err, "%s: cannot find a free port on the host", port->origin);
+        error_set(err, ERROR_FAILED, errno, "%s: cannot listen on the host's port %u", port->origin,
+                  port->outside);
+        return fail_advise(err,
+                           "choose another with --publish HOST_PORT:%u, or any free one with "
+                           "--publish 0:%u",
+                           port->inside, port->inside);
     }
-    if (family == FAMILY_IPV6 && (errno == EAFNOSUPPORT || errno == EADDRNOTAVAIL))
-        return 0;
-    error_set(err, ERROR_FAILED, errno, "%s: cannot listen on the host's port %u", port->origin,
-              port->outside);
-    return fail_advise(err, "choose another with --publish HOST_PORT:%u", port->inside);
+    return 0;
 }
 
 int publisher_open(const struct publisher_request *request, struct publisher **opened,
@@ -137,9 +158,13 @@ int publisher_open(const struct publisher_request *request, struct publisher **o
         .channel_watch = {receive_sockets, .data = publisher},
         .sockets = {-1, -1},
     };
+    /* Those with a number come first, so that none is picked for another. */
     list_each(port, *request->ports) {
-        if (add_listener(request->pool, publisher, port, FAMILY_IPV4, err) < 0 ||
-            add_listener(request->pool, publisher, port, FAMILY_IPV6, err) < 0)
+        if (port->outside && listen_on(request->pool, publisher, port, err) < 0)
+            return -1;
+    }
+    list_each(port, *request->ports) {
+        if (!port->outside && listen_on(request->pool, publisher, port, err) < 0)
             return -1;
     }
     list_each(listener, publisher->listeners) /* now that the list has stopped moving */

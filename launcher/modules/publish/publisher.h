@@ -7,7 +7,7 @@
 #include "launcher/core/event.h"
 
 struct published_port {
-    uint16_t outside;
+    uint16_t outside; /* 0 for any that is free */
     uint16_t inside;
     const char *origin;
 };
@@ -18,9 +18,9 @@ struct publisher;
 struct publisher_request {
     struct pool *pool;
     struct loop *loop;
-    const published_ports *ports;
-    int channel;            /* from the back end's `connect`; the publisher takes it over */
-    struct event_sink sink; /* gets an event for each client */
+    const published_ports *ports; /* each that is 0 outside is given a number */
+    int channel;                  /* from the back end's `connect`; the publisher takes it over */
+    struct event_sink sink;       /* gets an event for each client */
 };
 
 /* *OPENED is set even on failure, and must be closed. */

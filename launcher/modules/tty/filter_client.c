@@ -10,11 +10,12 @@ enum {
 
 int filter_client_start(struct filter_client *filter, struct stream_owner *owner, struct error *err)
 {
+    struct filter_settings settings = {owner->may_set_clipboard, filter->is_for_replay};
     struct helper_request request = {
         .name = "astbox-terminal",
         .confinement = CONFINE_DESCRIPTORS,
         .main = terminal_filter_main,
-        .data = &owner->may_set_clipboard,
+        .data = &settings,
     };
     if (helper_start(&request, &filter->helper, err) < 0)
         return -1;

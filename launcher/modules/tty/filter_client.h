@@ -9,6 +9,7 @@
 
 struct filter_client {
     struct stream_owner *owner; /* NULL until it is started */
+    bool is_for_replay;         /* set before that, for output that is to be shown again */
     struct helper helper;
     bool is_busy; /* a request has not been answered in full */
     bool has_failed;

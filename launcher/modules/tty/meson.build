@@ -1,13 +1,17 @@
 launcher_sources += files(
   'filter_client.c',
+  'history.c',
   'input_file.c',
   'input_relay.c',
   'modes.c',
   'module.c',
   'output_relay.c',
+  'packets.c',
   'restorer.c',
+  'screen.c',
   'streams.c',
   'terminal.c',
   'terminal_input.c',
   'terminal_output.c',
+  'terminal_server.c',
 )

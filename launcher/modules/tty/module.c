@@ -47,6 +47,10 @@ static int prepare(void *self, struct context *context, struct error *err)
     streams->owner = (struct stream_owner){
         context->pool, context->loop, report_error,
         awaits_input,  context,       .may_set_clipboard = tty->may_set_clipboard};
+    streams->is_detachable = context->is_detachable;
+    if (context->is_detachable && !context->spec.has_own_session)
+        list_add(context->pool, context->notices,
+                 "below L1:2 the command uses this terminal itself, so it cannot be detached");
     if (streams_prepare(streams, context->command && context->spec.has_own_session, err) < 0)
         return -1;
     memcpy(context->fds.streams, streams->inside, sizeof streams->inside);
@@ -66,7 +70,8 @@ static int prove(void *self, struct context *context, struct error *err)
 {
     struct tty *tty = self;
     (void)context;
-    if (streams_confirm_filters(&tty->streams, err) < 0)
+    if (streams_confirm_filters(&tty->streams, err) < 0 ||
+        terminal_server_attach(tty->streams.server, tty->streams.inside, err) < 0)
         return -1;
     return terminal_attach(tty->streams.terminal, err);
 }
@@ -86,6 +91,7 @@ static void start(void *self, struct context *context)
     struct tty *tty = self;
     streams_start(&tty->streams, context->spec.limits.time_ms, max_file_bytes(&context->spec));
     terminal_start(tty->streams.terminal);
+    terminal_server_start(tty->streams.server);
 }
 
 /* A command whose input or output was cut short must not pass for a success. */
@@ -123,6 +129,7 @@ static void release(void *self, struct context *context)
     struct tty *tty = self;
     if (tty->streams.owner.loop == context->loop) /* otherwise the run failed before `prepare` */
         streams_finish(&tty->streams);
+    terminal_server_close(tty->streams.server);
 }
 
 const struct module tty_module = {
@@ -150,8 +157,20 @@ bool tty_may_set_clipboard(const struct context *context)
     return tty_of(context)->may_set_clipboard;
 }
 
+bool tty_is_detachable(const struct profile *profile)
+{
+    return ((const struct tty *)profile_module(profile, &tty_module))->is_detachable;
+}
+
+struct terminal_server *tty_server(const struct context *context)
+{
+    return tty_of(context)->streams.server;
+}
+
 bool tty_take_signal(struct context *context, int signal_number, bool from_terminal)
 {
+    if (tty_server(context))
+        return from_terminal && terminal_server_signal(tty_server(context), signal_number);
     return terminal_take_signal(tty_of(context)->streams.terminal, signal_number, from_terminal);
 }
 

@@ -7,6 +7,7 @@
 #include "common/job_control.h"
 #include "common/stall.h"
 #include "launcher/modules/tty/modes.h"
+#include "launcher/modules/tty/screen.h"
 
 int restorer_open(struct restorer *restorer, int terminal)
 {
@@ -32,31 +33,12 @@ void restorer_restore_modes(struct restorer *restorer)
     changes->has_modes = false;
 }
 
-static bool is_touched(struct screen_changes screen)
-{
-    return screen.modes || screen.keyboards;
-}
-
-static void add_screen_reset(struct screen_changes screen, struct buf *out)
-{
-    if (!is_touched(screen))
-        return;
-    buf_add(out, "\x18"); /* cancels a sequence that was cut short */
-    if (screen.keyboards)
-        buf_format(out, "\033[<%uu", screen.keyboards);
-    array_each(mode, screen_modes) {
-        if (screen.modes & 1U << (mode - screen_modes))
-            buf_format(out, "\033[?%ld%c", mode->number, mode->reset);
-    }
-    buf_add(out, "\033[m\033>");
-}
-
 /* Returns false if the terminal has stalled. */
 static bool restore_all(struct restorer *restorer, int (*write_all)(int, const void *, size_t))
 {
     restorer_restore_modes(restorer);
     SCOPED(buf_free) struct buf reset = {0};
-    add_screen_reset(restorer->changes->screen, &reset);
+    screen_add_reset(restorer->changes->screen, &reset);
     if (write_all(restorer->terminal, reset.data, reset.length) < 0 && errno == ETIMEDOUT)
         return false;
     restorer->changes->screen = (struct screen_changes){0};
@@ -105,7 +87,7 @@ void restorer_mirror_modes(struct restorer *restorer, const struct termios *inne
 void restorer_note_screen(struct restorer *restorer, struct screen_changes screen)
 {
     restorer->changes->screen = screen;
-    if (is_touched(screen))
+    if (screen_is_touched(screen))
         start_helper(restorer);
 }
 

@@ -60,6 +60,20 @@ static int start_relay(struct streams *streams, int stream, const struct stat st
 
 static const char *const stream_names[] = {"input", "output", "error"};
 
+static int open_terminal(struct streams *streams, int stream, struct error *err)
+{
+    int *channel = &streams->terminal_channel;
+    return streams->is_detachable
+               ? terminal_server_open(&streams->owner, &streams->server, channel, err)
+               : terminal_open(&streams->owner, stream, &streams->terminal, channel, err);
+}
+
+static struct filter_client *terminal_filter_of(const struct streams *streams)
+{
+    return streams->server ? terminal_server_filter_client(streams->server)
+                           : terminal_filter_client(streams->terminal);
+}
+
 /* A command has one terminal. What it writes to a second goes through a pipe. */
 static int replace_streams(struct streams *streams, const struct stat status[3], struct error *err)
 {
@@ -67,8 +81,7 @@ static int replace_streams(struct streams *streams, const struct stat status[3],
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
         unsigned device = terminal_of(stream, &status[stream]);
         if (device && !first) {
-            if (terminal_open(&streams->owner, stream, &streams->terminal,
-                              &streams->terminal_channel, err) < 0)
+            if (open_terminal(streams, stream, err) < 0)
                 return -1;
             first = device;
         }
@@ -104,7 +117,7 @@ int streams_start_filters(struct streams *streams, struct error *err)
             filter_client_start(&output->filter, &streams->owner, err) < 0)
             return -1;
     }
-    struct filter_client *filter = terminal_filter_client(streams->terminal);
+    struct filter_client *filter = terminal_filter_of(streams);
     return filter ? filter_client_start(filter, &streams->owner, err) : 0;
 }
 
@@ -114,14 +127,15 @@ int streams_confirm_filters(struct streams *streams, struct error *err)
         if (filter_client_confirm(&output->filter, err) < 0)
             return -1;
     }
-    struct filter_client *filter = terminal_filter_client(streams->terminal);
+    struct filter_client *filter = terminal_filter_of(streams);
     return filter ? filter_client_confirm(filter, err) : 0;
 }
 
 void streams_hand_over(struct streams *streams)
 {
     fd_close(&streams->terminal_channel);
-    if (streams->inside[STDERR_FILENO] == streams->inside[STDOUT_FILENO])
+    if (streams->inside[STDERR_FILENO] == streams->inside[STDOUT_FILENO] &&
+        streams->inside[STDERR_FILENO] != STREAM_TERMINAL)
         streams->inside[STDERR_FILENO] = -1;
     array_each(fd, streams->inside) {
         if (*fd > STDERR_FILENO)

@@ -12,10 +12,12 @@
 
 struct streams {
     struct stream_owner owner; /* to be set before any of the calls below */
+    bool is_detachable;        /* likewise */
     int inside[3];             /* descriptors, or STREAM_TERMINAL */
     struct input_relay input;
     struct output_relay outputs[2];
     struct terminal_relay *terminal; /* NULL if no stream is one */
+    struct terminal_server *server;  /* in its place, if the run is detachable */
     int terminal_channel;            /* the sandbox's end, or -1 */
     bool has_given_up;               /* on a reader, with output still to write */
 };

@@ -10,6 +10,7 @@
 #include "common/job_control.h"
 #include "common/stall.h"
 #include "launcher/modules/tty/modes.h"
+#include "launcher/modules/tty/packets.h"
 #include "launcher/modules/tty/terminal_state.h"
 
 /* The kernel reports no event for a new reader, a new job or an `fg`. So the relay checks for them
@@ -17,8 +18,8 @@
 enum {
     FIRST_RECHECK_MS = 1,
     LAST_RECHECK_MS = 128,
-    MAX_LAST_OUTPUTS = 64, /* more than a pseudo-terminal holds */
-    MAX_OLD_REPORTS = 64,  /* a workload can make them without end */
+    REDRAW_MS = 100,      /* for a program to notice one size before it gets the next */
+    MAX_OLD_REPORTS = 64, /* a workload can make them without end */
 };
 
 /* Reopens the terminal if it can, since O_NONBLOCK on the caller's descriptor would affect the
@@ -34,19 +35,28 @@ static int open_outer(struct pool *pool, int stream, bool *may_read)
     return outer >= 0 ? outer : fcntl(stream, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
+static int open_relay(struct stream_owner *owner, int stream, struct terminal_relay **opened,
+                      struct error *err)
+{
+    struct terminal_relay *terminal = *opened = pool_alloc(owner->pool, sizeof *terminal);
+    terminal->owner = owner;
+    terminal->master = terminal->peer = terminal->channel = terminal->server = -1;
+    terminal->recheck_ms = LAST_RECHECK_MS;
+    terminal->outer = open_outer(owner->pool, stream, &terminal->may_read);
+    return terminal->outer < 0 ? fail_errno(err, "cannot open the terminal") : 0;
+}
+
 int terminal_open(struct stream_owner *owner, int stream, struct terminal_relay **opened,
                   int *channel, struct error *err)
 {
     int ends[2];
+    if (open_relay(owner, stream, opened, err) < 0)
+        return -1;
     if (channel_open(ends) < 0)
         return fail_errno(err, "cannot open a channel for the command's terminal");
-    struct terminal_relay *terminal = *opened = pool_alloc(owner->pool, sizeof *terminal);
-    terminal->owner = owner;
-    terminal->master = terminal->peer = -1;
-    terminal->channel = ends[0];
+    (*opened)->channel = ends[0];
     *channel = ends[1];
-    terminal->outer = open_outer(owner->pool, stream, &terminal->may_read);
-    return terminal->outer < 0 ? fail_errno(err, "cannot open the terminal") : 0;
+    return 0;
 }
 
 struct filter_client *terminal_filter_client(struct terminal_relay *terminal)
@@ -86,7 +96,8 @@ static void update_watches(struct terminal_relay *terminal)
                (listens ? EPOLLIN : 0) |
                    (has_output || (reads_output && terminal->holds_return) ? EPOLLOUT : 0));
     loop_watch(loop, &terminal->master_watch, terminal->master,
-               (reads_output ? EPOLLIN : 0) | (has_input ? EPOLLOUT : 0));
+               (reads_output && terminal->server < 0 ? EPOLLIN : 0) | (has_input ? EPOLLOUT : 0));
+    loop_watch(loop, &terminal->server_watch, reads_output ? terminal->server : -1, EPOLLIN);
     loop_watch(loop, &terminal->filter_watch, has_output ? -1 : filter_client_fd(&terminal->filter),
                EPOLLIN);
 
@@ -111,7 +122,6 @@ int terminal_attach(struct terminal_relay *terminal, struct error *err)
         return fail_errno(err, "cannot set up the command's terminal");
     copy_size(terminal);
     terminal->in_foreground = job_is_in_foreground(terminal->outer);
-    terminal->recheck_ms = LAST_RECHECK_MS;
     return 0;
 }
 
@@ -131,7 +141,9 @@ static void follow_foreground(struct terminal_relay *terminal)
     terminal->modes_are_due = true;
     /* A job that started in the background copied the modes of the shell's line editor. */
     struct termios now;
-    if (tcgetattr(terminal->master, &now) == 0 && modes_match(&now, &terminal->given))
+    struct termios outer;
+    if (tcgetattr(terminal->outer, &outer) == 0 && !modes_match(&outer, &terminal->given) &&
+        tcgetattr(terminal->master, &now) == 0 && modes_match(&now, &terminal->given))
         (void)give_modes(terminal);
 }
 
@@ -204,6 +216,8 @@ static void release(struct terminal_relay *terminal)
     buf_free(&terminal->output);
     loop_set_timer(loop, &terminal->serve_timer, 0);
     loop_set_timer(loop, &terminal->recheck_timer, 0);
+    loop_set_timer(loop, &terminal->redraw_timer, 0);
+    loop_close_fd(loop, &terminal->server_watch, &terminal->server);
     loop_close_fd(loop, &terminal->master_watch, &terminal->master);
     loop_close_fd(loop, &terminal->peer_watch, &terminal->peer);
     loop_close_fd(loop, &terminal->channel_watch, &terminal->channel);
@@ -263,7 +277,7 @@ void terminal_start(struct terminal_relay *terminal)
     if (!is_attached(terminal))
         return;
     struct loop *loop = terminal->owner->loop;
-    terminal->outer_watch = terminal->master_watch = terminal->peer_watch =
+    terminal->outer_watch = terminal->master_watch = terminal->server_watch = terminal->peer_watch =
         terminal->channel_watch = terminal->filter_watch =
             (struct watch){.handle = handle_ready, .data = terminal};
     terminal->serve_timer = (struct timer){.handle = handle_serve_timer, .data = terminal};
@@ -272,6 +286,58 @@ void terminal_start(struct terminal_relay *terminal)
     loop_watch(loop, &terminal->peer_watch, terminal->peer, EPOLLOUT | EPOLLET);
     loop_watch(loop, &terminal->channel_watch, terminal->channel, EPOLLIN);
     update_watches(terminal);
+}
+
+static void handle_redraw_timer(void *terminal)
+{
+    copy_size(terminal);
+}
+
+/* A full-screen program draws itself anew when its size changes, and many only then. So it gets a
+ * column less for a moment. */
+static void ask_for_redraw(struct terminal_relay *terminal, const struct winsize *before)
+{
+    struct winsize size;
+    if (ioctl(terminal->master, TIOCGWINSZ, &size) < 0 || size.ws_col < 2 ||
+        size.ws_col != before->ws_col || size.ws_row != before->ws_row)
+        return;
+    size.ws_col--;
+    (void)ioctl(terminal->master, TIOCSWINSZ, &size);
+    terminal->redraw_timer = (struct timer){.handle = handle_redraw_timer, .data = terminal};
+    loop_set_timer(terminal->owner->loop, &terminal->redraw_timer,
+                   clock_ns(CLOCK_MONOTONIC) + REDRAW_MS * NS_PER_MS);
+}
+
+/* The command is running already, so this goes on as after `fg`. */
+int terminal_join(struct stream_owner *owner, int stream, const struct shared_terminal *shared,
+                  int fds[SHARED_FD_COUNT], struct terminal_relay **opened, struct error *err)
+{
+    if (open_relay(owner, stream, opened, err) < 0)
+        return -1;
+    struct terminal_relay *terminal = *opened;
+    if (filter_client_start(&terminal->filter, owner, err) < 0 ||
+        filter_client_confirm(&terminal->filter, err) < 0)
+        return -1;
+    struct winsize before;
+    if (fcntl(fds[SHARED_OUTPUT], F_SETFL, O_NONBLOCK) < 0 ||
+        ioctl(fds[SHARED_MASTER], TIOCGWINSZ, &before) < 0 ||
+        restorer_open(&terminal->restorer, terminal->outer) < 0)
+        return fail_errno(err, "cannot take up the command's terminal");
+    terminal->master = fd_take(&fds[SHARED_MASTER]);
+    terminal->peer = fd_take(&fds[SHARED_PEER]);
+    terminal->channel = fd_take(&fds[SHARED_CHANNEL]);
+    terminal->server = fd_take(&fds[SHARED_OUTPUT]);
+    terminal->given = terminal->inner = shared->given;
+    terminal_start(terminal);
+    terminal_resume(terminal);
+    if (!shared->is_first && is_attached(terminal))
+        ask_for_redraw(terminal, &before);
+    return 0;
+}
+
+bool terminal_is_connected(const struct terminal_relay *terminal)
+{
+    return is_attached(terminal) && !fd_wait(terminal->outer, 0, 0);
 }
 
 bool terminal_take_signal(struct terminal_relay *terminal, int signal_number, bool from_terminal)
@@ -290,21 +356,46 @@ bool terminal_take_signal(struct terminal_relay *terminal, int signal_number, bo
     return ioctl(terminal->master, TIOCSIG, signal_number) == 0;
 }
 
+/* Shows all that has been sent to the filter. */
+static bool show_filtered(struct terminal_relay *terminal, int64_t since_ms)
+{
+    for (;;) {
+        while (!output_show(terminal)) {
+            if (!stall_await(&(struct pollfd){terminal->outer, POLLOUT, 0}, 1, since_ms))
+                return false;
+        }
+        if (!terminal->filter.is_busy)
+            return true;
+        filter_client_wait(&terminal->filter);
+        output_receive(terminal);
+    }
+}
+
+/* A server's queue is bounded, and it adds nothing to it meanwhile that was not written before. */
 bool terminal_flush(struct terminal_relay *terminal)
 {
     if (!is_attached(terminal) || !terminal->restorer.changes)
         return true;
     int64_t since_ms = clock_ms(CLOCK_MONOTONIC);
-    for (int reads = 0;;) {
-        while (!output_show(terminal)) {
-            if (!stall_await(&(struct pollfd){terminal->outer, POLLOUT, 0}, 1, since_ms))
-                return false;
-        }
-        if (!terminal->filter.is_busy && (reads++ == MAX_LAST_OUTPUTS || !output_read(terminal)))
+    for (int reads = 0; show_filtered(terminal, since_ms); reads++) {
+        if ((reads == MAX_LAST_OUTPUTS && terminal->server < 0) || !output_read(terminal))
             return true;
-        filter_client_wait(&terminal->filter);
-        output_receive(terminal);
     }
+    return false;
+}
+
+bool terminal_show(struct terminal_relay *terminal, const struct buf *output)
+{
+    int64_t since_ms = clock_ms(CLOCK_MONOTONIC);
+    for (size_t done = 0; is_attached(terminal) && done < output->length;
+         done += FILTER_REQUEST_BYTES) {
+        size_t left = output->length - done;
+        filter_client_send(&terminal->filter, output->data + done,
+                           left < FILTER_REQUEST_BYTES ? left : FILTER_REQUEST_BYTES);
+        if (!show_filtered(terminal, since_ms))
+            return false;
+    }
+    return true;
 }
 
 /* The signal must be one call and come last: the shell writes to the screen as soon as its child

@@ -14,7 +14,7 @@
  * accepts NULL, for a command with no terminal. */
 #pragma once
 
-#include "launcher/modules/tty/filter_client.h"
+#include "launcher/modules/tty/terminal_server.h"
 
 struct terminal_relay;
 
@@ -30,10 +30,19 @@ void terminal_send_ready(const struct terminal_relay *terminal);
 /* Joins the loop, where it never waits for either terminal. */
 void terminal_start(struct terminal_relay *terminal);
 
+/* In place of all the above, for the client of a terminal server. It takes the first four of FDS.
+ * *OPENED may be set on failure too. */
+int terminal_join(struct stream_owner *owner, int stream, const struct shared_terminal *shared,
+                  int fds[SHARED_FD_COUNT], struct terminal_relay **opened, struct error *err);
+/* False once the caller's terminal has hung up. */
+bool terminal_is_connected(const struct terminal_relay *terminal);
+
 /* Returns whether it has dealt with the signal. */
 bool terminal_take_signal(struct terminal_relay *terminal, int signal_number, bool from_terminal);
 /* Shows all that the command has written. Returns false if it gives up, as in common/stall.h. */
 bool terminal_flush(struct terminal_relay *terminal);
+/* After that, shows more of the command's OUTPUT. It returns likewise. */
+bool terminal_show(struct terminal_relay *terminal, const struct buf *output);
 /* Gives the terminal back to the shell, and sends SIGTSTP to this process or to its whole job. */
 void terminal_suspend(struct terminal_relay *terminal);
 void terminal_resume(struct terminal_relay *terminal);

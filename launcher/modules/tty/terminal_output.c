@@ -1,44 +1,20 @@
 /* From the command to the caller's terminal. */
 #include <fcntl.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "common/stall.h"
 #include "launcher/modules/tty/modes.h"
+#include "launcher/modules/tty/packets.h"
 #include "launcher/modules/tty/terminal_state.h"
-
-enum {
-    PACKET_BYTES = 4096,
-    PACKETS_AT_ONCE = FILTER_REQUEST_BYTES / PACKET_BYTES,
-};
-
-/* In packet mode a read gives data after a zero, or one status byte. Returns -1 for neither. */
-static ssize_t read_packet(const struct terminal_relay *terminal, char *data)
-{
-    char packet[PACKET_BYTES];
-    ssize_t length = read(terminal->master, packet, sizeof packet);
-    if (length <= 0)
-        return -1;
-    /* A password prompt flushes its input, so as not to take what was typed before it. */
-    if ((packet[0] & TIOCPKT_FLUSHREAD) && terminal->in_foreground && terminal->may_read)
-        (void)tcflush(terminal->outer, TCIFLUSH);
-    memcpy(data, packet + 1, (size_t)length - 1);
-    return length - 1;
-}
 
 bool output_read(struct terminal_relay *terminal)
 {
     char raw[FILTER_REQUEST_BYTES];
-    raw[0] = '\r';
-    size_t length = terminal->holds_return;
-    int packets = 0;
-    for (ssize_t got = 0; packets < PACKETS_AT_ONCE; packets++, length += (size_t)got) {
-        if ((got = read_packet(terminal, raw + length)) < 0)
-            break;
-    }
-    terminal->holds_return = packets == PACKETS_AT_ONCE && length > 0 && raw[length - 1] == '\r';
-    filter_client_send(&terminal->filter, raw, length - terminal->holds_return);
-    return packets > 0 || length > 0;
+    struct packets packets = packets_read(output_source(terminal), raw, &terminal->holds_return);
+    if (packets.flushes_input && terminal->in_foreground && terminal->may_read)
+        (void)tcflush(terminal->outer, TCIFLUSH);
+    filter_client_send(&terminal->filter, raw, packets.length);
+    return packets.count > 0 || packets.length > 0;
 }
 
 void output_receive(struct terminal_relay *terminal)

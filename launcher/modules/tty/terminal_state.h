@@ -19,15 +19,18 @@ struct terminal_relay {
     int master;  /* or -1, before it is attached and once the outer terminal has hung up */
     int peer;    /* the command's end, to see whether it is being read */
     int channel; /* to the command's parent */
+    int server;  /* where output comes from, if not from the master; or -1 */
     bool may_read;
 
     struct watch outer_watch;
     struct watch master_watch;
+    struct watch server_watch;
     struct watch peer_watch;
     struct watch channel_watch;
     struct watch filter_watch;
     struct timer serve_timer;
     struct timer recheck_timer;
+    struct timer redraw_timer;
     int recheck_ms;
 
     struct restorer restorer;
@@ -63,6 +66,11 @@ bool input_asked_to_suspend(const struct terminal_relay *terminal);
 bool output_read(struct terminal_relay *terminal);
 void output_receive(struct terminal_relay *terminal);
 bool output_show(struct terminal_relay *terminal);
+
+static inline int output_source(const struct terminal_relay *terminal)
+{
+    return terminal->server >= 0 ? terminal->server : terminal->master;
+}
 
 static inline bool output_is_pending(const struct terminal_relay *terminal)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "launcher/core/module.h"
+#include "launcher/modules/tty/terminal_server.h"
 
 extern const struct module tty_module;
 
@@ -13,6 +14,11 @@ bool tty_may_set_clipboard(const struct context *context);
 
 /* For a run that lingers: passes on the last of the output, and restores the terminal. */
 void tty_give_back(struct context *context);
+
+/* Whether the profile asks for it. The supervisor is then forked, and has a client. */
+bool tty_is_detachable(const struct profile *profile);
+/* NULL unless the run is detachable, and has a terminal of its own. */
+struct terminal_server *tty_server(const struct context *context);
 
 /* For the engine's signal handling. Each of these also works in a run with no terminal. */
 

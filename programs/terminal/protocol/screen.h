@@ -22,6 +22,8 @@ static const struct screen_mode {
 
 /* {0} is an untouched screen. */
 struct screen_changes {
-    uint32_t modes;     /* bit N is set if screen_modes[N] is not as a shell expects it */
-    uint32_t keyboards; /* entries on the stack of kitty's keyboard protocol */
+    uint32_t modes;          /* bit N is set if screen_modes[N] is not as a shell expects it */
+    uint32_t keyboards;      /* entries on the stack of kitty's keyboard protocol */
+    uint32_t keyboard_flags; /* those of the last that was pushed */
+    uint32_t other_keys;     /* the level of xterm's modifyOtherKeys */
 };

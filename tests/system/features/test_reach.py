@@ -142,11 +142,28 @@ def test_a_published_port_is_an_exit(user_box, port):
         user_box.assert_refused("--publish", port, *flags, says="no exits are allowed")
 
 
+def test_a_free_port_is_picked_said_listed_and_reported(user_box, port):
+    box, report = user_box, user_box.top / "report.json"
+    box.write("server.py", ECHO_SERVER)
+    flags = ["--publish", "0:8000", "--publish", "0:9000", "--publish", f"{port}:7000"]
+    with box.running("exec python3 server.py 127.0.0.1", *flags, "--report", report) as run:
+        ports = box.json("ps")[0]["ports"]
+        first, second, named = (each["host"] for each in ports)
+        assert [each["inside"] for each in ports] == [8000, 9000, 7000] and named == port
+        assert exchange(first, b"a") == b"aend"
+        listed = box.astbox("ps").stdout
+        assert f"{box.workspace}  {first}:8000,{second}:9000,{port}:7000" in listed
+        run.terminate()
+        assert f"port 8000 is published at 127.0.0.1:{first}\n" in run.communicate()[1]
+    exits = {way["name"]: way["to"] for way in json.loads(report.read_text())["exits"]}
+    assert exits == {str(each["inside"]): f"127.0.0.1:{each['host']}" for each in ports}
+
+
 def test_a_port_that_cannot_be_published_is_refused(user_box):
     box = user_box
     with socket.create_server(("127.0.0.1", 0)) as taken:
         box.assert_refused("--publish", taken.getsockname()[1], says="HOST_PORT:")
-    for bad in ["0", "65536", "http", "0.0.0.0:80:80", "80/udp", "80:", "+80"]:
+    for bad in ["0", "0:0", "x:80", "65536", "http", "0.0.0.0:80:80", "80/udp", "80:", "+80"]:
         box.assert_refused("--publish", bad, says="is not PORT")
     box.assert_refused("--publish", "81:1", "--publish", "81:2", says="already leads")
     box.assert_refused("--publish", "8000", "--target", "L4:0", says="host's network")

@@ -247,7 +247,6 @@ def test_what_cannot_start_leaves_nothing(user_box):
         wait_until(lambda: [run["id"] for run in box.json("ps")] == [sandbox.id], "one is left")
     assert box.astbox("stop", "taken").returncode == 2
     with box.running("echo ready; read _"):
-        assert "not made by 'astbox start'" in box.astbox("exec", "last", "true").stderr
         assert box.astbox("stop", "last").returncode == 1
 
 
