@@ -4,6 +4,7 @@
 #include "common/checked.h"
 #include "common/path.h"
 #include "common/resolve.h"
+#include "common/text.h"
 #include "launcher/report/print.h"
 
 enum {
@@ -206,7 +207,7 @@ static const char *trust_command(const struct invocation *invocation, const char
     buf_format(&text, "astbox trust%s", option);
     if (!invocation->host.current_dir || !streq(invocation->host.current_dir, dir)) {
         buf_add_char(&text, ' ');
-        print_quote(&text, dir);
+        text_quote(&text, dir);
     }
     return pool_copy(invocation->pool, buf_text(&text));
 }

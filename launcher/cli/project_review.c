@@ -1,5 +1,6 @@
 /* In astbox-project: what a project's profile asks for, in words. Every key is shown, whether or
  * not it has a verb here. What matters most comes last, next to the question. */
+#include "common/text.h"
 #include "launcher/cli/project.h"
 #include "launcher/engine/modules.h"
 #include "launcher/report/print.h"
@@ -46,14 +47,14 @@ static void add_line(const struct review *review, const char *verb, const char *
 static void format_node(struct buf *out, const struct node *node)
 {
     if (node->kind == NODE_TEXT || node->kind == NODE_NULL) {
-        print_quote(out, node->text);
+        text_quote(out, node->text);
         return;
     }
     buf_add(out, node->kind == NODE_MAP ? "{" : "[");
     list_each(child, node->children) {
         buf_add(out, child == node->children.items ? "" : ", ");
         if (node->kind == NODE_MAP) {
-            print_quote(out, child->key);
+            text_quote(out, child->key);
             buf_add(out, ": ");
         }
         format_node(out, child);

@@ -22,9 +22,10 @@ static int gather_profiles(struct invocation *invocation, struct library *librar
 static void note_request(const struct invocation *invocation, struct profile *profile)
 {
     const struct host *host = &invocation->host;
+    if (invocation->first_profile)
+        list_add(invocation->pool, profile->references, invocation->first_profile);
     list_each(given, invocation->options[OPTION_PROFILE]) {
-        bool is_file =
-            host->current_dir && (strchr(given->value, '/') || strchr(given->value, '.'));
+        bool is_file = host->current_dir && library_is_file(given->value);
         list_add(invocation->pool, profile->references,
                  is_file
                      ? host_profile_path(invocation->pool, host, host->current_dir, given->value)

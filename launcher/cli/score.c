@@ -1,6 +1,7 @@
 /* astbox score: measures a sandbox that something else builds. */
 #include "launcher/engine/score/score.h"
 #include "common/quantity.h"
+#include "common/text.h"
 #include "launcher/cli/expect.h"
 #include "launcher/report/print.h"
 
@@ -13,7 +14,7 @@ static const char *quote_words(struct pool *pool, const strings *words)
     SCOPED(buf_free) struct buf line = {0};
     list_each(word, *words) {
         buf_add(&line, line.length ? " " : "");
-        print_quote(&line, *word);
+        text_quote(&line, *word);
     }
     return pool_copy(pool, buf_text(&line));
 }

@@ -66,11 +66,19 @@ static bool lower_target(struct draft *draft, const char *text)
 /* Returns false if no key does what the flag does. */
 static bool add_flag(struct draft *draft, const char *flag, const char *value)
 {
+    /* These keys take more than their flags do, so the modules list them apart. */
+    static const struct key lists[] = {
+        {"credentials", .flag = "--credential"},
+        {"filesystem.read", .flag = "--read"},
+        {"filesystem.write", .flag = "--write"},
+    };
     if (streq(flag, "--target"))
         return lower_target(draft, value);
-    if (streq(flag, "--credential")) {
-        put(draft, "credentials", KEY_LIST, value);
-        return true;
+    array_each(list, lists) {
+        if (streq(flag, list->flag)) {
+            put(draft, list->name, KEY_LIST, value);
+            return true;
+        }
     }
     if (streq(flag, "--rootfs") && value[0] != '/') /* a profile's starts elsewhere */
         return false;

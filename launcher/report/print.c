@@ -50,17 +50,3 @@ void print_line(struct buf *out, const char *format, ...)
     va_end(arguments);
     print_end_line(out);
 }
-
-void print_quote(struct buf *raw, const char *word)
-{
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-                                "_-+=.,:/@%";
-    const char *quote = *word && !word[strspn(word, plain)] ? "" : "'";
-    buf_add(raw, quote);
-    for (; *word; word++) {
-        if (*word == '\'')
-            buf_add(raw, "'\\'");
-        buf_add_char(raw, *word);
-    }
-    buf_add(raw, quote);
-}

@@ -26,7 +26,3 @@ void print_inked(struct printer printer, enum ink ink, const char *format, ...) 
 /* Adds plain text and ends the line, with no spaces at its end. */
 void print_line(struct buf *out, const char *format, ...) PRINTF(2, 3);
 void print_end_line(struct buf *out);
-
-/* Appends WORD as a shell would read it back, so that one word cannot pass for two. RAW is text
- * that is still to be escaped. */
-void print_quote(struct buf *raw, const char *word);

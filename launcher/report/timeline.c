@@ -17,7 +17,7 @@ static void add_words(struct buf *out, const json_t *words, size_t first)
 {
     for (size_t i = first; json_is_string(json_array_get(words, i)); i++) {
         buf_add_char(out, ' ');
-        print_quote(out, json_string_value(json_array_get(words, i)));
+        text_quote(out, json_string_value(json_array_get(words, i)));
     }
 }
 
@@ -48,11 +48,11 @@ static void describe_exec(struct buf *out, const json_t *entry)
     const json_t *arguments = json_object_get(entry, "arguments");
     const char *called = json_string_value(json_array_get(arguments, 0));
     buf_format(out, "[%jd] ", number_at(entry, "pid"));
-    print_quote(out, program);
+    text_quote(out, program);
     add_words(out, arguments, 1);
     if (called && !streq(called, program) && !streq(basename(called), basename(program))) {
         buf_add(out, "  (as ");
-        print_quote(out, called);
+        text_quote(out, called);
         buf_add(out, ")");
     }
     add_remark(out, json_is_true(json_object_get(entry, "cut")) ? "and more arguments" : "");
@@ -68,7 +68,7 @@ static void describe_flood(struct buf *out, const json_t *entry)
     for (size_t i = 0; i < json_array_size(subjects) && i < MAX_SUBJECTS_SHOWN; i++) {
         const json_t *subject = json_array_get(subjects, i);
         buf_format(out, "%s %jd of ", i ? "," : ":", number_at(subject, "count"));
-        print_quote(out, json_text_at(subject, "subject"));
+        text_quote(out, json_text_at(subject, "subject"));
     }
     buf_add(out, json_array_size(subjects) > MAX_SUBJECTS_SHOWN ? ", ..." : "");
 }

@@ -199,6 +199,20 @@ def test_the_saved_profile_extends_the_runs_own_and_works(user_box):
     assert (box.top / "saved.yaml").read_text() == text
 
 
+def test_the_runs_flags_become_keys(user_box):
+    box = user_box
+    data = box.write(box.home / "data")
+    box.write("private")
+    box.env |= {"ANTHROPIC_API_KEY": CANARY, "COLOUR": "blue"}
+    flags = f"--read {data} --hide private --env COLOUR --credential anthropic --timeout 1h".split()
+    run(box, "getent hosts a.test", *flags)
+    path = box.top / "saved.yaml"
+    assert box.json("why", "--save-profile", path)["saved"]["options"] == f"--profile {path}"
+    saved, given = box.json("plan", "-p", path), box.json("plan", *flags, "--allow", "a.test")
+    for part in ["builds", "exits", "paths", "environment"]:
+        assert saved[part] == given[part]
+
+
 def test_a_saved_profile_grants_nothing_dangerous(user_box):
     box = user_box
     box.write(".env", SECRET_FILE)
@@ -277,3 +291,13 @@ def test_bad_input(user_box, words, message):
 def test_the_workload_finds_a_note_that_it_cannot_change(box):
     note = box.inside('cat "$ASTBOX_NOTE"; ! (: > "$ASTBOX_NOTE") 2>&-', "--allow", "a.test:22")
     assert f"  {box.workspace}\n" in note and "  a.test:22\n" in note and "astbox why" in note
+
+
+def test_an_agents_saved_profile_extends_the_agents(user_box):
+    box = user_box
+    profile = {"agent": {"command": ["sh", "-c", "getent hosts a.test"]}}
+    box.write(box.home / ".config/astbox/profiles/agent-mine.yaml", json.dumps(profile))
+    assert "--allow a.test would allow it" in box.astbox("agent", "mine").stderr
+    saved = box.json("why", "--save-profile", box.top / "saved.yaml")["saved"]["path"]
+    assert '- "agent-mine"\n' in (box.top / "saved.yaml").read_text()
+    assert box.astbox("agent", "--profile", saved, "mine").returncode == 0

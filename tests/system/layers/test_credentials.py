@@ -35,7 +35,12 @@ def test_other_variables_pass_at_level_3_and_not_at_4(box):
     env = {"BROWSER": "w3m", "MAX_TOKENS": "9"}
     assert box.inside("echo $BROWSER $MAX_TOKENS", *LEVEL_3, env=env) == "w3m 9\n"
     names = {line.split("=")[0] for line in box.astbox("run", "env", env=env).stdout.splitlines()}
-    assert names - {"TAR_OPTIONS"} == {"HOME", "LANG", "PATH", "PWD"}
+    assert names - {"TAR_OPTIONS", "ASTBOX_NOTE", "npm_config_update_notifier"} == {
+        "HOME",
+        "LANG",
+        "PATH",
+        "PWD",
+    }
 
 
 def test_the_canaries_never_reach_the_command(box):

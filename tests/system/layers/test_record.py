@@ -198,7 +198,7 @@ def test_watching_refuses_no_more_than_the_level_of_l1_does(user_box):
 def test_a_workload_can_have_no_listener_of_its_own(user_box):
     number = {"x86_64": 317, "aarch64": 277}[platform.machine()]
     source = f"libc.syscall({number}, 1, 8, None); print(ctypes.get_errno())"
-    assert int(python(user_box, source)) == errno.EFAULT
+    assert int(python(user_box, source, "--read", ".")) == errno.EFAULT
     assert int(python(user_box, source, *at(2))) == errno.EBUSY
 
 
