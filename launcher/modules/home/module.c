@@ -1,4 +1,3 @@
-#include "common/fd.h"
 #include "common/path.h"
 #include "launcher/modules/home/home.h"
 #include "launcher/modules/home/store.h"
@@ -165,8 +164,9 @@ static int prepare(void *data, struct context *context, struct error *err)
 
 static void release(void *data, struct context *context)
 {
-    (void)context;
-    fd_close(&((struct home *)data)->lock);
+    struct home *self = data;
+    /* What was staged is still to be compared with the home as the run saw it. */
+    homes_leave(context->spec.is_staged ? &(home_nodes){0} : &self->nodes, &self->lock);
 }
 
 static void report(const void *data, const struct context *context, const struct report *report)

@@ -171,6 +171,28 @@ int homes_enter(struct context *context, const char *name, const home_nodes *nod
     return 0;
 }
 
+/* A program would take an empty file for broken settings, once nothing is mounted on it. */
+static void remove_leaf(int home, const struct home_node *node)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    const char *path = path_join(&pool, "/" FILES, node->path);
+    SCOPED_FD parent = fd_open_beneath(home, path_parent(&pool, path), O_PATH | O_DIRECTORY);
+    struct stat status;
+    if (parent >= 0 && fstatat(parent, path_name(path), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        (status.st_mode & S_IFMT) == node->type && (S_ISLNK(node->type) || status.st_size == 0))
+        (void)unlinkat(parent, path_name(path), 0);
+}
+
+void homes_leave(const home_nodes *nodes, int *lock)
+{
+    bool is_last = *lock >= 0 && flock(*lock, LOCK_EX | LOCK_NB) == 0;
+    list_each(node, *nodes) {
+        if (is_last && (node->type == S_IFLNK || (node->type == S_IFREG && !node->text)))
+            remove_leaf(*lock, node);
+    }
+    fd_close(lock);
+}
+
 static int compare_homes(const void *left, const void *right)
 {
     return strcmp(((const struct kept_home *)left)->name, ((const struct kept_home *)right)->name);

@@ -38,6 +38,8 @@ const char *homes_files(struct pool *pool, const char *state, const char *name);
 /* Makes the home if it is new, and NODES in it. *LOCK is to stay open during the run. */
 int homes_enter(struct context *context, const char *name, const home_nodes *nodes, int *lock,
                 struct error *err);
+/* Closes *LOCK. The last run to leave removes the links of NODES, and their empty files. */
+void homes_leave(const home_nodes *nodes, int *lock);
 
 kept_homes homes_list(struct pool *pool, const char *state);
 int homes_remove(const char *state, const char *name, struct error *err);

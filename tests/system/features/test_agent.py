@@ -16,6 +16,24 @@ def test_an_agent_has_a_record_undo_and_caps_that_need_no_cgroup(box):
     assert box.astbox("undo", "last").returncode == 0 and box.files() == []
 
 
+@pytest.mark.parametrize(
+    ("flags", "level"),
+    [(["--allow", "example.com"], "L4:3"), (["--ask"], "L4:2"), (["-t", "L3:4"], "L3:4")],
+)
+def test_the_options_of_run_work(user_box, flags, level):
+    report = reported(user_box, "grep -q hasCompletedOnboarding ~/.claude.json", *flags)
+    assert report["met"] and level in report["fingerprint"] and "L5:4" in report["fingerprint"]
+
+
+def test_nproc_counts_the_sandboxs_processes(box):
+    profile = box.write(box.home / "few.yaml", "limits: {nproc: 8}")
+    start = "for i in $(seq {}); do sleep 9 & done"
+    agent(box, start.format(12))
+    agent(box, start.format(3), "-p", profile)
+    result = box.astbox("agent", "-p", profile, "claude", start.format(12))
+    assert result.returncode not in (0, REFUSED) and "fork" in result.stderr
+
+
 def test_all_after_the_name_is_the_agents(user_box):
     install(user_box, "claude")
     result = user_box.astbox(

@@ -43,6 +43,14 @@ def test_instructions_and_skills_are_read_only_and_hold_no_secret(box):
     assert "/L3:3/L4:4/L5:4/" in reported(box, "true")["fingerprint"]
 
 
+def test_a_file_that_the_user_removes_leaves_nothing_behind(user_box):
+    file = own(user_box, ".claude/keybindings.json", {})
+    link(user_box, ".claude/CLAUDE.md", own(user_box, "dotfiles/claude.md", "mine"))
+    assert agent(user_box, "ls ~/.claude") == "CLAUDE.md\nkeybindings.json\nsettings.json\n"
+    user_box.outside(f"rm {file} ~/.claude/CLAUDE.md")
+    assert agent(user_box, "ls ~/.claude") == "settings.json\n"
+
+
 def test_dotfiles_that_are_managed_by_links(box):
     box.write(box.top / "dotfiles/claude/CLAUDE.md", "mine\n")
     box.write(box.top / "dotfiles/claude/settings.json", '{"model": "opus"}')
