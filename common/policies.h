@@ -83,6 +83,8 @@ extern const char *const policy_git_shells[];
 extern const char *const policy_git_interpreters[];
 extern const char *const policy_git_secret_keys[];
 extern const char *const policy_git_personal_keys[];
+extern const char *const policy_git_certificate_keys[];
+extern const char *const policy_git_filter_arguments[];
 
 /* policies/commands.list */
 extern const char *const policy_refused_commands[];

@@ -29,7 +29,7 @@ MODULE_EDGES = {
     "agent": ["home"],
     "ask": ["secrets"],
     "egress": ["ask", "blocks"],
-    "git": ["secrets"],
+    "git": ["secrets", "settings"],
     "hints": ["blocks"],
     "home": ["secrets", "staging"],
     "rules": ["blocks", "egress", "staging", "tripwire"],

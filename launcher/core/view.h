@@ -78,8 +78,9 @@ struct view {
     const char *workspace;
     const char *state;
     const char *start_dir;
-    const char *home;  /* the caller's, or one made up for an account with none */
-    struct bind image; /* in place of the host's system; its path is NULL if there is none */
+    const char *home;      /* the caller's, or one made up for an account with none */
+    const char *kept_home; /* from `plan` on: where its files are on the host, or NULL */
+    struct bind image;     /* in place of the host's system; its path is NULL if there is none */
     LIST(struct bind) binds;
     bool state_is_in_a_bind;
     links links; /* those on the way to a bind mount, so that its usual name works inside */

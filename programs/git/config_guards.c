@@ -72,35 +72,58 @@ static void report_config(struct prerun_scan *scan, const struct resolved *file,
                                                       .content = redacted});
 }
 
-static void read_file(struct reading *reading, const char *path, int depth, bool applies);
+/* Where a file's settings stand. */
+struct standing {
+    int depth;
+    bool applies;
+    struct buf *personal; /* for those that carry over into the sandbox; NULL if none does */
+};
+
+static void read_file(struct reading *reading, const char *path, struct standing standing);
+
+/* The branch can change during the run, so git in the sandbox is left to judge that condition. */
+static void take_include(struct reading *reading, const struct git_setting *setting,
+                         const char *dir, struct standing outer)
+{
+    SCOPED(buf_free) struct buf on_branch = {0};
+    bool holds = condition_holds(reading, dir, setting->key);
+    struct standing inner = {outer.depth + 1, outer.applies && holds,
+                             holds ? outer.personal : NULL};
+    if (outer.personal && starts_with(setting->key, "includeif.onbranch:"))
+        inner.personal = &on_branch;
+    strings paths = prerun_expand(reading->scan, dir, setting->value);
+    list_each(path, paths)
+        read_file(reading, *path, inner);
+    personal_write_for_branch(reading->scan, setting->key, &on_branch, outer.personal);
+}
 
 /* DIR holds the file that has SETTINGS. */
 static void take_settings(struct reading *reading, const git_settings *settings, const char *dir,
-                          int depth, bool applies)
+                          struct standing standing)
 {
     list_each(setting, *settings) {
         if (git_setting_is_include(setting)) {
-            strings paths = prerun_expand(reading->scan, dir, setting->value);
-            list_each(path, paths)
-                read_file(reading, *path, depth + 1,
-                          applies && condition_holds(reading, dir, setting->key));
-        } else if (applies || git_setting_has_targets(setting)) {
-            list_add(reading->scan->pool, reading->settings, *setting);
+            take_include(reading, setting, dir, standing);
+            continue;
         }
+        if (standing.applies || git_setting_has_targets(setting))
+            list_add(reading->scan->pool, reading->settings, *setting);
+        if (standing.personal)
+            personal_write(reading->scan, setting, reading->repository_settings, standing.personal);
     }
 }
 
-static void read_file(struct reading *reading, const char *path, int depth, bool applies)
+static void read_file(struct reading *reading, const char *path, struct standing standing)
 {
     struct prerun_scan *scan = reading->scan;
-    if (depth > GIT_MAX_INCLUDE_DEPTH || reading->files++ > MAX_INCLUDED_FILES)
+    if (standing.depth > GIT_MAX_INCLUDE_DEPTH || reading->files++ > MAX_INCLUDED_FILES)
         return;
     guard_path(scan, path, GUARD_CONFIG);
     struct resolved file;
     if (!resolve_existing(scan->pool, path, &file) || !S_ISREG(file.status.st_mode))
         return;
 
-    if (depth > 0 && !reading->repository_settings)
+    if (standing.depth > 0 && !reading->repository_settings)
         outbox_add(&scan->outbox, (struct git_record){RECORD_INCLUDE, .path = file.path});
     SCOPED(buf_free) struct buf text = {0};
     git_settings settings = {0};
@@ -111,7 +134,7 @@ static void read_file(struct reading *reading, const char *path, int depth, bool
                     "%s cannot be read to its end, so what it names may be unguarded", file.path);
     if (prerun_bind_at(scan, file.path))
         report_config(scan, &file, buf_text(&text), &settings);
-    take_settings(reading, &settings, path_parent(scan->pool, path), depth, applies);
+    take_settings(reading, &settings, path_parent(scan->pool, path), standing);
 }
 
 git_settings guard_config(struct prerun_scan *scan, const char *path,
@@ -119,14 +142,20 @@ git_settings guard_config(struct prerun_scan *scan, const char *path,
                           const git_settings *repository_settings)
 {
     struct reading reading = {scan, repository, repository_settings, {0}, 0};
-    read_file(&reading, path, 0, true);
+    struct standing standing = {.applies = true};
+    if (repository_settings)
+        standing.personal = &scan->user_personal;
+    else if (repository && repository == scan->own)
+        standing.personal = &scan->own_personal;
+    read_file(&reading, path, standing);
     return reading.settings;
 }
 
 git_settings guard_environment(struct prerun_scan *scan, const struct git_repository *repository)
 {
     struct reading reading = {scan, repository, &scan->own_settings, {0}, 0};
-    take_settings(&reading, &scan->environment, scan->request.workspace, 0, true);
+    take_settings(&reading, &scan->environment, scan->request.workspace,
+                  (struct standing){0, true, &scan->user_personal});
     return reading.settings;
 }
 

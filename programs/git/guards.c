@@ -166,7 +166,9 @@ void guard_own_repository(struct prerun_scan *scan)
     bool has_own = find_own_repository(scan, &own);
     if (has_own) {
         claim_outer_repository(scan, &own);
+        scan->own = &own;
         scan->own_settings = guard_repository(scan, &own);
+        scan->own = NULL;
     }
     list_each(path, scan->user_configs)
         append_settings(scan, &scan->user_settings,

@@ -46,15 +46,30 @@ strings prerun_expand(struct prerun_scan *scan, const char *base, const char *pa
     return paths;
 }
 
+/* A file of patterns that the user has for every repository. */
+struct user_list {
+    const char *key;
+    const char *usual; /* beneath $XDG_CONFIG_HOME */
+};
+
+static const struct user_list ignores = {"core.excludesfile", "git/ignore"};
+static const struct user_list attributes = {"core.attributesfile", "git/attributes"};
+
+static const struct user_list *user_list_for(const char *key)
+{
+    return streq(key, ignores.key) ? &ignores : streq(key, attributes.key) ? &attributes : NULL;
+}
+
 static void keep_if_needed(struct pool *pool, struct git_setting setting, struct buf *kept)
 {
     static const char *const facts[] = {"extensions.objectformat", "remote.*.url", NULL};
     if (git_setting_is_personal(&setting) || git_setting_is_include(&setting) ||
-        streq(setting.key, "core.excludesfile") || streq(setting.key, "core.hookspath") ||
+        user_list_for(setting.key) || streq(setting.key, "core.hookspath") ||
         (text_matches(setting.key, facts) && git_setting_redact(pool, &setting))) {
         git_config_write(kept, &setting);
         return;
     }
+    personal_keep(pool, &setting, kept);
     git_targets targets = git_setting_targets(pool, &setting);
     list_each(target, targets) {
         struct git_setting bare = git_target_as_setting(target);
@@ -108,12 +123,13 @@ static bool is_requested(const struct prerun_scan *scan, const char *path)
 
 /* Its content is copied into the sandbox, so a link that a workload could have made is refused. A
  * workspace that is read-only today may have been written by an earlier run. */
-static const char *find_user_ignores(struct prerun_scan *scan, const char *setting)
+static const char *find_user_list(struct prerun_scan *scan, const struct user_list *list,
+                                  const char *setting)
 {
     if (setting && starts_with(setting, GIT_OPTIONAL_MARK))
         setting += strlen(GIT_OPTIONAL_MARK);
     strings paths = setting ? prerun_expand(scan, NULL, setting)
-                            : prerun_expand(scan, scan->request.config_home, "git/ignore");
+                            : prerun_expand(scan, scan->request.config_home, list->usual);
     struct resolved file;
     if (paths.count == 0 || !resolve_existing(scan->pool, paths.items[0], &file))
         return NULL;
@@ -126,17 +142,28 @@ static const char *find_user_ignores(struct prerun_scan *scan, const char *setti
     return file.path;
 }
 
-void prerun_read_user_ignores(struct prerun_scan *scan, const char *setting, struct buf *text)
+static void read_user_list(struct prerun_scan *scan, const struct user_list *list, struct buf *text)
 {
-    const char *path = find_user_ignores(scan, setting);
+    const char *path = find_user_list(scan, list, git_config_get(&scan->user_settings, list->key));
     if (path && !read_cached(scan, path, text))
         (void)git_read(&scan->opener, path, GIT_CONFIG_MAX_BYTES, text);
 }
 
-static void cache_ignores(struct prerun_scan *scan, const char *setting)
+void prerun_read_user_ignores(struct prerun_scan *scan, struct buf *text)
+{
+    read_user_list(scan, &ignores, text);
+}
+
+void prerun_read_user_attributes(struct prerun_scan *scan, struct buf *text)
+{
+    read_user_list(scan, &attributes, text);
+}
+
+static void cache_user_list(struct prerun_scan *scan, const struct user_list *list,
+                            const char *setting)
 {
     SCOPED(buf_free) struct buf text = {0};
-    const char *path = find_user_ignores(scan, setting);
+    const char *path = find_user_list(scan, list, setting);
     if (path && !is_requested(scan, path) && git_read(NULL, path, GIT_CONFIG_MAX_BYTES, &text) == 0)
         list_add(scan->pool, scan->cache,
                  (struct cached_file){path, pool_copy(scan->pool, buf_text(&text))});
@@ -153,8 +180,10 @@ static void cache_named_files(struct prerun_scan *scan, const git_settings *sett
             strings paths = prerun_expand(scan, dir, setting->value);
             list_each(path, paths)
                 cache_config(scan, *path, depth + 1);
-        } else if (setting->value && streq(setting->key, "core.excludesfile")) {
-            cache_ignores(scan, setting->value);
+        } else if (setting->value && user_list_for(setting->key)) {
+            cache_user_list(scan, user_list_for(setting->key), setting->value);
+        } else {
+            personal_announce(scan, setting);
         }
     }
 }
@@ -204,7 +233,8 @@ void prerun_cache_user_files(struct prerun_scan *scan)
     list_each(path, scan->user_configs)
         cache_config(scan, *path, 0);
     cache_environment(scan);
-    cache_ignores(scan, NULL);
+    cache_user_list(scan, &ignores, NULL);
+    cache_user_list(scan, &attributes, NULL);
 }
 
 /* Returns a descriptor; or -1, with errno or with *FILTERED set. */

@@ -170,17 +170,15 @@ static void add_home_file(struct prerun_scan *scan, enum git_home_file which,
                    (struct git_record){RECORD_HOME_FILE, which, .content = content->data});
 }
 
-static void write_personal(struct buf *out, const git_settings *settings)
-{
-    list_each(setting, *settings) {
-        if (git_setting_is_personal(setting))
-            git_config_write(out, setting);
-    }
-}
-
 void generate_git_files(struct prerun_scan *scan, const struct git_step *step)
 {
     SCOPED(buf_free) struct buf attributes = {0};
+    if (scan->request.carries_tools)
+        prerun_read_user_attributes(scan, &attributes);
+    if (attributes.length > 0) { /* it may hold a NUL, or lack its last newline */
+        buf_resize(&attributes, strlen(attributes.data));
+        buf_add_char(&attributes, '\n');
+    }
     /* The supervisor appends to this file during the run, so it must exist. */
     if (step->is_monitored && scan->checkouts.count > 0)
         buf_add(&attributes, "# The files that astbox masks\n");
@@ -193,15 +191,15 @@ void generate_git_files(struct prerun_scan *scan, const struct git_step *step)
     add_home_file(scan, HOME_FILE_ATTRIBUTES, &attributes);
 
     SCOPED(buf_free) struct buf ignores = {0};
-    prerun_read_user_ignores(scan, git_config_get(&scan->user_settings, "core.excludesfile"),
-                             &ignores);
+    prerun_read_user_ignores(scan, &ignores);
     exclude_masks(scan, &ignores);
     add_home_file(scan, HOME_FILE_IGNORE, &ignores);
 
     /* The repository's own are copied too, as it may include them from a file that is not shown. */
     SCOPED(buf_free) struct buf config = {0};
-    write_personal(&config, &scan->user_settings);
-    write_personal(&config, &scan->own_settings);
+    buf_add(&config, buf_text(&scan->user_personal));
+    buf_add(&config, buf_text(&scan->own_personal));
+    personal_write_certificates(scan, &config);
     /* The end of the run would kill it in the background, and its lock would stay. */
     buf_add(&config, "[maintenance]\n\tautoDetach = false\n[gc]\n\tautoDetach = false\n");
     if (attributes.length > 0)

@@ -13,6 +13,7 @@ git_sources = files(
   'masks.c',
   'merge.c',
   'outbox.c',
+  'personal.c',
   'prerun.c',
   'protocol/patterns.c',
   'protocol/transfer.c',

@@ -47,6 +47,8 @@ int git_prerun_main(void *data, int channel)
                                .opener = {prerun_open, &scan}};
     prerun_find_installations(&scan);
     prerun_cache_user_files(&scan);
+    if (scan.request.announces_paths)
+        (void)outbox_finish(&scan.outbox);
     if (confine_to_requested_binds(&scan) < 0)
         helper_give_up();
     return take_steps(&scan);

@@ -38,6 +38,13 @@ struct prerun_scan {
     LIST(struct checkout) checkouts;
     git_settings user_settings; /* the system's, the user's and the environment's */
     git_settings own_settings;  /* those of the workspace's repository */
+
+    const struct git_repository *own; /* that repository, while its settings are being read */
+    struct buf own_personal;          /* what carries over of them */
+    struct buf user_personal;         /* and of the user's */
+    uint32_t branch_files;
+    strings shown_hooks;
+    git_settings certificates;
 };
 
 /* environment.c */
@@ -60,8 +67,26 @@ void prerun_cache_user_files(struct prerun_scan *scan);
 int prerun_open(void *data, const char *path);
 /* PATH has no links. Of a file that is not shown, only the settings that matter here are read. */
 int prerun_read_config(struct prerun_scan *scan, const char *path, struct buf *text);
-/* Reads the user's list of files to ignore. SETTING is core.excludesFile, or NULL. */
-void prerun_read_user_ignores(struct prerun_scan *scan, const char *setting, struct buf *text);
+/* Read the user's list of files to ignore, and the user's attributes. */
+void prerun_read_user_ignores(struct prerun_scan *scan, struct buf *text);
+void prerun_read_user_attributes(struct prerun_scan *scan, struct buf *text);
+
+/* personal.c */
+
+/* For a file that is not shown: appends SETTING to KEPT if it is about the user's hooks, filters,
+ * mirrors or CAs. A filter whose command could hold a secret becomes one that says so, and fails.
+ */
+void personal_keep(struct pool *pool, const struct git_setting *setting, struct buf *kept);
+/* Tells the supervisor of any hooks or CAs that SETTING, one of the user's, names. */
+void personal_announce(struct prerun_scan *scan, const struct git_setting *setting);
+/* Appends SETTING to OUT, if it carries over. IS_USERS is false for a repository's. */
+void personal_write(struct prerun_scan *scan, const struct git_setting *setting, bool is_users,
+                    struct buf *out);
+/* Appends an include of SETTINGS. KEY is the original's, which has the condition. */
+void personal_write_for_branch(struct prerun_scan *scan, const char *key,
+                               const struct buf *settings, struct buf *out);
+/* In the last step, when the supervisor knows where the CAs will be. */
+void personal_write_certificates(struct prerun_scan *scan, struct buf *out);
 
 /* guards.c */
 

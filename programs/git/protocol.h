@@ -14,7 +14,11 @@
 enum {
     GIT_CONFIG_MAX_BYTES = 1024 * 1024,
     GIT_INDEX_MAX_BYTES = 256 * 1024 * 1024,
+    GIT_MAX_BRANCH_FILES = 256,
 };
+
+/* In the private home: the settings that an includeIf gives some branches. */
+#define GIT_BRANCH_FILE ".config/git/on-branch-%u"
 
 enum git_record_kind {
     RECORD_DONE,    /* `text` is why the step failed, or NULL; `number` is then the errno */
@@ -45,6 +49,15 @@ enum git_record_kind {
     /* The checks of an index. `number` is a place in the request's list. */
     RECORD_UNSTAGE, /* the workload added this mask */
     RECORD_TRACKED, /* either the workload or the user added it */
+
+    /* The pre-run scan, on the user's own settings. */
+    RECORD_NOTICE,      /* `text` is said at the launch */
+    RECORD_BRANCH_FILE, /* `content` is that of the GIT_BRANCH_FILE with that `number` */
+    /* A request to show the user's hooks at `text`. The reply's number is 1 if they are shown. */
+    RECORD_USER_HOOKS,
+    RECORD_USER_CERTIFICATES, /* the user's settings name the CAs at `text` */
+    /* A request for where the sandbox finds those. The reply may be NULL. */
+    RECORD_PLACE_CERTIFICATES,
 
     RECORD_KIND_COUNT,
 };
@@ -105,6 +118,9 @@ struct git_prerun_request {
     uid_t uid;
     bool is_root;
     bool masks_secrets;
+    bool carries_tools; /* hooks, filters, attributes, mirrors and CAs carry over */
+    /* Before the first step, it sends the paths of those hooks and CAs, and RECORD_DONE. */
+    bool announces_paths;
     strings user_configs; /* the system's and the user's files, in git's order */
     strings search_path;  /* the caller's PATH */
     strings variables;    /* those that git reads, as NAME=VALUE; the scan wipes them */

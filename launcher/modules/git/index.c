@@ -38,9 +38,9 @@ static void append_attribute(struct context *context, const char *relative)
 {
     SCOPED(pool_free) struct pool pool = {0};
     const char *line = git_mask_attribute(&pool, relative);
-    SCOPED_FD fd = sandbox_call(context->sandbox, open_path,
-                                path_join(&pool, context->view.home, GIT_MASK_ATTRIBUTES_FILE),
-                                O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY);
+    SCOPED_FD fd =
+        sandbox_call(context->sandbox, open_path, git_home_path(context, GIT_MASK_ATTRIBUTES_FILE),
+                     O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY);
     struct stat status;
     struct statfs filesystem;
     if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&

@@ -3,6 +3,7 @@ launcher_sources += files(
   'index.c',
   'module.c',
   'outside.c',
+  'personal.c',
   'prerun.c',
   'records.c',
 )

@@ -57,7 +57,7 @@ static strings list_git_variables(struct pool *pool)
 
 static int receive_step(struct git *git, struct error *err)
 {
-    git->has_scanned_own = true;
+    git->has_scanned_own = !git->may_announce;
     int result = git_helper_receive(
         &git->scanner, (struct record_handler){git_handle_prerun_record, .data = git}, err);
     if (result < 0 && git->failure.text[0])
@@ -118,6 +118,7 @@ int git_prerun_start(struct git *git, struct error *err)
         .uid = host->uid,
         .is_root = host->is_root,
         .masks_secrets = secrets_search(context)->masks_secrets,
+        .carries_tools = !view->image.path && !context->profile->has_empty_caches,
         .user_configs = list_user_configs(scratch, host),
         .search_path = list_search_path(scratch),
         .variables = list_git_variables(&secret),
@@ -125,12 +126,17 @@ int git_prerun_start(struct git *git, struct error *err)
     list_each(bind, view->binds)
         list_add(scratch, request.binds,
                  (struct git_bind){bind->path, bind->writable, bind_is_asked_for(bind)});
+    request.announces_paths = request.carries_tools && git_may_name_paths(&request);
     struct helper_request helper = {"astbox-prerun", CONFINE_READ, .main = git_prerun_main,
                                     .data = &request};
     list_add(scratch, helper.access.readable, "/");
     if (git_helper_start(helper, &git->scanner, err) < 0)
         return fail_within(err, "L3: cannot check the git repositories");
     pool_free(&secret);
+    git->may_announce = request.announces_paths;
+    if (git->may_announce && receive_step(git, err) < 0)
+        return -1;
+    git->may_announce = false;
     git->may_claim_outer = may_reach_outside(scratch, view->workspace);
     int result = git->may_claim_outer ? receive_step(git, err) : 0;
     git->may_claim_outer = false;

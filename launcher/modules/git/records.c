@@ -2,6 +2,7 @@
  * host, or let it write less. Those that could do more are in outside.c. */
 #include "common/path.h"
 #include "launcher/modules/git/state.h"
+#include "launcher/modules/settings/settings.h"
 
 static const char *const guard_reasons[GUARD_COUNT] = {
     [GUARD_CONFIG] = "git configuration",
@@ -97,6 +98,21 @@ static void add_guard(struct context *context, const char *path, enum git_guard 
         view_add_guard(context, path, guard_reasons[why]);
 }
 
+static bool add_home_file(struct context *context, const struct git_record *record)
+{
+    struct pool *pool = context->pool;
+    bool is_for_branch = record->kind == RECORD_BRANCH_FILE;
+    if (!record->content ||
+        record->number >= (is_for_branch ? GIT_MAX_BRANCH_FILES : HOME_FILE_COUNT))
+        return false;
+    const char *name = is_for_branch ? pool_format(pool, GIT_BRANCH_FILE, record->number)
+                                     : home_files[record->number];
+    list_add(pool, context->view.generated_files,
+             (struct generated){git_home_path(context, name), pool_copy(pool, record->content),
+                                "for git"});
+    return true;
+}
+
 static bool handle_text(struct context *context, const struct git_record *record)
 {
     struct pool *pool = context->pool;
@@ -104,6 +120,8 @@ static bool handle_text(struct context *context, const struct git_record *record
     const char *text = record->text;
     if (record->kind == RECORD_WARNING)
         context_warn(context, "%.8192s", text);
+    else if (record->kind == RECORD_NOTICE)
+        settings_say(context, pool_format(pool, "%.8192s", text));
     else if (record->kind == RECORD_WORKTREE_PATH && text[0] && text[0] != '/')
         strings_add_once(pool, &prerun->worktree_paths, pool_copy(pool, text));
     else if (record->kind == RECORD_GUARD && text[0] == '/' && record->number < GUARD_COUNT)
@@ -150,13 +168,12 @@ bool git_handle_prerun_record(void *data, struct helper *helper, const struct gi
     case RECORD_UNREADABLE:
         return handle_mask(git, record);
     case RECORD_HOME_FILE:
-        if (!record->content || record->number >= HOME_FILE_COUNT)
-            return false;
-        list_add(context->pool, context->view.generated_files,
-                 (struct generated){
-                     path_join(context->pool, context->view.home, home_files[record->number]),
-                     pool_copy(context->pool, record->content), "for git"});
-        return true;
+    case RECORD_BRANCH_FILE:
+        return add_home_file(context, record);
+    case RECORD_USER_HOOKS:
+    case RECORD_USER_CERTIFICATES:
+    case RECORD_PLACE_CERTIFICATES:
+        return git_handle_user_path(git, helper, record);
     default:
         return record->text && handle_text(context, record);
     }

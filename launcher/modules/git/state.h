@@ -18,9 +18,11 @@ struct git {
     struct helper scanner; /* of the pre-run scan */
     bool has_scanned_own;  /* its first step has ended */
     bool may_claim_outer;  /* RECORD_OUTER_REPOSITORY is allowed, as bind mounts can be added */
+    bool may_announce;     /* it has read only the user's own files so far */
     struct error failure;  /* of a helper that was started for one of its requests */
     LIST(struct git_checkout) checkouts;
-    strings includes; /* of the repositories' configuration */
+    strings certificates; /* the paths that it has announced */
+    strings includes;     /* of the repositories' configuration */
 
     untracked_masks untracked;
     strings index_warnings; /* said when the command has ended */
@@ -44,6 +46,15 @@ bool git_handle_outer_repository(struct git *git, struct helper *helper,
                                  const struct git_record *claim);
 bool git_handle_alternates(struct git *git, const struct git_record *record);
 bool git_handle_home_of(struct helper *helper, const struct git_record *request);
+
+/* personal.c */
+
+/* Whether the user's settings may name hooks or CAs. It searches them for words, and parses none.
+ */
+bool git_may_name_paths(const struct git_prerun_request *request);
+bool git_handle_user_path(struct git *git, struct helper *helper, const struct git_record *record);
+/* Where the file that git looks for as ~/NAME is, in the sandbox. */
+const char *git_home_path(struct context *context, const char *name);
 
 /* index.c */
 

@@ -54,6 +54,14 @@ static bool select_module(void *data, struct context *context)
     return self->name.value || self->is_kept_by_default;
 }
 
+static int expose(void *data, struct context *context, struct error *err)
+{
+    (void)err;
+    const struct home *self = data;
+    context->view.kept_home = homes_files(context->pool, context->view.state, self->name.value);
+    return 0;
+}
+
 static mode_t type_of(const struct mount *mount)
 {
     switch (mount->kind) {
@@ -182,6 +190,7 @@ const struct module home_module = {
     .initial = &(const struct home){.lock = -1},
     .keys = keys,
     .select = select_module,
+    .expose = expose,
     .adjust = adjust,
     .prepare = prepare,
     .release = release,

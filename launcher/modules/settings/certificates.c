@@ -57,8 +57,9 @@ static const char *copy(struct context *context, const struct resolved *place, s
     return (is_directory ? copy_directory : copy_file)(context, place->path, to) ? to : NULL;
 }
 
-const char *certificates_place(struct carried *self, struct context *context, const char *path)
+const char *settings_place_certificates(struct context *context, const char *path)
 {
+    struct carried *self = context_module(context, &settings_module);
     struct resolved place;
     if (!settings_resolve(context, path, &place) || self->certificates.count == MAX_PLACES ||
         !(S_ISREG(place.status.st_mode) || S_ISDIR(place.status.st_mode)))
@@ -81,14 +82,14 @@ const char *certificates_place(struct carried *self, struct context *context, co
     return inside;
 }
 
-const char *certificates_move(struct carried *self, struct context *context, const char *value)
+const char *certificates_move(struct context *context, const char *value)
 {
     if (*value != '/')
         return *value ? value : NULL; /* a path in the workspace, or conda's "true" */
     SCOPED(buf_free) struct buf list = {0};
     strings paths = text_split(&context->scratch, value, ":");
     list_each(path, paths) {
-        const char *inside = certificates_place(self, context, *path);
+        const char *inside = settings_place_certificates(context, *path);
         if (inside)
             buf_format(&list, "%s%s", list.length ? ":" : "", inside);
     }

@@ -1,6 +1,5 @@
 /* Finds the user's files of settings, has astbox-settings filter them, and puts the results where
  * the tools will look. */
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "common/checked.h"
@@ -9,15 +8,16 @@
 #include "common/path.h"
 #include "common/policies.h"
 #include "common/text.h"
+#include "launcher/core/pattern.h"
+#include "launcher/core/places.h"
 #include "launcher/modules/settings/state.h"
 #include "programs/settings/protocol.h"
-
-#define IN_CONFIG_HOME "~/.config/"
 
 enum {
     MAX_READING_MS = 60 * 1000,
     MAX_RECORD_BYTES = 16 * SETTINGS_MAX_FILE_BYTES,
     MAX_RECORDS = 1000,
+    MAX_FILES_OF_A_PATTERN = 32,
 };
 
 /* The columns of policy_carried_files. */
@@ -28,29 +28,47 @@ enum {
     OTHER_PLACES,
 };
 
+typedef LIST(strings) rows;
+
 static void say_left_out(struct context *context, const char *path, const char *why)
 {
-    const char *line =
-        pool_format(context->pool, "the settings in %s do not carry over: %s", path, why);
-    context_warn(context, "%s", line);
-    if (context->command && !context->is_quiet)
-        list_add(context->pool, context->notices, line);
+    settings_say(context,
+                 pool_format(context->pool, "the settings in %s do not carry over: %s", path, why));
 }
 
 /* PLACE starts with "/", "~/" or "$NAME". Returns NULL if that stands for nothing. */
 static const char *locate(struct context *context, const char *place)
 {
-    struct pool *scratch = &context->scratch;
-    const struct host *host = context->host;
-    const char *rest = place + strcspn(place, "/");
-    const char *base = *place == '~' ? host->home : "";
-    if (*place == '$') {
-        base = getenv(pool_copy_n(scratch, place + 1, (size_t)(rest - place) - 1));
-    } else if (starts_with(place, IN_CONFIG_HOME)) {
-        base = host->config_home;
-        rest = place + strlen(IN_CONFIG_HOME) - 1;
+    if (*place == '/')
+        return place;
+    return *place == '$' || context->host->home
+               ? place_on_host(&context->scratch, context->host->home, place)
+               : NULL;
+}
+
+static const char *target_for(struct context *context, const char *usual)
+{
+    return path_join(context->pool, context->view.home, usual + (*usual == '~' ? strlen("~/") : 0));
+}
+
+/* A place with a wildcard in its last part stands for a row for each file that matches. */
+static void add_rows(struct context *context, struct pool *pool, const char *line, rows *all)
+{
+    strings row = text_split(pool, line, " ");
+    const char *place = row.items[USUAL_PLACE];
+    if (!strchr(place, '*')) {
+        list_add(pool, *all, row);
+        return;
     }
-    return base ? pool_format(scratch, "%s%s", base, rest) : NULL;
+    const char *dir = pool_copy_n(pool, place, (size_t)(strrchr(place, '/') - place));
+    const char *outside = locate(context, dir);
+    strings paths =
+        outside ? pattern_resolve(pool, outside, strrchr(place, '/') + 1) : (strings){0};
+    for (size_t i = 0; i < paths.count && i < MAX_FILES_OF_A_PATTERN; i++) {
+        row = text_split(pool, line, " ");
+        row.items[USUAL_PLACE] = path_join(pool, dir, path_name(paths.items[i]));
+        list_add(pool, *all, row);
+    }
 }
 
 /* Opens the first of ROW's places that exists, and fills in FILE. Returns -1 if none is to be read.
@@ -64,6 +82,8 @@ static int open_file(struct context *context, const strings *row, struct carried
         struct resolved found;
         if (!path || !settings_resolve(context, path, &found))
             continue;
+        if (S_ISDIR(found.status.st_mode))
+            say_left_out(context, path, "it is a folder");
         if (!S_ISREG(found.status.st_mode))
             return -1; /* such as /dev/null, which is how a tool is told to read none */
         /* Its ${NAME} would otherwise show a workload any of the caller's variables. */
@@ -75,8 +95,8 @@ static int open_file(struct context *context, const strings *row, struct carried
         }
         *file = (struct carried_file){
             .source = found.path,
-            .target = path_join(context->pool, context->view.home,
-                                usual + (*usual == '~' ? strlen("~/") : 0)),
+            .changed_ns = timespec_ns(found.status.st_mtim),
+            .target = target_for(context, usual),
             .named = *place == '$' ? path_tidy(context->pool, path) : NULL,
         };
         return checked_note(fd_open_beneath(AT_FDCWD, found.path, O_RDONLY | O_NONBLOCK | O_NOCTTY),
@@ -99,16 +119,19 @@ int files_start_reader(struct carried *self, struct context *context, struct err
     SCOPED(pool_free) struct pool pool = {0}; /* no other helper may inherit the variables */
     struct settings_request request = {0};
     LIST(int) fds = {0};
-    for (const char *const *line = policy_carried_files;
-         *line && spec_confines_files(&context->spec); line++) {
-        strings row = text_split(&pool, *line, " ");
+    rows all = {0};
+    policy_each(line, policy_carried_files) {
+        if (spec_confines_files(&context->spec))
+            add_rows(context, &pool, *line, &all);
+    }
+    list_each(row, all) {
         struct carried_file file;
-        int fd = open_file(context, &row, &file);
+        int fd = open_file(context, row, &file);
         if (fd < 0)
             continue;
         list_add(&pool, fds, fd);
         list_add(&pool, request.files,
-                 (struct settings_file){row.items[TOOL], row.items[FORMAT], fd});
+                 (struct settings_file){row->items[TOOL], row->items[FORMAT], fd});
         list_add(context->pool, self->files, file);
     }
     if (fds.count == 0 && !names_a_mirror(&pool))
@@ -127,19 +150,28 @@ int files_start_reader(struct carried *self, struct context *context, struct err
     return result;
 }
 
-static void generate(struct context *context, const char *path, const char *text)
+static void generate(struct carried *self, struct context *context, const struct carried_file *file,
+                     const char *path, const char *text)
 {
-    list_add(context->pool, context->view.generated_files,
-             {view_follow_links(context, path), text, "your settings, without their logins"});
+    struct stat own;
+    path = view_follow_links(context, path);
+    if (!kept_has_own(context, path, &own)) {
+        list_add(context->pool, self->generated, path);
+        list_add(context->pool, context->view.generated_files,
+                 (struct generated){path, text, "your settings, without their logins"});
+    } else if (file->changed_ns > timespec_ns(own.st_mtim)) {
+        say_left_out(context, file->source, "the kept home has its own; remove that, from inside");
+    }
 }
 
-static void place_file(struct context *context, const struct carried_file *file, const char *text)
+static void place_file(struct carried *self, struct context *context,
+                       const struct carried_file *file, const char *text)
 {
     struct view *view = &context->view;
     text = pool_copy(context->pool, text);
-    generate(context, file->target, text);
+    generate(self, context, file, file->target, text);
     if (file->named && path_is_plain(file->named) && !streq(file->named, file->target))
-        generate(context, file->named, text);
+        generate(self, context, file, file->named, text);
     /* If the file itself is shown, its login has had it masked. */
     list_each(mask, view->masks) {
         if (mask->role == MASK_SECRET && streq(mask->path, file->source) && !*mask->content)
@@ -151,7 +183,7 @@ static int answer(struct carried *self, struct context *context, const char *pat
 {
     SCOPED_CODEC reply = {0};
     path = starts_with(path, "~/") ? locate(context, path) : path;
-    const char *inside = path ? certificates_place(self, context, path) : NULL;
+    const char *inside = path ? settings_place_certificates(context, path) : NULL;
     codec_text(&reply, &inside);
     return codec_send(&reply, self->reader.channel, -1);
 }
@@ -172,7 +204,7 @@ static int handle_record(struct carried *self, struct context *context, int64_t 
         return -1;
     const char *name = pool_copy_n(&context->scratch, record.text, strcspn(record.text, "="));
     if (record.kind == SETTINGS_FILE)
-        place_file(context, &self->files.items[record.file], record.text);
+        place_file(self, context, &self->files.items[record.file], record.text);
     else if (record.kind == SETTINGS_PROBLEM)
         say_left_out(context, self->files.items[record.file].source, record.text);
     else if (record.kind == SETTINGS_CERTIFICATES)
@@ -198,4 +230,15 @@ int files_collect(struct carried *self, struct context *context, struct error *e
     if (code == EPIPE || code == ECONNRESET)
         return helper_explain(&self->reader, status, err);
     return fail_errno(err, "cannot receive your settings from %s", self->reader.name);
+}
+
+void files_remove_stale(const struct carried *self, struct context *context)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    policy_each(line, policy_carried_files) {
+        const char *usual = text_split(&pool, *line, " ").items[USUAL_PLACE];
+        const char *path = view_follow_links(context, target_for(context, usual));
+        if (!strings_contain(&self->generated, path))
+            kept_remove_stamped(context, path);
+    }
 }

@@ -1,6 +1,7 @@
 launcher_sources += files(
   'certificates.c',
   'files.c',
+  'kept.c',
   'module.c',
   'terminal.c',
 )

@@ -33,7 +33,15 @@ bool settings_is_shown(const struct context *context, const struct resolved *pla
            (!context->host->is_root || (place->status.st_mode & S_IROTH));
 }
 
-/* An image has settings of its own, and a snapshot those that it was recorded with. */
+void settings_say(struct context *context, const char *line)
+{
+    context_warn(context, "%s", line);
+    if (context->command && !context->is_quiet)
+        strings_add_once(context->pool, &context->notices, line);
+}
+
+/* A snapshot has the settings that it was recorded with. An image has its own too, but is not known
+ * until `expose`. */
 static bool is_needed(void *data, struct context *context)
 {
     (void)data;
@@ -59,7 +67,7 @@ static void consider_variable(struct carried *self, struct context *context, con
         (text_matches(name, policy_program_variables) && terminal_has_program(context, value))) {
         list_add(pool, self->variables, entry);
     } else if (text_matches(name, policy_certificate_variables)) {
-        const char *inside = certificates_move(self, context, value);
+        const char *inside = certificates_move(context, value);
         if (inside)
             list_add(pool, self->moved, pool_format(pool, "%s=%s", name, inside));
     }
@@ -85,6 +93,24 @@ static int adjust(void *data, struct context *context, struct error *err)
     return 0;
 }
 
+static int prepare(void *data, struct context *context, struct error *err)
+{
+    (void)err;
+    if (context->view.kept_home)
+        files_remove_stale(data, context);
+    return 0;
+}
+
+/* The home module has written the files by now. */
+static int attach(void *data, struct context *context, struct error *err)
+{
+    (void)err;
+    const struct carried *self = data;
+    list_each(path, self->generated)
+        kept_stamp(context, *path);
+    return 0;
+}
+
 static void release(void *data, struct context *context)
 {
     (void)context;
@@ -99,5 +125,7 @@ const struct module settings_module = {
     .expose = expose,
     .plan = plan,
     .adjust = adjust,
+    .prepare = prepare,
+    .attach = attach,
     .release = release,
 };

@@ -6,6 +6,7 @@
 
 struct carried_file {
     const char *source; /* on the host, with no links */
+    int64_t changed_ns;
     const char *target; /* where its tool looks in the sandbox */
     const char *named;  /* where it looks if the variable that names the file is passed; or NULL */
 };
@@ -19,6 +20,7 @@ struct placed {
 struct carried {
     struct helper reader;
     LIST(struct carried_file) files;
+    strings generated; /* their paths in the sandbox */
     LIST(struct placed) certificates;
     strings variables; /* NAME=VALUE, for those that the sandbox does not get otherwise */
     strings moved;     /* the same, in place of the caller's value, which is a path of the host's */
@@ -37,13 +39,21 @@ bool settings_is_shown(const struct context *context, const struct resolved *pla
 /* Starts astbox-settings, if there is anything for it to read. */
 int files_start_reader(struct carried *self, struct context *context, struct error *err);
 int files_collect(struct carried *self, struct context *context, struct error *err);
+/* Removes from a kept home the files that carried over once, and no longer do. */
+void files_remove_stale(const struct carried *self, struct context *context);
+
+/* kept.c. PATH is as the sandbox sees it. These do nothing unless it lies in a kept home. */
+
+/* Whether a command has put a file of its own at PATH. If so, fills in STATUS. */
+bool kept_has_own(struct context *context, const char *path, struct stat *status);
+/* Marks the file at PATH as astbox's. */
+void kept_stamp(struct context *context, const char *path);
+void kept_remove_stamped(struct context *context, const char *path);
 
 /* certificates.c */
 
-/* Returns where the sandbox finds the CAs of the file or directory at PATH, or NULL. */
-const char *certificates_place(struct carried *self, struct context *context, const char *path);
 /* VALUE is that of one of policy_certificate_variables. Returns what it is inside, or NULL. */
-const char *certificates_move(struct carried *self, struct context *context, const char *value);
+const char *certificates_move(struct context *context, const char *value);
 
 /* terminal.c */
 

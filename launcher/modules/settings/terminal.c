@@ -32,11 +32,7 @@ void terminal_expose_description(struct carried *self, struct context *context)
         const char *path = pool_format(&context->scratch, "%s/%c/%s", *dir, *name, name);
         if (!settings_resolve(context, path, &entry) || !S_ISREG(entry.status.st_mode))
             continue;
-        if (!view_bind_at(&context->view, entry.path))
-            view_add_bind(context, &entry, BIND_TOOLCHAIN, false);
-        else
-            list_each(link, entry.links)
-                list_add(context->pool, context->view.links, *link);
+        view_add_unasked(context, &entry, BIND_TOOLCHAIN);
         list_add(context->pool, self->variables, pool_format(context->pool, "TERMINFO=%s", *dir));
         return;
     }

@@ -213,3 +213,28 @@ def test_the_terminals_own_description(box):
 def test_an_editor_carries_over_if_it_can_work(user_box):
     env = {"EDITOR": "cat -n", "VISUAL": "code --wait", "GIT_EDITOR": "/nowhere/vim"}
     assert user_box.inside("echo $EDITOR/$VISUAL/$GIT_EDITOR", env=env) == "cat -n//\n"
+
+
+def test_each_file_of_jjs_folder(user_box):
+    text = '--when.repositories = ["~/project"]\n[user]\nemail = "w@example.com"\n'
+    assert carried(user_box, ".config/jj/conf.d/work.toml", text) == (
+        '[--when]\nrepositories = ["~/project"]\n[user]\nemail = "w@example.com"\n'
+    )
+
+
+def test_a_kept_home_follows_the_users_file(box):
+    for text in ("fund=true\n", "fund=false\n"):
+        assert carried(box, ".npmrc", text, "--home", "kept") == text
+    (box.home / ".npmrc").unlink()
+    box.inside("test ! -e ~/.npmrc", "--home", "kept")
+
+
+def test_a_kept_home_keeps_what_a_command_changed(box):
+    carried(box, ".npmrc", "fund=true\n", "--home", "kept")
+    box.inside("echo own=1 >> ~/.npmrc", "--home", "kept")
+    words = ["run", "--home", "kept", "--", "cat", box.home / ".npmrc"]
+    assert "carry over" not in box.astbox(*words).stderr
+    box.write(box.home / ".npmrc", "fund=false\n")
+    result = box.astbox(*words)
+    assert result.stdout == "fund=true\nown=1\n"
+    assert "do not carry over: the kept home has its own" in result.stderr

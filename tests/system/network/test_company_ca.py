@@ -54,3 +54,17 @@ def test_a_link_that_a_run_could_have_made_is_not_followed(user_box, authority):
     user_box.outside(f"ln -s {authority.file} ca.pem")
     env = {"NODE_EXTRA_CA_CERTS": str(user_box.workspace / "ca.pem")}
     assert user_box.inside("echo $NODE_EXTRA_CA_CERTS", env=env) == "\n"
+
+
+def test_a_file_that_gits_settings_name(user_sandbox, server, authority):
+    profile, script = allowing(server, "www.example.com"), "git ls-remote https://www.example.com/a"
+    user_sandbox(profile, script, level=3, env={"SSL_CERT_FILE": None}, status=128)
+    assert not server.seen
+    user_sandbox.box.outside(f"git config --global http.sslCAInfo {authority.file}")
+    user_sandbox(profile, script, level=3, env={"SSL_CERT_FILE": None}, status=None)
+    assert server.seen
+
+
+def test_a_run_that_asks(user_sandbox, server):
+    profile = {"ask": True, **allowing(server, "www.example.com")}
+    assert user_sandbox(profile, FETCH, level=2).stdout == "hello"
