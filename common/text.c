@@ -28,7 +28,10 @@ static bool steers_the_display(uint32_t point)
 {
     bool control = point < 0x20 || (point >= 0x7f && point <= 0x9f);
     bool reorders = (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
-    return control || reorders;
+    /* The joiners stay, as emoji and several scripts need them. */
+    bool is_invisible = point == 0x200b || (point >= 0x2060 && point <= 0x2064) ||
+                        (point >= 0xe0000 && point <= 0xe01ef);
+    return control || reorders || is_invisible;
 }
 
 static void copy_text(struct buf *out, const char *text, bool for_display)

@@ -27,7 +27,7 @@ BUILDS_ON = {
 # Rule 2. A module is included only as NAME/NAME.h, and by another module only along these edges.
 MODULE_EDGES = {
     "agent": ["home"],
-    "ask": ["secrets"],
+    "ask": ["git", "secrets"],
     "egress": ["ask", "blocks"],
     "git": ["secrets", "settings"],
     "hints": ["blocks"],

@@ -1,9 +1,7 @@
 /* astbox approve: answers the questions of runs that were started with --ask. */
-#include <stdlib.h>
 #include <termios.h>
 #include <unistd.h>
 
-#include "common/resolve.h"
 #include "common/text.h"
 #include "launcher/cli/cli.h"
 #include "launcher/cli/operator.h"
@@ -11,7 +9,8 @@
 #include "launcher/report/print.h"
 
 enum {
-    REFRESH_MS = 200
+    REFRESH_MS = 200,
+    PAUSE_MS = 2000, /* so that an answer to a question that has gone does not meet the next */
 };
 
 struct open_question {
@@ -105,7 +104,25 @@ static int send_answer(struct invocation *invocation, const struct found_run *ru
     return operator_ask(invocation->pool, run, VERB_APPROVE, argument) ? EXIT_YES : EXIT_NO;
 }
 
-/* All of a file's text is shown, behind a margin that it cannot leave. */
+/* All of it is shown, behind a margin that it cannot leave. Of several empty lines, only the first
+ * is, or they could push the rest off the screen. Returns how many lines it printed. */
+static size_t show_text(struct buf *out, const char *text)
+{
+    size_t count = 0;
+    bool was_blank = false;
+    for (const char *line = text; *line;) {
+        size_t length = strcspn(line, "\n");
+        bool is_blank = strspn(line, " ") >= length;
+        if (!is_blank || !was_blank) {
+            print_line(out, "  | %.*s", (int)length, line);
+            count++;
+        }
+        was_blank = is_blank;
+        line += length + (line[length] != '\0');
+    }
+    return count;
+}
+
 static int put_question(struct invocation *invocation, const struct open_question *question)
 {
     SCOPED(pool_free) struct pool pool = {0};
@@ -113,16 +130,15 @@ static int put_question(struct invocation *invocation, const struct open_questio
     const struct listed_question *listed = &question->listed;
     const struct run_label *label = &question->run->label;
     const char *text = question_read_text(&pool, question->run->dir, listed->number);
+    if (!text && streq(listed->kind, question_kind_names[QUESTION_WRITE]))
+        return 0; /* it has just been closed */
     buf_add(&out, "\n");
-    for (const char *line = text; line && *line;) {
-        size_t length = strcspn(line, "\n");
-        print_line(&out, "  | %.*s", (int)length, line);
-        line += length + (line[length] != '\0');
-    }
+    size_t lines = text ? show_text(&out, text) : 0;
     print_line(&out, "Run %s (%s) in %s", label->id,
                label->command.count ? label->command.items[0] : "a session", label->workspace);
-    if (streq(listed->kind, question_kind_names[QUESTION_WRITE]))
-        print_line(&out, "wrote the text above to %s: %s.", listed->subject, listed->reason);
+    if (text)
+        print_line(&out, "wrote all of the text above (%zu line%s, %zu bytes) to %s: %s.", lines,
+                   lines == 1 ? "" : "s", strlen(text), listed->subject, listed->reason);
     else
         print_line(&out, "%s to connect to %s.", listed->is_waiting ? "waits" : "tried",
                    listed->subject);
@@ -162,6 +178,7 @@ static int ask_user(struct invocation *invocation, const struct open_question *q
     while (!fd_wait(STDIN_FILENO, POLLIN, REFRESH_MS)) {
         if (!is_still_open(question)) {
             say("that question is no longer open");
+            (void)fd_wait(-1, 0, PAUSE_MS);
             return 1;
         }
     }

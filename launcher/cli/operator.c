@@ -1,8 +1,7 @@
 /* astbox kill, freeze, resume, revoke and allow: the controls over running sandboxes. */
 #include "launcher/cli/operator.h"
 
-#include <sys/stat.h>
-
+#include "common/resolve.h"
 #include "launcher/cli/cli.h"
 #include "launcher/engine/modules.h"
 
@@ -107,14 +106,17 @@ static int allow_reading(struct invocation *invocation, const char *path)
     const struct host *host = &invocation->host;
     struct error *err = &invocation->error;
     found_runs runs = {0};
-    struct stat status;
+    struct resolved place;
     if (host_expand(invocation->pool, host, host->current_dir, path, &path, err) < 0)
         return fail_within(err, "--read");
-    if (stat(path, &status) < 0)
-        return fail_input_errno(err, "--read: cannot reach %s", path);
+    if (!resolve_existing(invocation->pool, path, &place))
+        return fail_input(err, "--read: %s does not exist", path);
     if (add_named(invocation, invocation->operands.items[0], &runs) < 0)
         return -1;
-    return send_request(invocation, &runs, VERB_ALLOW_READ, path);
+    int status = send_request(invocation, &runs, VERB_ALLOW_READ, path);
+    if (status == EXIT_YES && place.links.count > 0)
+        say("it is shown at its real path, %s", place.path);
+    return status;
 }
 
 static int perform_allow(struct invocation *invocation)

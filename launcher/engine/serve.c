@@ -38,7 +38,8 @@ static bool is_lingering(const struct run *run)
     const struct context *context = &run->context;
     modules_each(instance, context, lingers) {
         if (instance->module->lingers(instance->self, context))
-            return !run->is_dismissed && !context->outcome.killed_by;
+            return !run->is_dismissed && !context->spec.is_session && !context->outcome.killed_by &&
+                   !WIFSIGNALED(context->sandbox->status);
     }
     return false;
 }

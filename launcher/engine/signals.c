@@ -108,7 +108,7 @@ void signals_deliver(struct run *run, int number, bool from_terminal)
     stall_note_signal(number);
     bool asks_to_end =
         number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
-    run->is_dismissed |= asks_to_end;
+    run->is_dismissed |= asks_to_end && (number != SIGINT || context->sandbox->has_ended);
     if (context->is_frozen && asks_to_end) {
         end_frozen(context);
         return;

@@ -120,16 +120,21 @@ static void choose_changes(struct review *review)
     }
 }
 
+static bool are_same(const git_settings *ones, const git_settings *others)
+{
+    bool agree = ones->count == others->count;
+    for (size_t i = 0; agree && i < ones->count; i++)
+        agree = git_settings_contain(&(git_settings){&ones->items[i], 1}, &others->items[i]);
+    return agree;
+}
+
 /* Whether the edited text differs from the host's only by the chosen changes. The order counts, as
  * the last value of a key wins. */
 static bool can_land_whole(const struct review *review)
 {
     git_settings theirs = without(review->pool, &review->edited, &review->added);
     git_settings ours = without(review->pool, &review->host, &review->removed);
-    bool agree = streq(review->merge->base, review->merge->host) && theirs.count == ours.count;
-    for (size_t i = 0; agree && i < ours.count; i++)
-        agree = git_settings_contain(&(git_settings){&ours.items[i], 1}, &theirs.items[i]);
-    return agree;
+    return streq(review->merge->base, review->merge->host) && are_same(&ours, &theirs);
 }
 
 static bool write_text(const struct review *review)
@@ -144,6 +149,30 @@ static bool write_text(const struct review *review)
     return true;
 }
 
+static git_settings with_key(struct pool *pool, const git_settings *all, const char *key)
+{
+    git_settings found = {0};
+    list_each(setting, *all) {
+        if (streq(setting->key, key))
+            list_add(pool, found, *setting);
+    }
+    return found;
+}
+
+/* The user has approved the edited text. So each key that changes must get its values, in order. */
+static bool is_as_approved(const struct review *review, const git_settings *changed)
+{
+    git_settings result = {0};
+    bool agree = parse(review->pool, review->merge->text, strlen(review->merge->text), &result);
+    for (size_t i = 0; agree && i < changed->count; i++) {
+        SCOPED(pool_free) struct pool pool = {0};
+        git_settings landed = with_key(&pool, &result, changed->items[i].key);
+        git_settings shown = with_key(&pool, &review->edited, changed->items[i].key);
+        agree = are_same(&landed, &shown);
+    }
+    return agree;
+}
+
 void git_config_merge(struct pool *pool, struct git_config_merge *merge)
 {
     struct review review = {pool, .merge = merge};
@@ -156,7 +185,10 @@ void git_config_merge(struct pool *pool, struct git_config_merge *merge)
     }
     review.users = without(pool, &review.host, &merge->landed);
     choose_changes(&review);
-    if (!write_text(&review)) {
+    if (!write_text(&review) ||
+        (merge->is_approved &&
+         !(is_as_approved(&review, &review.added) && is_as_approved(&review, &review.removed)))) {
+        merge->text = merge->host;
         list_add(pool, merge->dropped, "settings that cannot be edited alone");
         return;
     }

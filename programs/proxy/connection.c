@@ -343,6 +343,8 @@ static bool step(struct connection *connection)
         moved = request_step(connection);
     else if (phase == PHASE_REPLAY)
         moved = replay_step(connection);
+    else if (phase == PHASE_DIALLING)
+        dials_check_client(connection);
     else if (phase == PHASE_RELAY)
         moved = relay_step(connection);
     else if (phase == PHASE_CLOSING)

@@ -50,7 +50,7 @@ static void dial_first(struct dials *dials, struct dial_queue *queue)
     TAILQ_REMOVE(&queue->waiting, connection, in_dial_queue);
     connection->dial_queue = NULL;
     connection->dial = &dials->slots[id];
-    dials->slots[id] = (struct dial_slot){queue, connection};
+    dials->slots[id] = (struct dial_slot){queue, connection, false};
     queue->open++;
     dials->open++;
     broker_client_send(PROXY_DIAL, id, connection->to, "");
@@ -67,6 +67,16 @@ void dials_request(struct connection *connection)
         dial_first(dials, queue);
     else if (queue->open == 0)
         broker_client_report_limit(LIMIT_OF_DIALS, MAX_OPEN_DIALS);
+}
+
+void dials_check_client(const struct connection *connection)
+{
+    const struct proxy *proxy = connection->proxy;
+    struct dial_slot *dial = connection->dial;
+    if (!proxy->policy.asks || !dial || dial->has_hung_up || !connection->client.hung_up)
+        return;
+    dial->has_hung_up = true;
+    broker_client_send(PROXY_HUNG_UP, (uint32_t)(dial - proxy->dials.slots), connection->to, "");
 }
 
 void dials_cancel(struct connection *connection)

@@ -47,6 +47,7 @@ enum proxy_message_kind {
     PROXY_LOOKUP,         /* `id` is 1 if it was refused */
     PROXY_REQUEST,        /* one that was allowed; `id` is its route, if it has one */
     PROXY_LIMIT,          /* `port` is an enum proxy_limit, and `id` its value */
+    PROXY_HUNG_UP,        /* the client of dial `id`, which may be waiting for the user */
     PROXY_UNSENT,         /* the run ended before this host took all that was sent to it */
 };
 

@@ -62,6 +62,7 @@ struct dial_queue {
 struct dial_slot {
     struct dial_queue *queue;      /* NULL if this one is free */
     struct connection *connection; /* NULL if it has gone meanwhile */
+    bool has_hung_up;              /* and the broker has been told */
 };
 
 struct dials {
@@ -184,6 +185,8 @@ void broker_client_drain(struct proxy *proxy);
 /* dials.c */
 /* The answer comes through connection_dialled. */
 void dials_request(struct connection *connection);
+/* For a connection that waits for its upstream. */
+void dials_check_client(const struct connection *connection);
 void dials_cancel(struct connection *connection);
 /* Returns the connection that dial ID was for, or NULL if it has gone. */
 struct connection *dials_finish(struct dials *dials, uint32_t id);

@@ -57,6 +57,7 @@ struct keeper {
     struct store *store;
     int kept;
     const char *problem;
+    bool has_file, has_mount;
 };
 
 /* Returns 1 for a directory, which is made empty. PATH is relative to both tops. */
@@ -65,11 +66,18 @@ static int keep_entry(struct keeper *keeper, int dir, const char *path)
     SCOPED(pool_free) struct pool pool = {0};
     const char *name = path_name(path);
     struct stat status;
+    struct statx more;
+    if (statx(dir, name, AT_SYMLINK_NOFOLLOW, 0, &more) == 0 &&
+        (more.stx_attributes & STATX_ATTR_MOUNT_ROOT)) { /* it was granted during the run */
+        keeper->has_mount = true;
+        return 0;
+    }
     if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
         (keeper->problem = store_reserve(keeper->store, &status)))
         return -1;
     if (S_ISDIR(status.st_mode))
         return mkdirat(keeper->kept, path, 0700) < 0 ? -1 : 1;
+    keeper->has_file = true;
     struct content content;
     if (content_open(&pool, dir, name, &content) < 0)
         return errno == EPERM ? 0 : -1;
@@ -106,6 +114,8 @@ static void keep(struct write_broker *broker, const char *name)
         (void)walk_add(&walk, name);
         result = walk_tree(&walk);
     }
+    if (result == 0 && keeper.has_mount && !keeper.has_file)
+        return;
     const char *problem = keeper.problem ? keeper.problem : strerror(errno);
     supervisor_tell(&broker->supervisor, result < 0 ? WRITES_NOT_KEPT : WRITES_KEPT, 0,
                     path_join(&broker->pool, broker->rules->beside, name), problem);

@@ -183,9 +183,7 @@ static int tick(struct write_broker *broker)
 {
     writers_check(&broker->tracker, NULL, false);
     holds_settle(broker, true);
-    if (broker->proposals.count > 0)
-        (void)supervisor_listen(&broker->supervisor, false);
-    proposals_land_approved(broker);
+    proposals_check(broker);
     store_flush(&broker->store);
     store_heartbeat(&broker->store);
     /* One that must wait again goes back in the list, at or before its place. */
@@ -204,7 +202,7 @@ int write_broker_timeout_ms(const struct write_broker *broker)
     if (broker->waiting.count > 0 || broker->store.unwritten.length > 0)
         return BUSY_TICK_MS;
     if (!broker->tracker.open_files && !broker->unsettled)
-        return broker->proposals.count > 0 ? ANSWER_TICK_MS : -1;
+        return broker->proposals.open ? ANSWER_TICK_MS : -1;
     return broker->checked_ms - broker->active_ms < IDLE_TICK_MS ? BUSY_TICK_MS : IDLE_TICK_MS;
 }
 

@@ -29,7 +29,10 @@ struct write_broker {
     struct hold *holds;
     struct hold *unsettled;
     size_t hold_count;
-    LIST(struct proposal *) proposals;
+    struct {
+        struct proposal *open;
+        size_t open_count, numbers;
+    } proposals;
 
     struct pointers *pointers;
     struct {

@@ -89,6 +89,15 @@ void hold_release(struct write_broker *broker, struct hold *hold)
     hold->entry = NULL;
 }
 
+static void mark_unsettled(struct write_broker *broker, struct hold *hold)
+{
+    if (hold->is_unsettled)
+        return;
+    hold->is_unsettled = true;
+    hold->next_unsettled = broker->unsettled;
+    broker->unsettled = hold;
+}
+
 void hold_move(struct write_broker *broker, struct hold *hold, struct path_entry *entry)
 {
     if (hold->entry->hold == hold) /* after an exchange, another may have taken its place */
@@ -97,15 +106,8 @@ void hold_move(struct write_broker *broker, struct hold *hold, struct path_entry
     entry->hold = hold;
     if (hold->host.mode)
         log_hold(broker, hold);
-}
-
-static void mark_unsettled(struct write_broker *broker, struct hold *hold)
-{
-    if (hold->is_unsettled)
-        return;
-    hold->is_unsettled = true;
-    hold->next_unsettled = broker->unsettled;
-    broker->unsettled = hold;
+    if (broker->rules->asks) /* it is proposed again, under its new name */
+        mark_unsettled(broker, hold);
 }
 
 static void announce(struct write_broker *broker, struct hold *hold)

@@ -76,9 +76,9 @@ int landing_adopt(struct write_broker *broker, const struct place *place, const 
 int landing_restore(struct write_broker *broker, const struct place *place);
 /* Lands as much of HOLD as may land, and updates its `why`. Returns 1 if it can be released. */
 int landing_try(struct write_broker *broker, struct hold *hold, const struct place *place);
-/* Likewise for all of it, which the user has read as CONTENT's link, or else as TEXT. */
+/* Likewise for all of it, which the user has read as TEXT. */
 int landing_approve(struct write_broker *broker, struct hold *hold, const struct place *place,
-                    const struct content *content, const struct buf *text);
+                    const struct buf *text, mode_t mode);
 
 /* checks.c. What may land by itself. */
 

@@ -182,17 +182,11 @@ static int land_config(struct write_broker *broker, struct hold *hold, const str
 }
 
 int landing_approve(struct write_broker *broker, struct hold *hold, const struct place *place,
-                    const struct content *content, const struct buf *text)
+                    const struct buf *text, mode_t mode)
 {
-    if (hold->base && content->link)
-        return 0;
     if (hold->base)
-        return land_config(broker, hold, place, text, content->mode, true);
-    return (content->link
-                ? landing_replace(broker, place, content)
-                : replace_with_text(broker, place, buf_text(text), text->length, content->mode)) < 0
-               ? -1
-               : 1;
+        return land_config(broker, hold, place, text, mode, true);
+    return replace_with_text(broker, place, buf_text(text), text->length, mode) < 0 ? -1 : 1;
 }
 
 /* The ruling may have changed since it was held, with a directory above it. */

@@ -87,8 +87,10 @@ enum writes_message_kind {
     WRITES_SHOW,  /* mount held file `number` at `path`, in the sandbox */
     WRITES_INDEX, /* git is about to rename index.lock in the directory at `path` */
 
-    WRITES_HELD,     /* a write to `path` was kept from the host, for the reason in `text` */
-    WRITES_PROPOSED, /* the same, as proposal `number`, with a memory file of what it would land */
+    WRITES_HELD,      /* a write to `path` was kept from the host, for the reason in `text` */
+    WRITES_PROPOSED,  /* the same, as proposal `number`, with a memory file of what it would land */
+    WRITES_WITHDRAWN, /* proposal `number` can no longer land */
+    WRITES_NOT_LANDED, /* `path` was approved, but stays held, for the reason in `text` */
     WRITES_REFUSED,
     WRITES_BESIDE,   /* a write beside the workspace was refused */
     WRITES_BLOCKED,  /* `path` is read-only or absent; `number` is 1 if a name was to change */
@@ -127,7 +129,8 @@ enum {
 };
 
 enum {
-    WRITES_MAX_PROPOSAL_BYTES = 64 * 1024
+    WRITES_MAX_PROPOSAL_BYTES = 64 * 1024,
+    WRITES_MAX_PROPOSALS = 1 << 30,
 };
 
 struct write_broker_request {

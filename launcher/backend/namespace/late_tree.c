@@ -50,13 +50,19 @@ static int assemble(int tree, const mount_list *mounts)
     return copy_tree(tree, "", PLAIN);
 }
 
-/* The root is a read-only mount of a tmpfs, so that is written through a copy of the mount. Root
- * has no id in the sandbox's filesystems, and borrows the sandbox's own. */
-static int make_in_sandbox(const struct spec *spec, int dir, const char *name, bool is_dir)
+/* The sandbox's root is a read-only mount of its own tmpfs, so that alone is written through a
+ * writable copy. Root has no id in the sandbox's filesystems, and borrows the sandbox's own. */
+static int make_in_sandbox(const struct local_sandbox *local, int dir, const char *name,
+                           bool is_dir)
 {
+    const struct spec *spec = local->request.spec;
     struct mount_attr writable = {.attr_clr = MOUNT_ATTR_RDONLY};
+    struct stat root;
+    struct stat status;
     SCOPED_FD copy = copy_tree(dir, "", PLAIN);
-    if (copy < 0 || mount_setattr(copy, "", AT_EMPTY_PATH, &writable, sizeof writable) < 0)
+    if (copy < 0 || fstat(local->root, &root) < 0 || fstat(dir, &status) < 0 ||
+        (status.st_dev == root.st_dev &&
+         mount_setattr(copy, "", AT_EMPTY_PATH, &writable, sizeof writable) < 0))
         return -1;
     if (spec->unprivileged_id) {
         (void)setfsgid(spec->unprivileged_id);
@@ -73,7 +79,7 @@ static int open_mount_point(const struct local_sandbox *local, const char *path,
         return point;
     SCOPED(pool_free) struct pool pool = {0};
     SCOPED_FD parent = open_mount_point(local, path_parent(&pool, path), true);
-    if (parent < 0 || make_in_sandbox(local->request.spec, parent, path_name(path), is_dir) < 0)
+    if (parent < 0 || make_in_sandbox(local, parent, path_name(path), is_dir) < 0)
         return -1;
     return fd_open_beneath(local->root, path, O_PATH);
 }

@@ -29,6 +29,11 @@ void answerers_prepare(struct ask *ask)
         ask->hook = hook_prepare(context->pool, command, &context->view);
 }
 
+static bool is_notifier(const struct ask *ask)
+{
+    return ask->hook.words == &ask->notifier.words;
+}
+
 /* A notification's body is markup, and notify-send reads backslash escapes in it. */
 static const char *as_markup(struct pool *pool, const char *text)
 {
@@ -99,7 +104,7 @@ static void read_answer(void *data, uint32_t events)
     loop_close_fd(ask->context->loop, &answerer->watch, &answerer->output);
     line[strcspn(line, "\r\n")] = '\0';
     enum ask_answer answer = answer_parse(line);
-    const char *by = ask->hook.words == &ask->notifier.words ? "notification" : "hook";
+    const char *by = is_notifier(ask) ? "notification" : "hook";
     struct error err;
     if (answer == ASK_PENDING && *line)
         context_warn(ask->context, "the %s printed '%s', and not once, run, always or no", by,
@@ -117,7 +122,7 @@ static int start_one(struct asked *asked, struct error *err)
     struct answerer *answerer = &asked->answerer;
     struct hook hook = ask->hook;
     strings words = {0};
-    if (hook.words == &ask->notifier.words) {
+    if (is_notifier(ask)) {
         words = describe_notification(&pool, asked);
         hook.words = &words;
     } else {
@@ -162,4 +167,13 @@ void answerer_stop(struct asked *asked)
     loop_close_fd(asked->ask->context->loop, &answerer->watch, &answerer->output);
     (void)helper_ends_within(&answerer->process, EXIT_MS);
     (void)helper_kill(&answerer->process);
+}
+
+/* A notification does not show the text, so one that is up can stay. */
+void answerer_renew(struct asked *asked)
+{
+    if (asked->state == ASKED_WAITING && is_notifier(asked->ask))
+        return;
+    answerer_stop(asked);
+    asked->answerer = (struct answerer){.process = HELPER_UNSET, .output = -1};
 }

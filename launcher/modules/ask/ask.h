@@ -39,6 +39,6 @@ bool ask_is_on(const struct context *context);
 enum ask_answer ask_put(struct context *context, const struct question *question);
 /* Whether a question of that KIND is open, and its time is not up. */
 bool ask_is_waiting(const struct context *context, enum question_kind kind);
-/* Closes the open questions of that KIND whose subjects MATCH, or all of them if that is NULL. */
+/* Closes the open questions of that KIND that MATCH, or all of them if that is NULL. */
 void ask_withdraw(struct context *context, enum question_kind kind,
-                  bool (*matches)(void *data, const char *subject), void *data);
+                  bool (*matches)(void *data, const struct question *question), void *data);

@@ -1,10 +1,13 @@
 /* A question's life: it waits, and is answered, expires or is withdrawn. */
+#include <stdio.h>
+
 #include "common/text.h"
 #include "launcher/modules/ask/state.h"
 
 enum {
     MAX_WAITING = 32,
-    MAX_QUESTIONS = 1024,
+    MAX_SUBJECTS = 1024,
+    MAX_NOTES = 4096, /* the record has the rest */
     MAX_ANNOUNCED = 20,
 };
 
@@ -42,7 +45,8 @@ static void note(struct asked *asked, enum ask_answer answer, const char *by)
     struct context *context = asked->ask->context;
     const char *kind = question_kind_names[asked->question.kind];
     const char *subject = asked->question.subject;
-    list_add(context->pool, asked->ask->notes, {kind, subject, answer, by});
+    if (asked->ask->notes.count < MAX_NOTES)
+        list_add(context->pool, asked->ask->notes, {kind, subject, answer, by});
     context_emit(context, &(struct event){EVENT_OPERATOR, answer < ASK_ONCE, event_clock(),
                                           .subject = pool_format(&pool, "answer %s %s: %s", kind,
                                                                  subject, answer_name(answer)),
@@ -102,113 +106,127 @@ int questions_answer(struct ask *ask, const char *argument, struct error *err)
                 words.items[0]);
 }
 
-static struct asked *find_latest(const struct ask *ask, const struct question *question)
+static struct asked *find_subject(const struct ask *ask, const struct question *question)
 {
-    for (size_t i = ask->questions.count; i-- > 0;) {
-        const struct question *earlier = &ask->questions.items[i]->question;
+    list_each(asked, ask->questions) {
+        const struct question *earlier = &(*asked)->question;
         if (earlier->kind == question->kind && streq(earlier->subject, question->subject))
-            return ask->questions.items[i];
+            return *asked;
     }
     return NULL;
 }
 
-static size_t count_waiting(const struct ask *ask, enum question_kind kind)
+static size_t count_of(const struct ask *ask, enum question_kind kind, bool only_waiting)
 {
     size_t count = 0;
     list_each(asked, ask->questions)
-        count += (*asked)->state == ASKED_WAITING && (*asked)->question.kind == kind;
+        count +=
+            (*asked)->question.kind == kind && (!only_waiting || (*asked)->state == ASKED_WAITING);
     return count;
 }
 
 bool ask_is_waiting(const struct context *context, enum question_kind kind)
 {
-    return count_waiting(ask_of(context), kind) > 0;
+    return count_of(ask_of(context), kind, true) > 0;
 }
 
 /* It starts closed. */
-static struct asked *add_question(struct ask *ask, const struct question *question)
+static struct asked *add_subject(struct ask *ask, const struct question *question)
 {
     struct pool *pool = ask->context->pool;
     struct asked *asked = pool_alloc(pool, sizeof *asked);
     *asked = (struct asked){
         ask,
-        *question,
-        pool_format(pool, "%zu", ask->questions.count + 1),
-        ASKED_CLOSED,
+        {question->kind, pool_copy(pool, question->subject), .resume = question->resume,
+         .data = question->data},
+        .state = ASKED_CLOSED,
         .timer = {expire, .data = asked},
         .answerer = {.process = HELPER_UNSET, .output = -1},
     };
-    asked->question.subject = pool_copy(pool, question->subject);
-    asked->question.reason = question->reason ? pool_copy(pool, question->reason) : NULL;
-    asked->question.text = NULL;
     list_add(pool, ask->questions, asked);
+    if (strings_contain(&ask->approvals.subjects[question->kind], question->subject)) {
+        asked->standing = ASK_ALWAYS;
+        note(asked, ASK_ALWAYS, "project");
+    }
     return asked;
 }
 
 static enum ask_answer refuse_over_limit(struct ask *ask)
 {
-    if (!ask->is_over_limit)
-        context_warn(ask->context,
-                     "some things were refused unasked, as %d questions of a kind may wait at "
-                     "once, and a run may put %d",
-                     MAX_WAITING, MAX_QUESTIONS);
-    ask->is_over_limit = true;
+    context_warn(ask->context,
+                 "some things were refused unasked: %d hosts and as many files may wait at once, "
+                 "and a run may ask about %d of each",
+                 MAX_WAITING, MAX_SUBJECTS);
     return ASK_NO;
 }
 
-static enum ask_answer open_question(struct ask *ask, const struct question *question, bool is_new)
+static void announce(const struct asked *asked)
 {
+    const struct ask *ask = asked->ask;
+    if (ask->numbers <= MAX_ANNOUNCED && ask->hook_command.words.count == 0)
+        context_say(ask->context, "%s %s waits for you: run 'astbox approve' in another terminal",
+                    asked->question.kind == QUESTION_HOST ? "a connection to" : "the held file",
+                    asked->question.subject);
+}
+
+/* If ASKED is open already, QUESTION takes its place, and an answer to the old number is refused.
+ */
+static enum ask_answer open_question(struct asked *asked, const struct question *question)
+{
+    struct ask *ask = asked->ask;
     struct context *context = ask->context;
-    if (ask->questions.count >= MAX_QUESTIONS || count_waiting(ask, question->kind) >= MAX_WAITING)
+    bool was_waiting = asked->state == ASKED_WAITING;
+    if (!was_waiting && count_of(ask, question->kind, true) >= MAX_WAITING)
         return refuse_over_limit(ask);
-    struct asked *asked = add_question(ask, question);
+    question_remove_text(context->run_dir.fd, asked->number);
+    (void)snprintf(asked->number, sizeof asked->number, "%zu", ++ask->numbers);
+    asked->question.tag = question->tag;
+    const char *reason = asked->question.reason;
+    if (question->reason && !(reason && streq(reason, question->reason)))
+        asked->question.reason = pool_copy(context->pool, question->reason);
     if (question->text &&
-        question_write_text(context->run_dir.fd, asked->number, question->text) < 0)
+        question_write_text(context->run_dir.fd, asked->number, question->text) < 0) {
+        close_question(asked);
+        publish(ask);
         return ASK_NO;
+    }
+    answerer_renew(asked);
     asked->state = ASKED_WAITING;
     loop_set_timer(context->loop, &asked->timer,
                    event_clock() + (int64_t)ask->timeout_ms * NS_PER_MS);
     publish(ask);
-    if (is_new && ask->questions.count <= MAX_ANNOUNCED && ask->hook_command.words.count == 0)
-        context_say(context, "%s %s waits for you: run 'astbox approve' in another terminal",
-                    question->kind == QUESTION_HOST ? "a connection to" : "the held file",
-                    question->subject);
+    if (!was_waiting)
+        announce(asked);
     return ASK_PENDING;
 }
 
 enum ask_answer ask_put(struct context *context, const struct question *question)
 {
     struct ask *ask = ask_of(context);
-    struct asked *latest = find_latest(ask, question);
-    if (!latest && strings_contain(&ask->approvals.subjects[question->kind], question->subject)) {
-        latest = add_question(ask, question);
-        latest->standing = ASK_ALWAYS;
-        note(latest, ASK_ALWAYS, "project");
-    }
-    if (latest && latest->standing != ASK_PENDING) {
-        enum ask_answer answer = latest->standing;
-        latest->standing = answer == ASK_ONCE ? ASK_PENDING : answer;
+    struct asked *asked = find_subject(ask, question);
+    if (!asked && count_of(ask, question->kind, false) >= MAX_SUBJECTS)
+        return refuse_over_limit(ask);
+    if (!asked)
+        asked = add_subject(ask, question);
+    enum ask_answer answer = asked->standing;
+    if (answer != ASK_PENDING) {
+        asked->standing = answer == ASK_ONCE ? ASK_PENDING : answer;
         return answer;
     }
-    bool is_open = latest && latest->state != ASKED_CLOSED;
-    if (is_open && !question->text)
-        return latest->state == ASKED_WAITING ? ASK_PENDING : ASK_NO;
-    if (is_open) {
-        close_question(latest);
-        publish(ask);
-    }
-    return open_question(ask, question, !is_open);
+    if (asked->state == ASKED_CLOSED || question->text)
+        return open_question(asked, question);
+    return asked->state == ASKED_WAITING ? ASK_PENDING : ASK_NO;
 }
 
 void ask_withdraw(struct context *context, enum question_kind kind,
-                  bool (*matches)(void *data, const char *subject), void *data)
+                  bool (*matches)(void *data, const struct question *question), void *data)
 {
     struct ask *ask = ask_of(context);
     bool has_changed = false;
     list_each(each, ask->questions) {
         struct asked *asked = *each;
         if (asked->state != ASKED_CLOSED && asked->question.kind == kind &&
-            (!matches || matches(data, asked->question.subject))) {
+            (!matches || matches(data, &asked->question))) {
             close_question(asked);
             has_changed = true;
         }

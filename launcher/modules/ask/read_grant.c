@@ -2,6 +2,7 @@
  * so whatever would lower that is masked, or else the grant is refused. */
 #include "common/path.h"
 #include "launcher/modules/ask/state.h"
+#include "launcher/modules/git/git.h"
 #include "launcher/modules/secrets/secrets.h"
 
 enum {
@@ -32,8 +33,6 @@ static int check_free(const struct context *context, const char *path, struct er
     const struct mount *under = spec_mount_at(&context->spec, path);
     if (path_within(path, view->state) || path_within(view->state, path))
         return fail(err, "%s would show astbox's own state", path);
-    if (path_within_any(path, &view->hidden))
-        return fail(err, "%s is hidden by the run's profile", path);
     if (under && (under->kind == MOUNT_MASK || secrets_was_masked_late(context, path)))
         return fail(err, "%s is masked; " START_AGAIN, path);
     if (under && under->kind == MOUNT_BIND && !under->source)
@@ -66,7 +65,7 @@ int read_grant(struct ask *ask, const char *path, struct error *err)
         return is_shown;
     if (count_grants(ask) == MAX_READ_GRANTS)
         return fail(err, "it has been granted %d paths already", MAX_READ_GRANTS);
-    if (secrets_show_late(context, &place, err) < 0)
+    if (secrets_show_late(context, &place, git_mask_configs, err) < 0)
         return -1;
     list_add(context->pool, ask->notes, {"read", place.path, ASK_RUN, "operator"});
     return 0;

@@ -13,10 +13,11 @@ struct answerer {
     char line[16];
 };
 
+/* There is one for each subject. A new question about it gets a new number. */
 struct asked {
     struct ask *ask;
     struct question question; /* its text is in the run's directory */
-    const char *number;
+    char number[24];
     enum {
         ASKED_WAITING,
         ASKED_EXPIRED, /* nothing waits any more, but it can still be answered */
@@ -45,8 +46,8 @@ struct ask {
     struct hook hook; /* the user's, or the program that notifies; its words may be NULL */
     struct hook_command notifier;
     LIST(struct asked *) questions;
+    size_t numbers;
     LIST(struct decision_note) notes;
-    bool is_over_limit;
 };
 
 /* questions.c */
@@ -62,6 +63,8 @@ void answerers_prepare(struct ask *ask);
 /* Starts one for each question that waits and has had none, as far as there is room. */
 void answerers_start(struct ask *ask);
 void answerer_stop(struct asked *asked);
+/* For a question whose text has changed. */
+void answerer_renew(struct asked *asked);
 
 /* read_grant.c. `astbox allow RUN --read PATH`. */
 int read_grant(struct ask *ask, const char *path, struct error *err);

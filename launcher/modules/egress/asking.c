@@ -42,8 +42,8 @@ static bool resume(void *data, const struct question *question, enum ask_answer 
         const struct held_dial *dial = &egress->held[id];
         if (dial->port &&
             streq(destination_format(&pool, destination_of(dial)), question->subject)) {
+            was_awaited |= !egress->broker.has_hung_up[id];
             release(egress, id, answer >= ASK_ONCE);
-            was_awaited = true;
         }
     }
     return was_awaited;
@@ -53,8 +53,6 @@ static enum dial_decision decide(void *data, uint32_t id, struct destination to)
 {
     SCOPED(pool_free) struct pool pool = {0};
     struct egress *egress = data;
-    if (id >= MAX_OPEN_DIALS)
-        return DIAL_REFUSED;
     const struct question question = {QUESTION_HOST, destination_format(&pool, to),
                                       .resume = resume, .data = egress};
     enum ask_answer answer = ask_put(egress->context, &question);
@@ -74,12 +72,13 @@ void asking_start(struct egress *egress)
     egress->broker.decide_data = egress;
 }
 
-static bool is_listed(void *data, const char *subject)
+static bool is_listed(void *data, const struct question *question)
 {
     SCOPED(pool_free) struct pool pool = {0};
     const struct egress *egress = data;
     struct destination to;
-    return destination_parse(&pool, subject, &to) && policy_allows(&egress->plan.policy.config, to);
+    return destination_parse(&pool, question->subject, &to) &&
+           policy_allows(&egress->plan.policy.config, to);
 }
 
 void asking_release_listed(struct egress *egress)

@@ -135,6 +135,9 @@ static int serve_dial(struct broker *broker, const struct proxy_message *message
     struct destination to = {message->host, message->port};
     if (to.port == 0)
         return fail(err, "the proxy asked for port 0");
+    if (message->id >= MAX_OPEN_DIALS)
+        return fail(err, "the proxy asked for more than %d connections at once", MAX_OPEN_DIALS);
+    broker->has_hung_up[message->id] = false;
     enum dial_decision decision = decide(broker, message->id, to);
     return decision == DIAL_HELD
                ? 0
@@ -154,6 +157,10 @@ static int serve_proxy(struct broker *broker, struct error *err)
     }
     if (message.kind == PROXY_LIMIT && message.port < PROXY_LIMIT_COUNT) {
         broker->refusals.limits[message.port] = message.id;
+        return 0;
+    }
+    if (message.kind == PROXY_HUNG_UP && message.id < MAX_OPEN_DIALS) {
+        broker->has_hung_up[message.id] = true;
         return 0;
     }
     if (!is_valid_host(message.host) || !memchr(message.text, 0, sizeof message.text) ||

@@ -30,6 +30,7 @@ struct broker {
     /* For a destination that is not on the list. If this is NULL, it is refused. */
     enum dial_decision (*decide_unlisted)(void *data, uint32_t id, struct destination to);
     void *decide_data;
+    bool has_hung_up[MAX_OPEN_DIALS]; /* the client of that dial, which has most likely given up */
 };
 
 #define BROKER_UNSET                            \

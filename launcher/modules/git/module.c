@@ -83,6 +83,15 @@ static void git_release(void *self, struct context *context)
     (void)helper_kill(&git->scanner);
 }
 
+int git_mask_configs(struct context *context, struct error *err)
+{
+    struct git git = {.context = context};
+    int result = git_prerun_start(&git, err) < 0 ? -1 : git_prerun_scan_nested(&git, err);
+    if (helper_is_started(&git.scanner))
+        (void)helper_kill(&git.scanner);
+    return result;
+}
+
 const untracked_masks *git_untracked_masks(const struct context *context)
 {
     return &((const struct git *)context_module(context, &git_module))->untracked;

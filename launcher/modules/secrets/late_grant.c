@@ -1,41 +1,63 @@
 /* Shows a tree to a run in progress, with the masks and the monitor that a launch would have given
- * it. It is planned in a copy of the context, in which it is the only bind mount. */
+ * it. It is planned in a copy of the context, which has a search of its own. */
 #include "common/inotify.h"
 #include "common/path.h"
+#include "launcher/core/pattern.h"
 #include "launcher/modules/secrets/state.h"
 
-/* The lists are copied as they grow, since they share their items with the run's. */
-static struct context context_for(const struct context *context, const struct resolved *place)
+/* A list that may grow must not share its items with the run's. */
+static struct context context_for(const struct context *context, struct secrets *secrets)
 {
     struct context part = *context;
+    struct pool *pool = part.pool;
     struct view *view = &part.view;
     part.scratch = (struct pool){0};
-    part.warnings = (strings){0};
+    part.modules = (module_list){0};
+    part.notices = part.warnings = part.spec.pins = (strings){0};
     part.spec.mounts = (mount_list){0};
     part.spec.exits = (exits){0};
-    part.spec.pins = (strings){0};
-    *view = (struct view){view->workspace,        view->state,
-                          view->start_dir,        view->home,
-                          .hidden = view->hidden, .hidden_patterns = view->hidden_patterns};
+    *view = (struct view){view->workspace, view->state, view->start_dir, view->home,
+                          .hidden_patterns = view->hidden_patterns};
+    list_add(pool, part.modules, {&secrets_module, secrets, true});
+    list_each(warning, context->warnings)
+        list_add(pool, part.warnings, *warning);
     list_each(mask, context->view.masks)
-        list_add(part.pool, view->masks, *mask);
-    view_add_bind(&part, place, BIND_GRANT, false);
+        list_add(pool, view->masks, *mask);
     return part;
 }
 
-/* A repository's configuration may hold a token, and nothing here would edit that out. */
-static void mask_repositories(struct context *part, const struct secrets_search *search)
+/* The patterns may match more now than they did at the launch. */
+static int hide_matches(struct context *part, const char *top, struct error *err)
 {
-    strings gitdirs = {0};
-    list_each(checkout, search->checkouts)
-        list_add(&part->scratch, gitdirs, path_join(&part->scratch, *checkout, ".git"));
-    list_each(gitdir, search->gitdirs)
-        list_add(&part->scratch, gitdirs, *gitdir);
-    list_each(path, gitdirs) {
-        struct resolved place;
-        if (resolve_existing(part->pool, *path, &place))
+    list_each(pattern, part->view.hidden_patterns) {
+        strings paths = pattern_resolve(&part->scratch, "/", *pattern);
+        list_each(path, paths) {
+            struct resolved place;
+            if (!resolve_existing(part->pool, *path, &place))
+                continue;
+            if (path_within(top, place.path))
+                return fail(err, "%s is hidden by the run's profile", top);
+            list_add(part->pool, part->view.hidden, place.path);
             (void)view_add_mask(part, &place, MASK_HIDDEN, "");
+        }
     }
+    return 0;
+}
+
+/* Only the new tree is searched. What follows needs the rest of the view too. */
+static int search(const struct context *context, struct secrets *secrets,
+                  const struct resolved *place, struct error *err)
+{
+    const struct secrets_search *earlier = secrets_search(context);
+    struct context *part = secrets->context;
+    view_add_bind(part, place, BIND_GRANT, false);
+    if (hide_matches(part, place->path, err) < 0 || search_run(secrets, err) < 0)
+        return -1;
+    list_each(bind, context->view.binds)
+        list_add(part->pool, part->view.binds, *bind);
+    list_each(checkout, earlier->checkouts)
+        list_add(part->pool, secrets->search.checkouts, *checkout);
+    return 0;
 }
 
 /* These are the files that the probe would have tried. */
@@ -56,9 +78,6 @@ static int plan_mounts(struct secrets *secrets, const char *top, mount_list *mou
                        struct error *err)
 {
     struct context *part = secrets->context;
-    if (search_run(secrets, err) < 0)
-        return -1;
-    mask_repositories(part, &secrets->search);
     masks_plan(secrets);
     if (secrets->problem)
         return fail(err, "the search for secrets could not finish: %s", secrets->problem);
@@ -94,18 +113,20 @@ void late_grant_release(struct secrets *secrets)
     inotify_close(&secrets->request.inotify);
 }
 
-int secrets_show_late(struct context *context, const struct resolved *place, struct error *err)
+int secrets_show_late(struct context *context, const struct resolved *place,
+                      int (*add_masks)(struct context *copy, struct error *err), struct error *err)
 {
     struct secrets *whole = context_module(context, &secrets_module);
     struct secrets *secrets = pool_alloc(context->pool, sizeof *secrets);
-    struct context part = context_for(context, place);
+    struct context part = context_for(context, secrets);
     mount_list mounts = {0};
     *secrets = *(const struct secrets *)secrets_module.initial;
     secrets->context = &part;
     secrets->search.masks_secrets = whole->search.masks_secrets;
     secrets->search.is_monitored = whole->search.is_monitored;
     secrets->is_late_grant = true;
-    bool is_shown = plan_mounts(secrets, place->path, &mounts, err) == 0 &&
+    bool is_shown = search(context, secrets, place, err) == 0 && add_masks(&part, err) == 0 &&
+                    plan_mounts(secrets, place->path, &mounts, err) == 0 &&
                     show(context, secrets, &mounts, err) == 0;
     secrets->context = context;
     pool_free(&part.scratch);

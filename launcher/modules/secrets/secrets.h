@@ -42,8 +42,10 @@ struct claim_ring *secrets_claims(const struct context *context);
 /* Whether PATH was masked during the run: it was new, or the host had replaced it. */
 bool secrets_was_masked_late(const struct context *context, const char *path);
 
-/* Shows PLACE, read-only, to a run in progress. It fails if that would show a secret. */
-int secrets_show_late(struct context *context, const struct resolved *place, struct error *err);
+/* Shows PLACE, read-only, to a run in progress. It fails if that would show a secret. ADD_MASKS
+ * is called after the search, with a copy of the context that has the new bind mount. */
+int secrets_show_late(struct context *context, const struct resolved *place,
+                      int (*add_masks)(struct context *copy, struct error *err), struct error *err);
 
 /* Nothing in a kept home is masked, but a login that is saved there is scored as a granted one is.
  * This has the probe try each login in the home that is kept at FILES, and shown at INSIDE. */

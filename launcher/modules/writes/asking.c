@@ -22,12 +22,23 @@ void writes_ask(struct writes *writes, const struct writes_message *message, int
 {
     SCOPED(buf_free) struct buf text = {0};
     struct context *context = writes->context;
-    if (!context->spec.writes.asks || writes->has_stopped_asking || message->number > INT16_MAX ||
-        lseek(file, 0, SEEK_SET) < 0 || fd_read_all(file, WRITES_MAX_PROPOSAL_BYTES, &text) < 0)
+    if (!context->spec.writes.asks || writes->has_stopped_asking ||
+        message->number >= WRITES_MAX_PROPOSALS || lseek(file, 0, SEEK_SET) < 0 ||
+        fd_read_all(file, WRITES_MAX_PROPOSAL_BYTES, &text) < 0)
         return;
     const struct question question = {QUESTION_WRITE,  message->path, message->text, &text,
                                       message->number, resume,        writes};
     (void)resume(writes, &question, ask_put(context, &question));
+}
+
+static bool has_tag(void *tag, const struct question *question)
+{
+    return question->tag == *(const uint64_t *)tag;
+}
+
+void writes_withdraw(const struct writes *writes, uint64_t proposal)
+{
+    ask_withdraw(writes->context, QUESTION_WRITE, has_tag, &proposal);
 }
 
 void writes_note_all_proposed(struct writes *writes)

@@ -148,6 +148,9 @@ static bool handle_path(struct writes *writes, const struct writes_message *mess
         writes_ask(writes, message, writes->passed);
         fd_close(&writes->passed);
         return true;
+    case WRITES_NOT_LANDED:
+        context_warn(writes->context, "%s was approved, but stays held: %s", path, message->text);
+        return true;
     case WRITES_ADDRESS:
         tally_add(writes, &writes->addresses, "the run added to %s: %s", message->path,
                   message->text);
@@ -206,6 +209,9 @@ static bool handle(struct writes *writes, const struct writes_message *message)
     case WRITES_LOG_FULL:
         tally_add(writes, &writes->lost, "the run's later changes cannot be undone: %s",
                   message->text);
+        return true;
+    case WRITES_WITHDRAWN:
+        writes_withdraw(writes, message->number);
         return true;
     case WRITES_ALL_PROPOSED:
         writes_note_all_proposed(writes);

@@ -45,6 +45,7 @@ void writes_announce(struct writes *writes);
 
 /* asking.c */
 void writes_ask(struct writes *writes, const struct writes_message *message, int file);
+void writes_withdraw(const struct writes *writes, uint64_t proposal);
 void writes_note_all_proposed(struct writes *writes);
 /* The module's `lingers` hook. */
 bool writes_awaits_answers(void *self, const struct context *context);

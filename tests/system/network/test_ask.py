@@ -132,6 +132,13 @@ def test_no_answer_means_no_and_a_late_one_serves_the_next_attempt(user_box, ups
         assert "refused" in run.do(FETCH)
 
 
+def test_once_serves_the_next_attempt_of_a_client_that_gave_up(user_box, upstream):
+    with started(user_box, "--ask", *pinned(upstream())) as run:
+        assert "timed out" in run.do(f"{FETCH} -m 0.3")
+        run.answer("once")
+        assert run.do(FETCH) == "hello"
+
+
 def test_allow_releases_what_waits(user_box, upstream):
     with started(user_box, "--ask", *pinned(upstream(tls=True))) as run:
         run.send("curl -sSk https://www.example.com/")
@@ -306,6 +313,62 @@ def test_an_approval_does_not_land_what_an_open_descriptor_adds(user_box):
     assert box.files() == []
 
 
+def test_an_approval_is_for_the_path_and_the_mode_that_were_shown(user_box):
+    box = user_box
+    box.make_repository()
+    with started(box, "--ask") as run:
+        run.do("mkdir -p docs/.idea; echo true >x; chmod 755 x; mv x docs/.idea/pre-commit")
+        first = run.question()
+        assert "mode is 755" in first["reason"]
+        run.do("rm -rf .git/hooks; mv docs/.idea .git/hooks")
+        box.astbox("approve", "last", first["question"], "once")
+        wait_until(lambda: [it for it in run.questions() if ".git/hooks" in it["subject"]], "asked")
+        run.answer("no")
+        run.finish()
+    assert not (box.workspace / ".git/hooks/pre-commit").exists()
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["echo x >.envrc; touch y; rm .envrc", "ln -s x .envrc", r"printf 'a\0b' >.envrc"],
+    ids=["removed", "link", "binary"],
+)
+def test_nothing_is_asked_about_what_cannot_be_reviewed_or_has_gone(user_box, script):
+    report = user_box.reported(script, "--ask", "--ask-timeout", "20s")
+    assert report["answers"] == [] and ".envrc" not in user_box.files()
+
+
+def test_saving_one_file_again_and_again_is_one_question(user_box):
+    with started(user_box, "--ask") as run:
+        run.do("for n in $(seq 1100); do echo $n >.envrc; done")
+        wait_until(lambda: [it["text"] for it in run.questions()] == ["1100\n"], "it is the last")
+        run.answer("once")
+        assert "unasked" not in run.finish()[0]
+    assert (user_box.workspace / ".envrc").read_text() == "1100\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "inside", "outside"),
+    [
+        (".mcp.json", "echo theirs >.mcp.json", "echo mine >.mcp.json"),
+        (".git/config", "git remote set-url origin https://new.example.com/a.git", "true"),
+    ],
+    ids=["changed", "two URLs"],
+)
+def test_what_cannot_land_as_it_was_shown_stays_held(user_box, path, inside, outside):
+    box = user_box
+    box.make_repository()
+    box.outside(f"git remote add origin https://me:{CANARY}@git.example.com/a.git")
+    with started(box, "--ask") as run:
+        run.do(inside)
+        run.question()
+        box.outside(outside)
+        before = (box.workspace / path).read_text()
+        run.answer("once")
+        assert f"{path} was approved, but stays held" in run.finish()[0]
+    assert (box.workspace / path).read_text() == before
+
+
 def test_a_run_waits_at_its_end_for_an_answer_about_gits_settings(repository):
     box = repository
     box.outside(f"git remote add origin https://me:{CANARY}@git.example.com/a.git")
@@ -341,11 +404,15 @@ def test_allow_read_shows_a_folder_read_only_and_without_its_secrets(box):
     data = box.home / "data"
     box.write(data / "table.csv", "a,b", 0o600)
     box.write(data / "deep/.env", f"API_KEY={CANARY}")
-    box.write(data / "repo/.git/HEAD", "ref: refs/heads/main\n")
-    box.write(data / "repo/.git/config", f"[http]\nextraHeader = Authorization: {CANARY}\n")
+    for repository, included in [(data / "repo", "repo/local.inc"), (box.workspace, "work.inc")]:
+        box.make_repository(repository)
+        box.write(data / included, f"[http]\nextraHeader = Authorization: Basic {CANARY}\n")
+        box.outside(f"git -C {repository} config include.path {data / included}")
+    box.outside(f"git -C {data}/repo remote add origin https://me:{CANARY}@git.example.com/a")
     search = f"grep -rl {CANARY} {data}"
-    assert len(box.outside(search).split()) == 2
-    with started(box, "--ask") as run:
+    assert len(box.outside(search).split()) == 4
+    with started(box, "--ask", "--hide", "~/data/*.pay") as run:
+        box.write(data / "new.pay")
         assert "No such file" in run.do(f"cat {data}/table.csv")
         run.order("allow", "last", "--read", "../data")
         run.order("allow", "last", "--read", "~/data/table.csv")
@@ -355,8 +422,9 @@ def test_allow_read_shows_a_folder_read_only_and_without_its_secrets(box):
         box.write(data / ".env.local", f"API_KEY={CANARY}")
         wait_until(lambda: ".env.local" in run.do("cat /proc/self/mountinfo"), "it is masked")
         assert run.do(search) == ""
-        _, report = run.finish()
-    assert report["layers"]["L5"]["strength"] == 4
+        assert run.do(f"git -C {data}/repo log --format=%s; touch file") == "first"
+        errors, report = run.finish()
+    assert "kept as" not in errors and report["layers"]["L5"]["strength"] == 4
     assert answers_in(report) == [(str(data), "run", "operator")]
     assert f"allow --read {data}" in box.astbox("log", "last").stdout
 
