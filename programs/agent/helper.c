@@ -1,4 +1,3 @@
-/* The helper lives for milliseconds, so nothing in this directory frees a JSON value. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -55,10 +54,10 @@ static json_t *read_settings(struct pool *pool, enum agent_format format, const 
                              const char **problem)
 {
     const char *text = read_text(pool, path, problem);
-    json_t *settings = text ? parse(pool, format, text, problem) : NULL;
+    json_auto_t *settings = text ? parse(pool, format, text, problem) : NULL;
     if (settings && !json_is_object(settings))
         *problem = "it is not a table of settings";
-    return json_is_object(settings) ? settings : NULL;
+    return json_is_object(settings) ? json_incref(settings) : NULL;
 }
 
 static const char *write_settings(struct pool *pool, enum agent_format format, json_t *settings)
@@ -77,35 +76,44 @@ static struct agent_reply copy_file(struct pool *pool, const struct agent_file *
         scrub_text(&copy, text);
         reply.text = pool_copy(pool, buf_text(&copy));
     } else if (text) {
-        json_t *settings = parse(pool, file->format, text, &reply.problem);
+        json_auto_t *settings = parse(pool, file->format, text, &reply.problem);
         scrub_settings(settings);
         reply.text = settings ? write_settings(pool, file->format, settings) : NULL;
     }
     return reply;
 }
 
-/* While the user's file has a mistake, the settings that LEDGER has for it stay in force. */
+/* While the user's file has a mistake, the settings that it had BEFORE stay in force. */
+static json_t *read_users(struct pool *pool, const struct agent_request *request,
+                          const struct agent_file *file, json_t *before, const char **problem)
+{
+    json_auto_t *all =
+        file->source ? read_settings(pool, file->format, file->source, problem) : NULL;
+    if (!all)
+        return *problem ? json_incref(before) : NULL;
+    json_t *chosen = merge_choose(request, file, all);
+    scrub_settings(chosen);
+    return chosen;
+}
+
 static struct agent_reply carry_settings(struct pool *pool, const struct agent_request *request,
                                          const struct agent_file *file, json_t *ledger)
 {
     struct agent_reply reply = {0};
     json_t *before = json_object_get(ledger, file->name);
-    json_t *now =
-        file->source ? read_settings(pool, file->format, file->source, &reply.problem) : NULL;
-    if (now)
-        scrub_settings(now = merge_choose(request, file, now));
-    else if (reply.problem)
-        now = before;
-
+    json_auto_t *now = read_users(pool, request, file, before, &reply.problem);
     const char *path = path_join(pool, request->home, file->name);
-    json_t *kept = read_settings(pool, file->format, path, &reply.kept_problem);
+    json_auto_t *kept = read_settings(pool, file->format, path, &reply.kept_problem);
     if (reply.kept_problem)
         return reply;
-    json_t *merged = kept ? json_deep_copy(kept) : json_object();
+
+    json_auto_t *merged = kept ? json_deep_copy(kept) : json_object();
     merge_remove_old(merged, before, now);
     merge_over(request, merged, now);
-    list_each(values, file->set)
-        merge_over(request, merged, json_loads(*values, 0, NULL));
+    list_each(text, file->set) {
+        json_auto_t *values = json_loads(*text, 0, NULL);
+        merge_over(request, merged, values);
+    }
     if (kept ? !json_equal(merged, kept) : json_object_size(merged) > 0)
         reply.text = write_settings(pool, file->format, merged);
 
@@ -123,29 +131,31 @@ static int send_reply(int channel, struct agent_reply reply)
     return codec_send(&encoder, channel, -1);
 }
 
+/* One that is damaged, or of another version, counts as empty. */
+static json_t *read_ledger(struct pool *pool, const char *home)
+{
+    const char *path = path_join(pool, home, AGENT_LEDGER);
+    json_auto_t *stored = read_settings(pool, AGENT_FORMAT_JSON, path, &(const char *){0});
+    json_t *files = json_object_get(stored, "files");
+    bool is_ours = json_integer_value(json_object_get(stored, "version")) == LEDGER_VERSION;
+    return is_ours && json_is_object(files) ? json_incref(files) : json_object();
+}
+
 int agent_helper_main(void *data, int channel)
 {
     const struct agent_request *request = data;
     SCOPED(pool_free) struct pool pool = {0};
-    json_t *stored =
-        read_settings(&pool, AGENT_FORMAT_JSON, path_join(&pool, request->home, AGENT_LEDGER),
-                      &(const char *){0});
-    json_t *files = json_object_get(stored, "files");
-    if (json_integer_value(json_object_get(stored, "version")) != LEDGER_VERSION ||
-        !json_is_object(files))
-        files = json_object();
-
-    json_t *ledger = json_copy(files);
+    json_auto_t *before = read_ledger(&pool, request->home);
+    json_auto_t *ledger = json_copy(before);
     list_each(file, request->files) {
         SCOPED(pool_free) struct pool scratch = {0};
         if (send_reply(channel, file->name ? carry_settings(&scratch, request, file, ledger)
                                            : copy_file(&scratch, file)) < 0)
             return 1;
     }
+    json_auto_t *stored = json_pack("{si sO}", "version", LEDGER_VERSION, "files", ledger);
     struct agent_reply last = {0};
-    if (!json_equal(ledger, files))
-        last.text =
-            write_settings(&pool, AGENT_FORMAT_JSON,
-                           json_pack("{si so}", "version", LEDGER_VERSION, "files", ledger));
+    if (!json_equal(ledger, before))
+        last.text = write_settings(&pool, AGENT_FORMAT_JSON, stored);
     return send_reply(channel, last) < 0;
 }

@@ -59,7 +59,7 @@ static void move_each(const struct agent_request *request, const strings *paths,
 json_t *merge_choose(const struct agent_request *request, const struct agent_file *file,
                      json_t *settings)
 {
-    json_t *chosen = file->keep.count > 0 ? json_object() : settings;
+    json_t *chosen = file->keep.count > 0 ? json_object() : json_incref(settings);
     move_each(request, &file->keep, settings, chosen);
     move_each(request, &file->drop, chosen, NULL);
     return chosen;

@@ -5,7 +5,8 @@
 
 #include "programs/agent/protocol.h"
 
-/* Returns what FILE's `keep` and `drop` leave of SETTINGS, which it may change. */
+/* Returns a new reference to what FILE's `keep` and `drop` leave of SETTINGS, which it may change.
+ */
 json_t *merge_choose(const struct agent_request *request, const struct agent_file *file,
                      json_t *settings);
 

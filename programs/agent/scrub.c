@@ -7,6 +7,7 @@
 #include "common/secret_text.h"
 #include "common/text.h"
 #include "common/url.h"
+#include "programs/settings/formats.h"
 
 #define PLACEHOLDER SECRET_PLACEHOLDER_PREFIX "secret"
 #define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -193,27 +194,38 @@ static enum expectation scrub_word(struct buf *out, const char *word, enum expec
     return expectation_after(word, expected);
 }
 
-/* An argument may hold settings of its own, as in --config={"apiKey": "..."}. */
-static const char *scrub_embedded_json(struct pool *pool, const char *text)
+/* Should TEXT be refused, the secret must not stay. */
+static void set_text(json_t *string, const char *text)
 {
+    if (json_string_set(string, text) < 0 && json_string_set(string, PLACEHOLDER) < 0)
+        out_of_memory();
+}
+
+/* An argument may hold settings of its own, as in --config={"apiKey": "..."}. */
+static void scrub_embedded_json(json_t *string)
+{
+    const char *text = json_string_value(string);
     const char *start = strchr(text, '{');
     json_error_t end;
-    json_t *before = start ? json_loads(start, JSON_DISABLE_EOF_CHECK, &end) : NULL;
-    json_t *after = json_deep_copy(before);
+    json_auto_t *before = start ? json_loads(start, JSON_DISABLE_EOF_CHECK, &end) : NULL;
+    json_auto_t *after = json_deep_copy(before);
     scrub_settings(after);
     if (!before || json_equal(before, after))
-        return text;
-    return pool_format(pool, "%.*s%s%s", (int)(start - text), text, json_dumps(after, JSON_COMPACT),
-                       start + end.position);
+        return;
+    SCOPED(buf_free) struct buf out = {0};
+    buf_add_n(&out, text, (size_t)(start - text));
+    format_add_json(&out, after);
+    buf_add(&out, start + end.position);
+    set_text(string, out.data);
 }
 
 /* A secret in quotes is one word, whatever it holds, unless it starts with a scheme. */
-static json_t *scrub_words(json_t *string, enum expectation *expected)
+static void scrub_words(json_t *string, enum expectation *expected)
 {
     SCOPED(buf_free) struct buf known = {0};
     SCOPED(buf_free) struct buf out = {0};
-    SCOPED(pool_free) struct pool pool = {0};
-    scrub_text(&known, scrub_embedded_json(&pool, json_string_value(string)));
+    scrub_embedded_json(string);
+    scrub_text(&known, json_string_value(string));
     char opened = '\0';
     for (const char *at = buf_text(&known); *at;) {
         bool runs_on = *expected == EXPECT_SECRET && (opened || at == known.data) &&
@@ -229,7 +241,7 @@ static json_t *scrub_words(json_t *string, enum expectation *expected)
         *expected = scrub_word(&out, word.data, *expected);
         at += length;
     }
-    return streq(buf_text(&out), json_string_value(string)) ? string : json_string(buf_text(&out));
+    set_text(string, buf_text(&out));
 }
 
 static bool holds_variables(const char *name)
@@ -241,22 +253,20 @@ static bool holds_variables(const char *name)
     return text_matches(name, names);
 }
 
-static json_t *scrub_value(const char *name, json_t *value, bool is_variable);
+static bool scrub_value(const char *name, json_t *value, bool is_variable);
 
 static void scrub_list(json_t *list, bool has_variables)
 {
     enum expectation expected = EXPECT_ANYTHING;
-    size_t index = 0;
-    json_t *item = NULL;
-    json_array_foreach(list, index, item)
-    {
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        json_t *item = json_array_get(list, i);
         expected = has_variables ? EXPECT_VARIABLE : expected;
         if (json_is_string(item)) {
-            (void)json_array_set(list, index, scrub_words(item, &expected));
+            scrub_words(item, &expected);
             continue;
         }
-        item = expected == EXPECT_SECRET ? NULL : scrub_value("", item, has_variables);
-        (void)json_array_set(list, index, item ? item : json_string(PLACEHOLDER));
+        if (expected == EXPECT_SECRET || !scrub_value("", item, has_variables))
+            (void)json_array_set_new(list, i, json_string(PLACEHOLDER));
         expected = EXPECT_ANYTHING;
     }
 }
@@ -268,37 +278,41 @@ static void scrub_table(json_t *table, bool has_variables)
     void *next = NULL;
     json_object_foreach_safe(table, next, name, value)
     {
-        value = secret_in_value(name) ? NULL : scrub_value(name, value, has_variables);
-        if (value)
-            (void)json_object_set(table, name, value);
-        else
+        if (secret_in_value(name) || !scrub_value(name, value, has_variables))
             (void)json_object_del(table, name);
     }
 }
 
-/* Returns what takes VALUE's place, or NULL. A program may refuse to start without a variable that
- * holds its key, so that gets a placeholder. Without any other, it falls back on its default. */
-static json_t *scrub_value(const char *name, json_t *value, bool is_variable)
+/* Returns whether VALUE stays. A program may refuse to start without a variable that holds its key,
+ * so that gets a placeholder. Without any other, it falls back on its default. */
+static bool scrub_string(const char *name, json_t *value, bool is_variable)
+{
+    const char *text = json_string_value(value);
+    bool is_secret = names_a_secret(name, strlen(name));
+    if (is_variable ? is_harmless(name, text) : !is_secret || is_never_secret(text)) {
+        scrub_words(value,
+                    &(enum expectation){holds_variables(name) ? EXPECT_VARIABLE : EXPECT_ANYTHING});
+        return true;
+    }
+    if (!is_variable || !(is_secret || secret_in_value(text)))
+        return false;
+    set_text(value, PLACEHOLDER);
+    return true;
+}
+
+/* Returns whether VALUE stays. */
+static bool scrub_value(const char *name, json_t *value, bool is_variable)
 {
     static const char *const counts[] = {"*tokens", "*limit", "*budget", "*threshold", NULL};
-    bool is_secret = names_a_secret(name, strlen(name));
-    const char *text = json_string_value(value);
-    if (json_is_object(value)) {
+    if (json_is_string(value))
+        return scrub_string(name, value, is_variable);
+    if (json_is_object(value))
         scrub_table(value, is_variable || holds_variables(name));
-        return value;
-    }
-    if (json_is_array(value)) {
+    if (json_is_array(value))
         scrub_list(value, is_variable || holds_variables(name));
-        return is_secret ? NULL : value;
-    }
-    if (json_is_number(value))
-        return is_secret && !text_matches(name, counts) ? NULL : value;
-    if (!text)
-        return value;
-    if (is_variable ? !is_harmless(name, text) : is_secret && !is_never_secret(text))
-        return is_variable && (is_secret || secret_in_value(text)) ? json_string(PLACEHOLDER)
-                                                                   : NULL;
-    return scrub_words(value, &(enum expectation){holds_variables(name) ? EXPECT_VARIABLE : 0});
+    bool may_be_secret =
+        json_is_array(value) || (json_is_number(value) && !text_matches(name, counts));
+    return !may_be_secret || !names_a_secret(name, strlen(name));
 }
 
 void scrub_settings(json_t *settings)

@@ -16,6 +16,7 @@ fuzz_support = static_library(
 )
 
 foreach name : [
+  'agent',
   'archive',
   'broker',
   'client_hello',

@@ -107,7 +107,7 @@ WORDS = [
     ["--header", "X-Team: {}", "--header=Authorization:{}"],
     ["TOKEN={} curl -H 'Authorization: Bearer {}' https://example.com/a"],
     ["postgres://me:{}@localhost/db", "https://example.com/mcp?team={}&debug=true"],
-    ['--config={{"env":{{"API_KEY":"{}"}}}}'],
+    ['--config={{"env": {{"API_KEY": "{}"}}}}'],
 ]
 
 

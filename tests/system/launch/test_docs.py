@@ -19,6 +19,7 @@ NOT_RUN = {
     r"\bpip (download|install)\b": "network/test_snapshot_clients.py does so, with a mock registry",
     r"^astbox score .*-- (docker|podman|firejail|bwrap)\b": "scripts/calibrate has those wrappers",
     r"^astbox run .*-- .*\b(claude|codex|npx)\b": "tests/agents has these, with mock models",
+    r"^astbox agent\b": "features/test_agent*.py and tests/agents have these",
     r"^astbox run .*--device\b": "it needs the device",
     r"^examples/eval/|\binspect eval\b|\bimport astbox\b": "scripts/test-python has these",
 }

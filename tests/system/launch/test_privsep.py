@@ -89,6 +89,12 @@ SCENARIOS = {
         run("--home kept", "mkdir ~/.ssh; echo x > ~/.ssh/config") + "; " + run("--home kept"),
         "scanner",
     ),
+    "agent": (
+        "echo 'agent: {command: [sh, -c], settings: ~/a.json}' >../a.yaml; echo {} >~/a.json; "
+        "mkdir -p ~/.config/astbox/profiles; mv ../a.yaml ~/.config/astbox/profiles/agent-a.yaml; "
+        "astbox agent -q --worktree a a true; astbox agent -q a 'head -n 1'",
+        "agent worktree",
+    ),
     "project": (
         "echo 'filesystem: {hide: Makefile}' >astbox.yaml; " + run() + "; astbox trust --yes",
         "project",
