@@ -37,7 +37,8 @@ static void announce(const struct context *context)
     list_each(failure, verdict->failures)
         say("%s", *failure);
     if (!verdict->met)
-        say("measured %s, so the command was not started", measured.text);
+        say("measured %s, so the command was not started%s%s", measured.text,
+            verdict->advice ? "; " : "", verdict->advice ? verdict->advice : "");
     else if (!context->is_quiet && network->by)
         say("%s (%s selects L4:%d)", measured.text, network->by, network->level);
     else if (!context->is_quiet)
@@ -194,7 +195,10 @@ static int perform_verify(struct invocation *invocation)
     run_finish(run);
     if (proven < 0)
         return output_refusal(invocation, report_of_run(context, &invocation->error));
-    return output_verdict(invocation, report_of_run(context, NULL), &baseline);
+    int status = output_verdict(invocation, report_of_run(context, NULL), &baseline);
+    if (context->verdict.advice)
+        say("the target is not met; %s", context->verdict.advice);
+    return status;
 }
 
 const struct command command_run = {

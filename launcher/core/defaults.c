@@ -1,5 +1,7 @@
 #include "launcher/core/defaults.h"
 
+#include "launcher/core/advice.h"
+
 void defaults_give_up(struct context *context, enum layer layer, const char *why)
 {
     struct plan *plan = &context->plan;
@@ -27,6 +29,21 @@ static int highest_beside(const struct context *context, enum layer other, enum 
     return highest;
 }
 
+/* The target under which LAYER can have the level that was selected. */
+static const char *advise(const struct context *context, enum layer layer)
+{
+    int level = context->plan.selected[layer].level;
+    struct fingerprint changes = fingerprint_blank();
+    changes.strength[layer] = level;
+    for (int other = 0; other < LAYER_COUNT; other++) {
+        const struct offer *offer = context->plan.offers[other];
+        if (offer && offer->needs[layer] > level &&
+            profile_firm_level(context->profile, other) != DASH)
+            changes.strength[other] = highest_beside(context, other, layer, level);
+    }
+    return advice_target(context->pool, context->profile, &changes);
+}
+
 static int lower_dependents(struct context *context, enum layer layer, struct error *err)
 {
     const struct demand *selected = &context->plan.selected[layer];
@@ -38,8 +55,7 @@ static int lower_dependents(struct context *context, enum layer layer, struct er
             context->pool, "%s selects %s:%d, and %s:%d needs %s:%d", selected->by, layer_id(layer),
             selected->level, layer_id(other), offer->level, layer_id(layer), offer->needs[layer]);
         if (profile_firm_level(context->profile, other) != DASH)
-            return fail_input(err, "%s; use -t %s:%d", why, layer_id(other),
-                              highest_beside(context, other, layer, selected->level));
+            return fail_input(err, "%s; %s", why, advise(context, layer));
         defaults_give_up(context, other, why);
     }
     return 0;
@@ -53,15 +69,15 @@ static int yield_layer(struct context *context, enum layer layer, struct error *
     const char *id = layer_id(layer);
     int firm = profile_firm_level(profile, layer);
     if (firm != DASH && firm != selected.level)
-        return fail_input(err, "%s needs %s:%d, but %s names %s:%d; use -t %s:%d", selected.by, id,
-                          selected.level, profile->target_origin[layer], id, firm, id,
-                          selected.level);
+        return fail_input(err, "%s needs %s:%d, but %s names %s:%d; %s", selected.by, id,
+                          selected.level, profile->target_origin[layer], id, firm,
+                          advise(context, layer));
     if (lower_dependents(context, layer, err) < 0)
         return -1;
     if (plan->needed[layer].level > selected.level)
-        return fail_input(err, "%s needs %s:%d, but %s, which needs %s:%d; leave one of them out",
+        return fail_input(err, "%s needs %s:%d, but %s, which needs %s:%d; leave out %s",
                           selected.by, id, selected.level, plan->needed[layer].by, id,
-                          plan->needed[layer].level);
+                          plan->needed[layer].level, selected.by);
 
     int before = plan->target.strength[layer];
     const char *reason = pool_format(context->pool, "%s selects it", selected.by);

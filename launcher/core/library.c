@@ -314,6 +314,7 @@ int library_apply(const struct library *library, struct profile *profile, struct
     if (library_default_levels(library->pool, &builtin, err) < 0)
         return -1;
     profile->defaults = builtin;
+    profile->has_project = library->project_copy;
     list_each(file, library->files)
         strings_add_once(library->pool, &profile->files, *file);
     const struct fingerprint none = fingerprint_blank();

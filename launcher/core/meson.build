@@ -1,4 +1,5 @@
 launcher_sources += files(
+  'advice.c',
   'change_report.c',
   'context.c',
   'defaults.c',

@@ -1,5 +1,6 @@
 #include "launcher/core/plan.h"
 
+#include "launcher/core/advice.h"
 #include "launcher/core/defaults.h"
 #include "launcher/core/module.h"
 
@@ -48,8 +49,8 @@ static int fail_level(const struct context *context, enum layer layer, int wante
         int highest = highest_level(context, layer);
         error_set(err, ERROR_FAILED, 0, "%s:%d cannot be built: %s", layer_id(layer), wanted,
                   why_not_built(layer, wanted));
-        return highest ? fail_advise(err, "the highest is %s:%d", layer_id(layer), highest)
-                       : fail_advise(err, "leave %s out of the target", layer_id(layer));
+        return fail_advise(err, "the highest is %s:%d, so %s", layer_id(layer), highest,
+                           advice_level(context->pool, context->profile, layer, highest));
     }
     error_set(err, ERROR_FAILED, 0, "%s:%d cannot be built here: %s", layer_id(layer), wanted,
               host->why_no_namespaces);
@@ -67,6 +68,15 @@ const struct offer *plan_offer_anywhere(const struct plan *plan, enum layer laye
 int plan_level(const struct plan *plan, enum layer layer)
 {
     return plan->offers[layer] ? plan->offers[layer]->level : 0;
+}
+
+bool plan_rests_on(const struct plan *plan, enum layer layer)
+{
+    array_each(offer, plan->offers) {
+        if (*offer && (*offer)->needs[layer] > 0)
+            return true;
+    }
+    return false;
 }
 
 int plan_raise(struct context *context, enum layer layer, int level, const char *reason,
@@ -130,8 +140,9 @@ static int add_what_no_exits_needs(struct context *context, struct error *err)
     if (!profile->no_exits || context->plan.offers[LAYER_NETWORK])
         return 0;
     if (profile->target.strength[LAYER_NETWORK] == 0)
-        return fail_input(err, "no exits are allowed, but %s names L4:0, the host's network",
-                          profile->target_origin[LAYER_NETWORK]);
+        return fail_input(err, "no exits are allowed, but %s names L4:0, the host's network; %s",
+                          profile->target_origin[LAYER_NETWORK],
+                          advice_without_exits(context->pool, profile));
     return plan_raise_towards(context, LAYER_NETWORK, 3, 4, "no exits are allowed", err);
 }
 
@@ -180,9 +191,9 @@ static int check_exact(struct context *context, struct error *err)
         int wanted = profile->target.strength[layer];
         const struct offer *offer = plan->offers[layer];
         if (offer && wanted != DASH && offer->level != wanted)
-            return fail(err, "%s:%d cannot be built exactly: %s; name %s:%d, or drop --exact",
-                        layer_id(layer), wanted, plan->reasons[layer], layer_id(layer),
-                        offer->level);
+            return fail(err, "%s:%d cannot be built exactly: %s; drop --exact, or %s",
+                        layer_id(layer), wanted, plan->reasons[layer],
+                        advice_level(context->pool, profile, layer, offer->level));
     }
     return 0;
 }

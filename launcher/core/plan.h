@@ -27,7 +27,7 @@ struct plan {
     bool builds[MECHANISM_COUNT];
 };
 
-#define PLAN_BEST_TARGET "the best target that this host can meet is "
+#define PLAN_BEST_TARGET "for the best target that this host can meet, use -t "
 
 /* Chooses the levels and the mechanisms, with the modules' `require` and `select`, or says why the
  * target cannot be built. */
@@ -56,6 +56,8 @@ const struct offer *plan_offer_anywhere(const struct plan *plan, enum layer laye
 
 /* The level that is built, or 0. It is no score. */
 int plan_level(const struct plan *plan, enum layer layer);
+/* Whether a level that is to be built needs LAYER, which is then built even if it is named at 0. */
+bool plan_rests_on(const struct plan *plan, enum layer layer);
 struct fingerprint plan_aim(const struct plan *plan);
 
 /* spec.c. Sets the namespaces, identity, filters, traps (but TRAP_WRITES), Landlock, the kind of

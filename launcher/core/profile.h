@@ -60,6 +60,7 @@ struct profile {
     strings references;
     setting_list flags;
     const char *grant_base; /* where relative grants start while a project's are read, or NULL */
+    bool has_project;       /* a trusted one */
     LIST(struct untrusted_project) untrusted;
 
     module_list modules;

@@ -17,7 +17,8 @@ struct verdict {
     struct fingerprint score;
     exits exits;
     bool met;
-    strings failures; /* each gives the layer, the cause and the fix */
+    strings failures;   /* each gives the layer, the cause and the fix */
+    const char *advice; /* for a sandbox of astbox's: flags with which it would be met, or NULL */
 };
 
 struct judge {

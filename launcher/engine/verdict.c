@@ -1,3 +1,4 @@
+#include "launcher/core/advice.h"
 #include "launcher/engine/state.h"
 #include "probe/checks/checks.h"
 
@@ -21,6 +22,23 @@ static int granularity_of(const struct plan *plan, enum layer layer, int strengt
     return by_request ? MAX_GRANULARITY : plan->offers[layer]->granularity;
 }
 
+/* The target that accepts what was measured. */
+static const char *advise_lower_target(const struct context *context,
+                                       const struct fingerprint *score)
+{
+    struct fingerprint changes = fingerprint_blank();
+    for (int layer = 0; layer < LAYER_COUNT; layer++) {
+        int measured = score->strength[layer];
+        if (!level_meets(measured, context->plan.target.strength[layer], false))
+            changes.strength[layer] = measured == DASH ? 0 : measured;
+    }
+    if (fingerprint_is_blank(&changes))
+        return "to accept that, drop --exact"; /* all that it missed, it exceeded */
+    return pool_format(context->pool, "to accept that, %s%s",
+                       context->profile->exact ? "drop --exact and " : "",
+                       advice_target(context->pool, context->profile, &changes));
+}
+
 struct verdict verdict_reach(const struct context *context)
 {
     const struct profile *profile = context->profile;
@@ -34,12 +52,19 @@ struct verdict verdict_reach(const struct context *context)
         bool is_named = profile->target.strength[layer] != DASH;
         judge_layer(&judge, &plan->target, profile->exact && is_named, layer);
     }
+    size_t missed_levels = verdict.failures.count;
     for (int id = 0; id < MECHANISM_COUNT; id++) {
         if (plan->builds[id] && mechanisms[id].proof)
             judge_proof(&judge, &mechanisms[id]);
     }
     list_each(way, context->spec.exits)
         list_add(context->pool, verdict.exits, *way);
+    /* No flag makes up for a mechanism that does not hold. */
+    bool is_proven = verdict.failures.count == missed_levels;
     judge_conclude(&judge, profile->no_exits);
+    if (is_proven && !verdict.met)
+        verdict.advice = verdict.failures.count > missed_levels
+                             ? advice_without_exits(context->pool, profile)
+                             : advise_lower_target(context, &verdict.score);
     return verdict;
 }

@@ -1,6 +1,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "launcher/core/advice.h"
 #include "launcher/modules/ask/ask.h"
 #include "launcher/modules/egress/config.h"
 #include "launcher/modules/egress/internal.h"
@@ -83,10 +84,11 @@ static int require_for_hosts(const struct egress_config *config, struct context 
     const struct profile *profile = context->profile;
     int named = profile_firm_level(profile, LAYER_NETWORK);
     if (named == 4 || named == 0)
-        return fail_input(err, "%s names L4:%d, %s, so %s cannot be allowed; use -t L4:3",
+        return fail_input(err, "%s names L4:%d, %s, so %s cannot be allowed; %s",
                           profile->target_origin[LAYER_NETWORK], named,
                           named ? "no network" : "the host's whole network",
-                          config->allowed.items[0].host);
+                          config->allowed.items[0].host,
+                          advice_for_exit(context->pool, profile, 3, 1));
     if (named == DASH)
         plan_select(context, LAYER_NETWORK, 3,
                     config->allowed_by ? config->allowed_by : "network.allow");

@@ -1,5 +1,6 @@
 /* The workspace, and the paths that the user asked to show or hide. */
 #include "common/path.h"
+#include "launcher/core/advice.h"
 #include "launcher/core/pattern.h"
 #include "launcher/modules/filesystem/parts.h"
 
@@ -89,6 +90,18 @@ static int check_workspace_links(struct context *context, const struct resolved 
     return 0;
 }
 
+static int fail_wide(const struct context *context, const char *workspace, struct error *err)
+{
+    struct fingerprint measured = fingerprint_blank();
+    measured.strength[LAYER_FILESYSTEM] = 0;
+    measured.strength[LAYER_CREDENTIALS] = 1;
+    return fail_input(err,
+                      "the workspace %s would expose %s; start in a project folder or, to insist, "
+                      "add --wide-workspace and %s",
+                      workspace, streq(workspace, "/") ? "the whole host" : "your whole home",
+                      advice_target(context->pool, context->profile, &measured));
+}
+
 int expose_workspace(struct context *context, struct error *err)
 {
     const struct host *host = context->host;
@@ -110,11 +123,7 @@ int expose_workspace(struct context *context, struct error *err)
         return -1;
     bool holds_home = host->home && path_within(view->home, place.path);
     if ((holds_home || streq(place.path, "/")) && !profile->wide_workspace)
-        return fail_input(err,
-                          "the workspace %s would expose %s; use a project folder, or insist with "
-                          "--wide-workspace and a target that such a sandbox can meet",
-                          place.path,
-                          streq(place.path, "/") ? "the whole host" : "your whole home");
+        return fail_wide(context, place.path, err);
 
     view->workspace = place.path;
     bool already_there = host->current_dir && path_within(host->current_dir, place.path);
@@ -187,8 +196,9 @@ static int add_grant(struct context *context, const struct path_rule *grant, boo
         if (!streq(earlier->path, place->path))
             continue;
         if (earlier->origin && earlier->writable != writable)
-            return fail_input(err, "%s: %s is read-only here, but writable at %s", grant->origin,
-                              place->path, earlier->origin);
+            return fail_input(err,
+                              "%s: %s is read-only here, but writable at %s; drop one of the two",
+                              grant->origin, place->path, earlier->origin);
         earlier->writable = writable;
         earlier->origin = grant->origin;
         return 0;
@@ -211,8 +221,9 @@ static int hide_path(struct context *context, const struct path_rule *grant, con
                           streq(place.path, "/usr") ? "the system" : "the workspace");
     list_each(bind, context->view.binds) {
         if (bind->origin && path_within(bind->path, place.path))
-            return fail_input(err, "%s: %s is hidden here, but %s is granted at %s", grant->origin,
-                              place.path, bind->path, bind->origin);
+            return fail_input(err,
+                              "%s: %s is hidden here, but %s is granted at %s; drop one of the two",
+                              grant->origin, place.path, bind->path, bind->origin);
     }
     list_add(context->pool, context->view.hidden, place.path);
     view_add_mask(context, &place, MASK_HIDDEN, "");

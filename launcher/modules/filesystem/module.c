@@ -1,4 +1,5 @@
 #include "common/path.h"
+#include "launcher/core/advice.h"
 #include "launcher/core/library.h"
 #include "launcher/modules/filesystem/filesystem.h"
 #include "launcher/modules/filesystem/parts.h"
@@ -40,9 +41,11 @@ static int require_for_paths(const struct filesystem *self, struct context *cont
                                                   : &self->hide;
     if (paths->count == 0)
         return 0;
-    if (profile->target.strength[LAYER_FILESYSTEM] == 0)
-        return fail_input(err, "%s: paths cannot be granted or hidden at L3:0, which %s names",
-                          paths->items[0].origin, profile->target_origin[LAYER_FILESYSTEM]);
+    if (profile->target.strength[LAYER_FILESYSTEM] == 0 &&
+        !plan_rests_on(&context->plan, LAYER_FILESYSTEM))
+        return fail_input(err, "%s: paths cannot be granted or hidden at L3:0, which %s names; %s",
+                          paths->items[0].origin, profile->target_origin[LAYER_FILESYSTEM],
+                          advice_level(context->pool, profile, LAYER_FILESYSTEM, 3));
     return plan_raise_towards(context, LAYER_FILESYSTEM, 1, 3, "paths are granted or hidden", err);
 }
 

@@ -1,4 +1,5 @@
 #include "common/path.h"
+#include "launcher/core/advice.h"
 #include "launcher/modules/home/home.h"
 #include "launcher/modules/home/store.h"
 #include "launcher/modules/secrets/secrets.h"
@@ -133,9 +134,8 @@ static int adjust(void *data, struct context *context, struct error *err)
     bool unmounted = !spec_can_mount(spec);
     const char *path = unmounted ? path_join(pool, spec->private_dir, "home") : context->view.home;
     if (!find_scratch(spec, path))
-        return fail_input(
-            err, "%s: this sandbox sees your own home; name L3:3, and grant less than that",
-            name->origin);
+        return fail_input(err, "%s: this sandbox sees your own home; grant less than that, and %s",
+                          name->origin, advice_level(pool, context->profile, LAYER_FILESYSTEM, 3));
 
     take_over_nodes(self, context, find_scratch(spec, path));
     struct mount *home = find_scratch(spec, path);

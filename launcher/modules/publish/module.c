@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
+#include "launcher/core/advice.h"
 #include "launcher/modules/publish/publish.h"
 #include "launcher/modules/publish/publisher.h"
 
@@ -115,8 +116,9 @@ static int publish_check(void *self, struct context *context, struct error *err)
         if (!has_own_network)
             return fail_input(err,
                               "%s: this target shares the host's network, where a server needs no "
-                              "publishing; name L4:3 or L4:4 to open only this port",
-                              port->origin);
+                              "publishing; to open only this port, %s",
+                              port->origin,
+                              advice_level(context->pool, context->profile, LAYER_NETWORK, 4));
         if (leads_to_proxy(&context->spec, port->inside))
             return fail_input(err, "%s: inside, port %u belongs to astbox's proxy", port->origin,
                               port->inside);

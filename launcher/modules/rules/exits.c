@@ -1,16 +1,25 @@
 /* Which exits L6:2, L6:3 and --no-exits allow. */
+#include "launcher/core/advice.h"
 #include "launcher/core/defaults.h"
 #include "launcher/modules/rules/module.h"
 
-int rules_refuse_exit(const char *name, bool is_http, struct error *err)
+/* A sandbox that can reach one of the host's sockets or FIFOs also measures no more than L4:3. */
+static const char *advise_lower_level(const struct context *context)
 {
-    return fail(err, "L6:3 allows no exit, and %s is one; remove it, or ask for %s", name,
-                is_http ? "L6:2" : "L6:1");
+    const struct spec *spec = &context->spec;
+    int network = DASH;
+    list_each(way, spec->exits) {
+        if (streq(way->kind, "socket") || streq(way->kind, "fifo"))
+            network = 3;
+    }
+    bool are_ruled = spec->exits.count > 0 && !rules_unruled_exit(spec);
+    return advice_for_exit(context->pool, context->profile, network, are_ruled ? 2 : 1);
 }
 
-static bool can_have_rules(const struct exit *way)
+int rules_refuse_exit(const struct context *context, const char *name, struct error *err)
 {
-    return streq(way->kind, "credential") || streq(way->kind, "host");
+    return fail(err, "L6:3 allows no exit, and %s is one; remove it, or %s", name,
+                advise_lower_level(context));
 }
 
 static const char *exit_name(struct pool *pool, const struct exit *way)
@@ -42,7 +51,7 @@ int rules_check_exits(struct context *context, struct error *err)
     if (!way)
         return 0;
     if (level == 3)
-        return rules_refuse_exit(exit_name(pool, way), can_have_rules(way), err);
+        return rules_refuse_exit(context, exit_name(pool, way), err);
     if (profile_firm_level(context->profile, LAYER_ACTIONS) == DASH) {
         defaults_give_up(context, LAYER_ACTIONS,
                          pool_format(pool, "%s is an exit with no rules", exit_name(pool, way)));
@@ -51,23 +60,26 @@ int rules_check_exits(struct context *context, struct error *err)
     error_set(err, ERROR_FAILED, 0,
               "L6:2 needs rules on every exit, and %s has none that limit its methods or paths",
               exit_name(pool, way));
+    const char *lower = advise_lower_level(context);
     if (streq(way->kind, "credential"))
-        return fail_advise(err, "give the route 'endpoints', or its host a rule under 'actions'");
+        return fail_advise(
+            err, "give the route 'endpoints', or its host a rule under 'actions', or %s", lower);
     if (streq(way->kind, "host"))
         return fail_advise(err,
                            "add one to the profile, as in 'actions: [allow: {host: \"%.*s\", "
-                           "method: GET}]'",
-                           (int)strcspn(way->to, ":"), way->to);
-    return fail_advise(err, "only HTTP can have them, so remove it");
+                           "method: GET}]', or %s",
+                           (int)strcspn(way->to, ":"), way->to, lower);
+    return fail_advise(err, "only HTTP can have them, so remove it, or %s", lower);
 }
 
 int rules_check_no_exits(struct context *context, struct error *err)
 {
+    const char *advice = advice_without_exits(context->pool, context->profile);
     if (context->spec.exits.count > 0)
-        return fail(err, "no exits are allowed, and %s is one; remove it",
-                    exit_name(context->pool, context->spec.exits.items));
+        return fail(err, "no exits are allowed, and %s is one; %s",
+                    exit_name(context->pool, context->spec.exits.items), advice);
     if (plan_level(&context->plan, LAYER_NETWORK) < 2)
-        return fail(err,
-                    "no exits are allowed, and L4:1 leaves the host's network open; name L4:4");
+        return fail(err, "no exits are allowed, and L4:1 leaves the host's network open; %s",
+                    advice);
     return 0;
 }

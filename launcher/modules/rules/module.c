@@ -36,7 +36,7 @@ static int rules_require(void *self, struct context *context, struct error *err)
     const int *named = context->profile->target.strength;
     const char *host = egress_first_allowed_host(context);
     if (named[LAYER_ACTIONS] == 3 && host)
-        return rules_refuse_exit(host, true, err);
+        return rules_refuse_exit(context, host, err);
     /* L6:2 would do with L4:3, but that is a firewall, and with no host it has nothing to pass. */
     if (profile_firm_level(context->profile, LAYER_ACTIONS) >= 2 && named[LAYER_NETWORK] == DASH &&
         !host &&

@@ -14,7 +14,7 @@ int rules_guard_paths(struct context *context, struct error *err);
 /* exits.c */
 
 /* Refuses NAME, an exit of a run at L6:3. */
-int rules_refuse_exit(const char *name, bool is_http, struct error *err);
+int rules_refuse_exit(const struct context *context, const char *name, struct error *err);
 /* The first exit that passes more than the requests which match a rule, or NULL. */
 const struct exit *rules_unruled_exit(const struct spec *spec);
 /* Refuses an exit that the planned level of L6 does not allow. */

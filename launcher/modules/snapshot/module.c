@@ -3,6 +3,7 @@
 #include "common/channel.h"
 #include "common/fd.h"
 #include "common/path.h"
+#include "launcher/core/advice.h"
 #include "launcher/modules/egress/egress.h"
 #include "launcher/modules/snapshot/describe.h"
 #include "launcher/modules/snapshot/mirrors.h"
@@ -64,11 +65,14 @@ static int configure_replay(struct snapshot_run *run, struct pool *pool,
     const destinations *hosts = &run->snapshot.manifest.hosts;
     int level = profile->target.strength[LAYER_NETWORK];
     if (config->allowed.count > 0)
-        return fail_input(err, "a snapshot is replayed with no network, so %s cannot be allowed",
-                          config->allowed.items[0].host);
+        return fail_input(
+            err, "a snapshot is replayed with no network, so %s cannot be allowed; %s",
+            config->allowed.items[0].host,
+            config->allowed_by ? "leave out --allow" : advice_without_exits(pool, profile));
     if (level != DASH && level != 4)
-        return fail_input(err, "a snapshot is replayed at L4:4, but %s names L4:%d",
-                          profile->target_origin[LAYER_NETWORK], level);
+        return fail_input(err, "a snapshot is replayed at L4:4, but %s names L4:%d; %s",
+                          profile->target_origin[LAYER_NETWORK], level,
+                          advice_level(pool, profile, LAYER_NETWORK, 4));
     list_each(route, config->routes) {
         list_each(host, *hosts) {
             if (streq(host->host, route->upstream.host) &&
@@ -91,8 +95,9 @@ static int configure_recording(struct snapshot_run *run, struct pool *pool, cons
 {
     int level = profile_firm_level(profile, LAYER_NETWORK);
     if (level != DASH && level != 2 && level != 3)
-        return fail_input(err, "a snapshot is recorded at L4:3 or L4:2, but %s names L4:%d",
-                          profile->target_origin[LAYER_NETWORK], level);
+        return fail_input(err, "a snapshot is recorded at L4:3 or L4:2, but %s names L4:%d; %s",
+                          profile->target_origin[LAYER_NETWORK], level,
+                          advice_for_exit(pool, profile, 3, 2));
     config->allowed_by = "recording";
     config->snapshot.mode = SNAPSHOT_RECORDED;
     if (config->allowed.count == 0)

@@ -157,8 +157,8 @@ static int add_tool(struct context *context, const struct setting *tool, struct 
                           "list that",
                           tool->origin, link->path, place.path);
     if (!view_bind_at(view, place.path) || path_within_any(place.path, &view->hidden))
-        return fail_input(err, "%s: the sandbox does not show %s; add it with --read", tool->origin,
-                          place.path);
+        return fail_input(err, "%s: the sandbox does not show %s; use --read %s", tool->origin,
+                          place.path, place.path);
     strings_add_once(context->pool, &context->spec.tools.listed, place.path);
     return keep_unchanged(context, tool, &place, err);
 }
