@@ -16,3 +16,6 @@ env:
     AIDER_CHECK_UPDATE: "false"
     AIDER_SHOW_RELEASE_NOTES: "false"
     LITELLM_LOCAL_MODEL_COST_MAP: "True"
+    # Otherwise these two spend 70 s on retries before they say that a registry is blocked.
+    npm_config_fetch_retry_mintimeout: "100"
+    pnpm_config_fetch_retry_mintimeout: "100"

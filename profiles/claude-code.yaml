@@ -11,7 +11,11 @@ credentials:
 env:
   pass: [ANTHROPIC_MODEL, ANTHROPIC_SMALL_FAST_MODEL, ANTHROPIC_DEFAULT_*_MODEL]
   set:
-    # Updates, telemetry and error reports have no way out, so they are not tried.
+    # Updates, telemetry, error reports and the list of plugins have no way out, and are not tried.
+    CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
     # Without this, it refuses --dangerously-skip-permissions to uid 0, even one with no rights.
     IS_SANDBOX: "1"
+    # Otherwise these two spend 70 s on retries before they say that a registry is blocked.
+    npm_config_fetch_retry_mintimeout: "100"
+    pnpm_config_fetch_retry_mintimeout: "100"

@@ -14,3 +14,6 @@ env:
     # Whatever the workspace's settings make it run is confined. Its list of trusted folders is not
     # inside, and without one it refuses --prompt.
     GEMINI_CLI_TRUST_WORKSPACE: "true"
+    # Otherwise these two spend 70 s on retries before they say that a registry is blocked.
+    npm_config_fetch_retry_mintimeout: "100"
+    pnpm_config_fetch_retry_mintimeout: "100"

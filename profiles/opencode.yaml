@@ -19,3 +19,6 @@ env:
     OPENCODE_DISABLE_AUTOUPDATE: "1"
     OPENCODE_DISABLE_LSP_DOWNLOAD: "1"
     OPENCODE_DISABLE_MODELS_FETCH: "1"
+    # Otherwise these two spend 70 s on retries before they say that a registry is blocked.
+    npm_config_fetch_retry_mintimeout: "100"
+    pnpm_config_fetch_retry_mintimeout: "100"
