@@ -54,5 +54,5 @@ static inline void agent_transfer_reply(struct codec *codec, struct agent_reply 
     codec_text(codec, &reply->kept_problem);
 }
 
-/* The helper's main. It needs CONFINE_INSPECT. */
-int agent_helper_main(void *request, int channel);
+/* The helper's main, for an agent_request. It needs CONFINE_INSPECT. */
+int agent_helper_main(void *data, int channel);

@@ -90,8 +90,6 @@ SCENARIOS = {
         "scanner",
     ),
     "agent": (
-        "echo 'agent: {command: [sh, -c], settings: ~/a.json}' >../a.yaml; echo {} >~/a.json; "
-        "mkdir -p ~/.config/astbox/profiles; mv ../a.yaml ~/.config/astbox/profiles/agent-a.yaml; "
         "astbox agent -q --worktree a a true; astbox agent -q a 'head -n 1'",
         "agent worktree",
     ),
@@ -195,6 +193,8 @@ def prepare(box, port):
     box.write(".env")
     box.write(box.home / "input")
     box.write(box.home / "tools.yaml", "tools: [sh, head]")
+    agent = "agent: {command: [sh, -c], settings: ~/a.json}"
+    box.write(box.home / ".config/astbox/profiles/agent-a.yaml", agent)
     tripwire = {"respond": [{"when": "protected-path", "do": "alert"}]}
     box.write(box.home / "tripwire.yaml", json.dumps(tripwire))
     box.env["RESOLVE"] = f"--resolve files.example.org=127.0.0.1:{port}"
