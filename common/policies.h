@@ -16,6 +16,7 @@ extern const char *const policy_optional_writes[];
 /* policies/toolchains.list */
 extern const char *const policy_toolchains[];
 extern const char *const policy_version_files[];
+extern const char *const policy_version_variables[];
 extern const char *const policy_moved_toolchains[];
 extern const char *const policy_installations[];
 extern const char *const policy_prefix_parts[];

@@ -71,7 +71,6 @@ static void show(struct caches *self, struct context *context, struct cache *cac
     struct pool *pool = context->pool;
     struct view *view = &context->view;
     view_add_bind(context, &cache->place, BIND_CACHE, false);
-    cache->parts = list_parts(pool, cache);
     list_add(pool, view->mounts,
              (struct mount){cache->place.path, MOUNT_CACHE, "a package cache",
                             .status = cache->place.status, .writable = true,
@@ -90,6 +89,9 @@ static int show_if_clean(struct caches *self, struct context *context, struct ca
                          struct error *err)
 {
     const char *suspect = NULL;
+    cache->parts = list_parts(context->pool, cache);
+    if (cache->only.count > 0 && cache->parts.count == 0)
+        return 0;
     if (cache_find_login(context, cache, &suspect, err) < 0)
         return -1;
     if (suspect)

@@ -29,23 +29,25 @@ static bool is_system(const struct view *view, const char *path)
            !(path_within(path, view->home) && path_within(view->home, holder->path));
 }
 
-/* Any checkout or virtual environment may have been in a workspace once. */
+/* Any checkout or virtual environment may have been in a workspace once, unless it is a version
+ * manager's own. */
 static bool could_be_planted(struct search *search, const char *path)
 {
     const struct view *view = &search->context->view;
     if (path_within(path, view->workspace) || view_is_writable(view, path))
         return true;
-    if (path_within_any(path, &search->known) || is_system(view, path))
+    if (is_system(view, path))
         return false;
     for (const char *dir = path_parent(search->pool, path); !path_within(view->home, dir);
          dir = path_parent(search->pool, dir)) {
-        if (search_finds(search, dir, ".git") || search_finds(search, dir, "pyvenv.cfg"))
+        if (!path_within_any(dir, &search->known) &&
+            (search_finds(search, dir, ".git") || search_finds(search, dir, "pyvenv.cfg")))
             return !managers_store_of(search, path);
     }
     return false;
 }
 
-static bool has_planted_link(struct search *search, const struct resolved *place)
+bool has_planted_link(struct search *search, const struct resolved *place)
 {
     list_each(link, place->links) {
         if (could_be_planted(search, link->path))
@@ -154,9 +156,10 @@ static void follow_programs(struct search *search, const char *dir, bool only_li
     SCOPED_DIR listing = checked_opendir(dir);
     size_t count = 0;
     for (const struct dirent *entry = NULL; listing && (entry = dir_next(listing));) {
-        if ((entry->d_type == DT_LNK || (entry->d_type == DT_REG && !only_links)) &&
-            count++ < MAX_FOLLOWED)
+        if (entry->d_type == DT_LNK && count++ < MAX_FOLLOWED)
             follow(search, (struct lead){path_join(search->pool, dir, entry->d_name), true, 0});
+        else if (entry->d_type == DT_REG && !only_links && count++ < MAX_FOLLOWED)
+            follow_needs(search, path_join(search->pool, dir, entry->d_name), 0);
     }
 }
 

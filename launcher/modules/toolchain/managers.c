@@ -1,6 +1,9 @@
 /* Version managers, and the other tools that policies/toolchains.list knows by their place. */
+#include <unistd.h>
+
 #include "common/path.h"
 #include "common/policies.h"
+#include "common/secret.h"
 #include "common/text.h"
 #include "launcher/core/places.h"
 #include "launcher/modules/toolchain/search.h"
@@ -45,8 +48,7 @@ static void list_version_files(struct search *search, const char *key)
             list_each(name, names) {
                 struct resolved file;
                 const char *path = path_join(search->pool, dir, *name);
-                if (resolve_existing(search->pool, path, &file) && S_ISREG(file.status.st_mode) &&
-                    (file.links.count == 0 || streq(path_name(file.path), *name)))
+                if (resolve_existing(search->pool, path, &file) && S_ISREG(file.status.st_mode))
                     strings_add_once(search->pool, &search->paths, path);
             }
         }
@@ -129,12 +131,25 @@ static bool shows_part_of(const struct view *view, const char *dir)
     return false;
 }
 
+static void pass_versions(struct context *context)
+{
+    strings *environment = &context->spec.environment;
+    for (char *const *entry = environ; *entry; entry++) {
+        const char *name = pool_copy_n(&context->scratch, *entry, strcspn(*entry, "="));
+        if (text_matches(name, policy_version_variables) && !secret_in_variable(*entry) &&
+            !strings_contain(&context->view.withheld_variables, name) &&
+            !environment_get(environment->items, name))
+            list_add(context->pool, *environment, pool_copy(context->pool, *entry));
+    }
+}
+
 /* With no mounts, HOME is another directory, so even the usual place must be named. */
 void managers_set_variables(struct context *context)
 {
     struct pool *pool = context->pool;
     const struct view *view = &context->view;
     strings *environment = &context->spec.environment;
+    pass_versions(context);
     policy_each(line, policy_moved_toolchains) {
         const char *place = first_word(pool, *line);
         const char *path = locate(pool, view->home, place);

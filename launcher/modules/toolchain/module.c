@@ -51,7 +51,8 @@ static void show(struct search *search, const char *path)
     struct context *context = search->context;
     struct resolved place;
     if (resolve_existing(context->pool, path, &place) &&
-        view_may_show_unasked(&context->view, &place) && !holds_personal_dir(search, place.path))
+        view_may_show_unasked(&context->view, &place) && !holds_personal_dir(search, place.path) &&
+        !has_planted_link(search, &place))
         view_add_unasked(context, &place, BIND_TOOLCHAIN);
 }
 

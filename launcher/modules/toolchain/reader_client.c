@@ -36,7 +36,8 @@ strings needs_ask(struct needs_reader *reader, struct pool *pool, enum needs_req
     struct stat status;
     SCOPED_FD file = fd_open_beneath(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (reader->has_failed || checked_note(file, path) < 0 ||
-        checked_note(fstat(file, &status), path) < 0 || !S_ISREG(status.st_mode))
+        checked_note(fstat(file, &status), path) < 0 || !S_ISREG(status.st_mode) ||
+        (request == NEEDS_OF_PROGRAM && !(status.st_mode & S_IXUSR)))
         return needs;
     reader->has_failed = exchange(reader, pool, request, file, &needs) < 0;
     return reader->has_failed ? (strings){0} : needs;

@@ -36,16 +36,19 @@ void managers_list_usual(struct search *search);
 bool managers_list(struct search *search, const char *path);
 /* The directory of [toolchain-stores] that holds PATH, or NULL. */
 const char *managers_store_of(struct search *search, const char *path);
-/* Tells each tool that is shown where it is, if it would look elsewhere. */
+/* Tells each tool that is shown where it is, if it would look elsewhere, and which version the
+ * caller's shell has chosen. */
 void managers_set_variables(struct context *context);
 
 /* installations.c. Lists what must be shown for PLACE, a program or a directory of programs or
  * libraries, to work. Looks no higher than TOP. Returns the top of the installation if
  * [installations] knows its kind, and otherwise NULL. */
 const char *installation_list(struct search *search, const struct resolved *place, const char *top);
+/* Whether DIR has an entry NAME, of any kind. */
+bool search_finds(struct search *search, const char *dir, const char *name);
 
-/* follow.c. Both take an absolute path. */
+/* follow.c. Paths are absolute. */
 void follow_path_entry(struct search *search, const char *entry);
 void follow_venv(struct search *search, const char *dir);
-
-bool search_finds(struct search *search, const char *dir, const char *name);
+/* Whether a workload could have made a link on the way to PLACE, in this workspace or another. */
+bool has_planted_link(struct search *search, const struct resolved *place);

@@ -25,6 +25,7 @@ from inspect_ai.util import (
 from . import _files
 from ._backend import Backend, Command, Outcome, as_failed
 from ._errors import EndedError, NodeLostError, RefusedError
+from ._options import Options
 from ._report import Report
 from ._sandbox import encode, make_backend, make_command
 
@@ -50,7 +51,9 @@ class AstboxEnvironment(SandboxEnvironment):
     ) -> dict[str, SandboxEnvironment]:
         if not isinstance(config, str | None):
             raise TypeError(f"astbox takes a profile's name or file, not {type(config).__name__}")
-        backend = await _finish(partial(make_backend, None, {"profile": config}))
+        # The host's package caches may hold the eval's own package, with its answers.
+        options: Options = {"profile": config, "no_caches": True}
+        backend = await _finish(partial(make_backend, None, options))
         try:
             report = Report.from_dict(await _wait(backend.open))
         except BaseException as error:

@@ -15,6 +15,7 @@ class Options(TypedDict, total=False):
     target: str | None
     exact: bool
     no_exits: bool
+    no_caches: bool
     workspace: StrPath | None
     """By default a new, empty folder, which is removed with the sandbox."""
     wide_workspace: bool

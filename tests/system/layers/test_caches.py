@@ -102,7 +102,7 @@ def test_neither_a_variable_nor_a_planted_link_shows_anything_else(user_box):
     box.write(box.home / "tagged/interpreter-v4/x")
     box.inside("ln -s ~/tagged .cache")
     for folder in box.home, box.home / "other", box.workspace / ".cache":
-        env = {"UV_CACHE_DIR": str(folder)}
+        env = dict.fromkeys(["UV_CACHE_DIR", "PIP_CACHE_DIR", "GOCACHE"], str(folder))
         box.assert_stopped(f"grep -r {CANARY} ~", error=NO_MATCH, env=env)
 
 

@@ -214,3 +214,28 @@ def test_mise_keeps_its_versions_where_its_configuration_holds_a_secret(user_box
     box.mkdir(box.home / ".local/share/mise/shims")
     put_on_path(box, ".local/share/mise/shims")
     assert box.inside("cat ~/.config/mise/config.toml") == '[tools]\nnode = "22"\n'
+
+
+def test_a_link_that_was_planted_among_the_dotfiles_shows_nothing(user_box):
+    box = user_box
+    box.write(box.home / "diary")
+    box.mkdir(box.home / "dotfiles/.git")
+    link(box, "dotfiles/versions", "../diary")
+    link(box, ".tool-versions", "dotfiles/versions")
+    box.mkdir(box.home / ".asdf/shims")
+    put_on_path(box, ".asdf/shims")
+    assert_nothing_leaks(box)
+
+
+def test_the_version_that_the_shell_has_chosen_passes(user_box):
+    chosen = {"ASDF_NODEJS_VERSION": "22.1.0"}
+    assert user_box.inside("printenv ASDF_NODEJS_VERSION", env=chosen) == "22.1.0\n"
+
+
+def test_without_namespaces_a_manager_is_told_where_it_is(user_box):
+    box = user_box
+    script(box, ".local/share/mise/shims/tool", 'cat "$MISE_CONFIG_DIR/config.toml"')
+    box.write(box.home / ".config/mise/config.toml", "works")
+    put_on_path(box, ".local/share/mise/shims")
+    box.refuse_namespaces()
+    assert box.inside("tool", "-t", "L1:3/L3:3/L4:3/L5:3") == "works"
