@@ -52,7 +52,7 @@ static void render(struct buf *out, const json_t *report)
     const json_t *run = json_object_get(report, "run");
     const json_t *blocks = json_object_get(report, "blocks");
     bool is_live = json_is_true(json_object_get(report, "running"));
-    print_line(out, "Run %s (%s), started %s in %s, %s refused%s%s", json_text_at(run, "id"),
+    print_line(out, "Run %s of '%s', started %s in %s, %s refused%s%s", json_text_at(run, "id"),
                json_text_at(report, "program"), json_text_at(run, "started"),
                json_text_at(run, "workspace"), is_live ? "has been" : "was",
                json_array_size(blocks) ? ":" : " nothing", json_array_size(blocks) ? "" : ".");
@@ -87,10 +87,10 @@ static int list_blocks(struct invocation *invocation, const char *word)
     const char *program = run.label.command.count ? run.label.command.items[0] : NULL;
     return output_report(invocation,
                          json_pack("{si so so sb sO sO? so}", "schema", REPORT_SCHEMA, "run",
-                                   json_run_label(&run.label), "program",
-                                   json_text(program ? program : "a session"), "running",
-                                   run.is_live, "blocks", json_object_get(stored, "blocks"),
-                                   "unlisted", json_object_get(stored, "unlisted"), "saved", saved),
+                                   json_run_label(&run.label), "program", json_text(program),
+                                   "running", run.is_live, "blocks",
+                                   json_object_get(stored, "blocks"), "unlisted",
+                                   json_object_get(stored, "unlisted"), "saved", saved),
                          render);
 }
 

@@ -59,6 +59,17 @@ static bool shows_host(const struct mount *mount)
             mount->kind == MOUNT_DEVICE);
 }
 
+static bool is_in_cache(struct pool *pool, const struct mount *mount, const char *path)
+{
+    if (!mount || mount->kind != MOUNT_CACHE)
+        return false;
+    list_each(part, mount->cache.parts) {
+        if (path_within(path, path_join(pool, mount->path, *part)))
+            return true;
+    }
+    return mount->cache.parts.count == 0;
+}
+
 static bool is_device(const struct resolved *place)
 {
     return S_ISCHR(place->status.st_mode) || S_ISBLK(place->status.st_mode);
@@ -121,7 +132,7 @@ struct remedy remedy_for_reading(struct pool *pool, const struct context *contex
     const struct mount *mount = spec_mount_at(&context->spec, place->path);
     if (!mount && !spec_confines_files(&context->spec))
         return allowed("L3 is not built");
-    if (shows_host(mount))
+    if (shows_host(mount) || is_in_cache(pool, mount, place->path))
         return allowed(mount->why);
     const char *why = why_off_limits(context, place->path);
     if (why)
@@ -262,6 +273,8 @@ struct remedy remedy_for_writing(struct pool *pool, const struct context *contex
         return none(why);
     if (mount && mount->kind == MOUNT_MASK)
         return for_mask(pool, context, mount, "--write");
+    if (is_in_cache(pool, mount, place->path))
+        return allowed("a package cache, whose copy on the host stays unchanged");
     if (mount && mount->kind == MOUNT_GUARD)
         return none(pool_format(pool, "it is guarded (%s)", mount->why));
     if (path_within(place->path, "/proc") || (is_device(place) && !shows_host(mount)))
