@@ -27,7 +27,7 @@ struct plan {
     bool builds[MECHANISM_COUNT];
 };
 
-#define PLAN_BEST_TARGET "for the best target that this host can meet, use -t "
+#define PLAN_BEST_TARGET "lower it with -t: the best target that this host can meet is "
 
 /* Chooses the levels and the mechanisms, with the modules' `require` and `select`, or says why the
  * target cannot be built. */

@@ -144,7 +144,7 @@ class Judge:
             yield f"exit status {launch.status}, after {said}"
         elif not said or not all(line.startswith("astbox: ") for line in said):
             yield f"no word from astbox: {said}"
-        elif last.endswith("so the command was not started"):
+        elif "so the command was not started" in last:
             return  # A verdict, after the checks that it rests on.
         elif len(said) > 1 + bool(GONE.search(last)):
             yield f"not one line: {said}"
