@@ -7,8 +7,9 @@ detachable: true
 limits: {nproc: 4096, disk: 8G}
 
 agent:
-  # Its own sandbox needs namespaces, which cannot be made inside this one.
-  command: [codex, -c, sandbox_mode=danger-full-access]
+  # Its own sandbox needs namespaces, which cannot be made inside this one. Its background
+  # server would be found in the home by other runs, whose commands would then run in this sandbox.
+  command: [codex, -c, sandbox_mode=danger-full-access, -c, features.daemon_auto_start=false]
   install: npm install -g @openai/codex
   moved_by: {CODEX_HOME: ~/.codex}
   read:
