@@ -27,11 +27,11 @@ BUILDS_ON = {
 # Rule 2. A module is included only as NAME/NAME.h, and by another module only along these edges.
 MODULE_EDGES = {
     "agent": ["home"],
-    "ask": ["git", "secrets"],
     "egress": ["ask", "blocks"],
     "git": ["secrets", "settings"],
     "hints": ["blocks"],
     "home": ["secrets", "staging"],
+    "late_reads": ["ask", "git", "secrets"],
     "rules": ["blocks", "egress", "staging", "tripwire"],
     "settings": ["egress", "environment"],
     "snapshot": ["egress"],

@@ -13,6 +13,7 @@
 #include "launcher/modules/git/git.h"
 #include "launcher/modules/hints/hints.h"
 #include "launcher/modules/home/home.h"
+#include "launcher/modules/late_reads/late_reads.h"
 #include "launcher/modules/limits/limits.h"
 #include "launcher/modules/publish/publish.h"
 #include "launcher/modules/rules/rules.h"
@@ -41,6 +42,7 @@ const struct module *const modules[] = {
     &egress_module,
     &settings_module, /* it goes by the masks, and by whether the proxy has a CA */
     &ask_module,
+    &late_reads_module,
     &tools_module,
     &rules_module,
     &staging_module,

@@ -35,6 +35,9 @@ struct question {
 
 bool ask_is_on(const struct context *context);
 
+/* Adds a PATH that the operator has granted to the report's answers. It must last as long. */
+void ask_note_read(struct context *context, const char *path);
+
 /* Returns an answer that holds already, or else ASK_PENDING, with a copy of QUESTION left open. */
 enum ask_answer ask_put(struct context *context, const struct question *question);
 /* Whether a question of that KIND is open, and its time is not up. */

@@ -55,7 +55,6 @@ static bool is_wanted(void *self, struct context *context)
 static int plan(void *self, struct context *context, struct error *err)
 {
     struct ask *ask = self;
-    context->spec.takes_mounts = true;
     list_add(context->pool, context->spec.exits,
              (struct exit){.kind = "host", .to = "any host that you approve"});
     return approvals_read(context->pool, context->host->state, context->view.workspace,
@@ -82,11 +81,9 @@ static void start(void *self, struct context *context)
 static int grant(void *self, struct context *context, const struct grant *wanted, struct error *err)
 {
     (void)context;
-    if (wanted->kind == GRANT_ANSWER)
-        return questions_answer(self, wanted->argument, err) < 0 ? -1 : 1;
-    if (wanted->kind == GRANT_READ)
-        return read_grant(self, wanted->argument, err) < 0 ? -1 : 1;
-    return 0;
+    if (wanted->kind != GRANT_ANSWER)
+        return 0;
+    return questions_answer(self, wanted->argument, err) < 0 ? -1 : 1;
 }
 
 static void release(void *self, struct context *context)

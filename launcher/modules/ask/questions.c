@@ -53,6 +53,11 @@ static void note(struct asked *asked, enum ask_answer answer, const char *by)
                                           .reason = by});
 }
 
+void ask_note_read(struct context *context, const char *path)
+{
+    list_add(context->pool, ask_of(context)->notes, {"read", path, ASK_RUN, "operator"});
+}
+
 static void stop_waiting(struct asked *asked)
 {
     loop_set_timer(asked->ask->context->loop, &asked->timer, 0);

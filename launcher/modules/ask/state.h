@@ -65,6 +65,3 @@ void answerers_start(struct ask *ask);
 void answerer_stop(struct asked *asked);
 /* For a question whose text has changed. */
 void answerer_renew(struct asked *asked);
-
-/* read_grant.c. `astbox allow RUN --read PATH`. */
-int read_grant(struct ask *ask, const char *path, struct error *err);

@@ -101,7 +101,8 @@ def test_a_connection_waits_and_each_answer_lasts_as_long_as_it_says(box, upstre
         assert "astbox: refused" in run.do("curl -sS http://other.example.com/")
         assert not run.questions()
         errors, report = run.finish()
-    assert server.connections == 3 and "other.example.com" in errors
+    assert server.connections == 3 and "--allow other.example.com" in errors
+    assert "--allow other.example.com" in box.astbox("why", "last").stdout
     expected = [(HOST, "once"), (HOST, "run"), ("other.example.com:80", "no")]
     assert answers_in(report) == [(*each, "operator") for each in expected]
     assert f"answer host {HOST}: run" in box.astbox("log", "last").stdout

@@ -1,12 +1,17 @@
 /* Shows one more file or directory to a run in progress. Its fingerprint was measured without it,
  * so whatever would lower that is masked, or else the grant is refused. */
 #include "common/path.h"
-#include "launcher/modules/ask/state.h"
+#include "launcher/modules/ask/ask.h"
 #include "launcher/modules/git/git.h"
+#include "launcher/modules/late_reads/late_reads.h"
 #include "launcher/modules/secrets/secrets.h"
 
 enum {
     MAX_READ_GRANTS = 32
+};
+
+struct late_reads {
+    size_t count;
 };
 
 #define START_AGAIN "start a run with --read, and a target that allows it"
@@ -47,26 +52,46 @@ static int check_free(const struct context *context, const char *path, struct er
     return 0;
 }
 
-static size_t count_grants(const struct ask *ask)
+static int show(struct late_reads *reads, struct context *context, const char *path,
+                struct error *err)
 {
-    size_t count = 0;
-    list_each(note, ask->notes)
-        count += streq(note->kind, "read");
-    return count;
-}
-
-int read_grant(struct ask *ask, const char *path, struct error *err)
-{
-    struct context *context = ask->context;
     struct resolved place;
     int is_shown =
         find_place(context, path, &place, err) < 0 ? -1 : check_free(context, place.path, err);
     if (is_shown != 0)
         return is_shown;
-    if (count_grants(ask) == MAX_READ_GRANTS)
+    if (reads->count == MAX_READ_GRANTS)
         return fail(err, "it has been granted %d paths already", MAX_READ_GRANTS);
     if (secrets_show_late(context, &place, git_mask_configs, err) < 0)
         return -1;
-    list_add(context->pool, ask->notes, {"read", place.path, ASK_RUN, "operator"});
+    reads->count++;
+    ask_note_read(context, place.path);
+    return 1;
+}
+
+static bool is_wanted(void *self, struct context *context)
+{
+    (void)self;
+    return ask_is_on(context);
+}
+
+static int plan(void *self, struct context *context, struct error *err)
+{
+    (void)self;
+    (void)err;
+    context->spec.takes_mounts = true;
     return 0;
 }
+
+static int grant(void *self, struct context *context, const struct grant *wanted, struct error *err)
+{
+    return wanted->kind == GRANT_READ ? show(self, context, wanted->argument, err) : 0;
+}
+
+const struct module late_reads_module = {
+    .name = "late_reads",
+    .size = sizeof(struct late_reads),
+    .select = is_wanted,
+    .plan = plan,
+    .grant = grant,
+};
