@@ -8,7 +8,7 @@ import shutil
 from errno import ENOENT, EROFS
 
 import pytest
-from box import CANARY, NO_MATCH, SECONDS, warnings_in
+from box import CANARY, NO_MATCH, SECONDS, wait_until, warnings_in
 
 PROJECT = "env: {set: {TEAM: blue}}\nfilesystem: {read: ~/data, hide: 'private/*.txt'}\n"
 ROUTE = "credentials: {name: api, upstream: 'https://api.example.com', env: KEY, from: %s}\n"
@@ -145,6 +145,24 @@ def test_a_command_runs_from_the_copy_and_finds_no_other_file_of_the_project(box
     box.inside("true")
     where, *names = (box.top / "seen").read_text().split()
     assert where.startswith(str(box.state)) and names == ["astbox.yaml", "token.sh"] * 2
+
+
+def test_a_hook_is_the_trusted_script_whatever_the_run_makes_of_it(box):
+    box.write("page.sh", f"#!/bin/sh\necho trusted >{box.top}/paged\n", 0o755)
+    box.write("astbox.yaml", "respond: {when: decoy, do: alert, hook: ./page.sh}\n")
+    trust(box)
+    box.inside("sed -i s/trusted/planted/ page.sh; : <~/.aws/credentials")
+    assert "planted" in (box.workspace / "page.sh").read_text()
+    paged = box.top / "paged"
+    assert wait_until(lambda: paged.exists() and paged.read_text(), "it is paged") == "trusted\n"
+
+
+@pytest.mark.parametrize("flags", [["--write", "~/.local"], ["-t", "L3:0"], ["-t", "L3:4"]])
+def test_the_copy_is_out_of_reach_of_a_wide_sandbox(box, flags):
+    box.write("astbox.yaml", "env: {set: {TEAM: blue}}\n")
+    trust(box)
+    assert box.inside(TEAM, *flags) == "blue\n"
+    box.assert_stopped(f"cat {box.state}/trust/*/record", *flags, error=ENOENT)
 
 
 @pytest.mark.parametrize("source", ["'file:private/plans.txt'", "{file: private/plans.txt}"])
