@@ -78,6 +78,11 @@ const char *settings_place_certificates(struct context *context, const char *pat
         inside = settings_is_shown(context, &place)
                      ? place.path
                      : copy(context, &place, self->certificates.count + 1);
+    if (!inside && S_ISREG(place.status.st_mode))
+        settings_say(context, pool_format(context->pool,
+                                          "no PEM certificate could be copied from %s, so its CAs "
+                                          "are not trusted inside; --read shows the file",
+                                          place.path));
     list_add(context->pool, self->certificates, (struct placed){place.path, inside});
     return inside;
 }

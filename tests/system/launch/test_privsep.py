@@ -65,6 +65,7 @@ def create_snapshot(script):
 SCENARIOS = {
     "default": (run(), "scanner monitor git mask writes"),
     "input file": (run(script="true") + " < ../input; " + run(), "stdin"),
+    "settings": ("echo fund=false > ~/.npmrc; " + run(), "settings"),
     "terminal": (run(), "terminal"),
     "undoing": (
         run(script="git config core.pager cat; " + WORK)

@@ -1,8 +1,10 @@
 """The user's settings for package managers, CAs and terminals carry over, without their logins."""
 
+import struct
+
 import pytest
 import yaml
-from box import CANARY, only, results_of
+from box import CANARY, descendants_of, memory_of, only, results_of
 
 TOKEN = "q7Zk2Lw9Xv4Tb8Rn"
 NPMRC = (
@@ -35,6 +37,24 @@ def test_a_scope_keeps_its_registry_without_the_login(box):
 )
 def test_a_file_as_an_editor_saves_it(user_box, saved):
     assert carried(user_box, ".npmrc", saved) == CARRIED_NPMRC
+
+
+def test_the_login_never_enters_the_supervisor(root_box):
+    root_box.write(root_box.home / ".npmrc", NPMRC)
+    with root_box.running("echo ready; read x") as run:
+        memory = [each for pid in (run.pid, *descendants_of(run.pid)) for each in memory_of(pid)]
+    assert any(b"corp.example.com" in each for each in memory)
+    assert not any(CANARY.encode() in each for each in memory)
+
+
+def test_a_reader_that_misbehaves_refuses_the_launch(user_box):
+    user_box.write(user_box.home / ".npmrc", NPMRC)
+    no_such_file = struct.pack("=4Q", 24, 1, 7, 1)
+    for sent, says in [(b"", "ended with status 0"), (no_such_file, "Bad message")]:
+        env = {"HOSTILE_HELPER": "astbox-settings", "HOSTILE_ACTION": "send"}
+        env["HOSTILE_BYTES"] = str(user_box.write(user_box.top / "bytes", sent))
+        result = user_box.run(user_box.programs / "astbox-hostile", "run", "true", env=env)
+        assert result.returncode == 125 and says in result.stderr
 
 
 def test_toml(user_box):

@@ -68,3 +68,9 @@ def test_a_file_that_gits_settings_name(user_sandbox, server, authority):
 def test_a_run_that_asks(user_sandbox, server):
     profile = {"ask": True, **allowing(server, "www.example.com")}
     assert user_sandbox(profile, FETCH, level=2).stdout == "hello"
+
+
+def test_a_file_with_no_certificate_is_named(user_box):
+    path = user_box.write(user_box.home / "ca.der", b"\x30\x82")
+    result = user_box.astbox("run", "true", env={"SSL_CERT_FILE": str(path)})
+    assert f"no PEM certificate could be copied from {path}" in result.stderr
