@@ -6,7 +6,7 @@ import signal
 import termios
 
 import pytest
-from box import REFUSED, await_descendant, sandbox_of, state_of, wait_until
+from box import REFUSED, await_descendant, only, sandbox_of, state_of, wait_until
 from console import Console
 
 DETACHED = 129
@@ -325,11 +325,30 @@ def test_with_no_run_named_it_takes_only_this_workspaces_one(box):
     assert f"give one id: {first['id']}, {second['id']}" in box.astbox("attach").stderr
 
 
-def test_nothing_in_a_sandbox_can_attach(box):
-    run = start_detached(box, ECHO)
-    with Console(box) as console:
-        sees_all = ["--target", "L1:2/L3:0/L4:0/L5:0"]
-        console.astbox("run", *sees_all, "--", box.programs / "astbox", "attach", run["id"])
-        console.expect("outside any sandbox|no running sandbox")
+def test_a_sandbox_that_can_reach_the_socket_cannot_attach(box):
+    start_detached(box, ECHO)
+    attach = ["env", f"XDG_STATE_HOME={box.state.parent}", "astbox", "attach", "last"]
+    with Console(box, env={"XDG_STATE_HOME": str(box.top / "state")}) as console:
+        console.astbox("run", "--target", only("L1:2"), "--", *attach)
+        console.expect("outside any sandbox")
         assert console.status() == REFUSED
-    await_state(box, "running", True)
+        await_state(box, "running", True)
+        console.type(" ".join(attach))
+        console.expect("ready")
+
+
+def test_below_l1_2_the_command_keeps_the_terminal_and_a_line_says_so(box):
+    with Console(box) as console:
+        console.astbox(
+            "run",
+            "--detachable",
+            "--target",
+            only("L1:0"),
+            "--",
+            "sh",
+            "-c",
+            "echo $((6 * 7)); exec cat",
+        )
+        console.expect("(?s)cannot be detached.*42")
+        console.press("\x03")
+        assert console.status() == 128 + signal.SIGINT
