@@ -10,5 +10,5 @@ struct login_search {
     int64_t since_ns; /* a file that last changed before this is known to be clean */
 };
 
-/* The helper's main. It needs CONFINE_INSPECT, and to read the cache. */
-int login_search_main(void *search, int channel);
+/* The helper's main, for a login_search. It needs CONFINE_INSPECT, and to read the cache. */
+int login_search_main(void *data, int channel);
