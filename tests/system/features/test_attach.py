@@ -6,7 +6,7 @@ import signal
 import termios
 
 import pytest
-from box import REFUSED, await_descendant, only, sandbox_of, state_of, wait_until
+from box import CANARY, REFUSED, await_descendant, only, sandbox_of, state_of, wait_until
 from console import Console
 
 DETACHED = 129
@@ -352,3 +352,20 @@ def test_below_l1_2_the_command_keeps_the_terminal_and_a_line_says_so(box):
         console.expect("(?s)cannot be detached.*42")
         console.press("\x03")
         assert console.status() == 128 + signal.SIGINT
+
+
+def test_an_agent_is_detachable_and_has_a_shell_beside_it(box):
+    box.make_repository()
+    program = box.write(box.home / "tools/bin/claude", "#!/bin/bash\n" + ECHO, 0o755)
+    env = {"PATH": f"{program.parent}:{box.env['PATH']}", "ANTHROPIC_API_KEY": CANARY}
+    with Console(box, env=env) as console:
+        console.astbox("agent", "claude")
+        console.expect("ready")
+    await_state(box, "running", True)
+    assert box.astbox("shell", "last", input="echo beside >made").returncode == 0
+    with Console(box) as console:
+        console.astbox("attach")
+        console.expect("ready")
+        console.type("end")
+        assert console.status() == 7
+    assert (box.workspace / "made").read_text() == "beside\n"
