@@ -23,7 +23,7 @@ static const char *read_setting(struct context *context, const char *path, const
         view_is_writable(view, file.path) || view_untrusted_link(view, &file) ||
         file_read(AT_FDCWD, file.path, MAX_SETTINGS_BYTES, &text) < 0)
         return NULL;
-    strings lines = text_split(scratch, text_after_mark(buf_text(&text)), "\n");
+    strings lines = text_split(scratch, text_after_mark(buf_text(&text)), "\r\n");
     assignments settings = ini_parse(scratch, &lines, ends_with(path, ".yaml") ? ":" : "=");
     const char *value = NULL;
     list_each(setting, settings) {
