@@ -8,13 +8,13 @@
 
 struct egress_request {
     int level;                      /* of L4 */
-    bool asks;                      /* at L4:2, about hosts that are not on the list */
     const char *const *environment; /* the caller's, for an upstream proxy and its CA */
     const char *system_bundle;      /* from sources_system_bundle */
     const char *dir;                /* where, as the sandbox sees it, certificates can be put */
     uint8_t random[16];
     /* What the canary route sends the witness as "Authorization: Bearer"; NULL for no canaries. */
     const char *canary_secret;
+    bool asks; /* at L4:2, about hosts that are not on the list */
 };
 
 /* The probe can reach each of these by address, with no resolver. Ports are 0 where the level has
