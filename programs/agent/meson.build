@@ -1,2 +1,2 @@
 # This runs in a confined helper that astbox forks, so it is linked into it.
-agent_sources = files('helper.c', 'jsonc.c', 'merge.c', 'scrub.c')
+agent_sources = files('arguments.c', 'helper.c', 'jsonc.c', 'merge.c', 'scrub.c')

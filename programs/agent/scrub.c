@@ -2,14 +2,14 @@
 
 #include <ctype.h>
 
+#include "common/path.h"
 #include "common/policies.h"
-#include "common/secret.h"
 #include "common/secret_text.h"
 #include "common/text.h"
 #include "common/url.h"
+#include "programs/agent/arguments.h"
 #include "programs/settings/formats.h"
 
-#define PLACEHOLDER SECRET_PLACEHOLDER_PREFIX "secret"
 #define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define DIGITS "0123456789"
 #define ALNUM UPPER "abcdefghijklmnopqrstuvwxyz" DIGITS
@@ -21,6 +21,12 @@ enum expectation {
     EXPECT_SECRET,   /* after --token, or Authorization: */
     EXPECT_VARIABLE, /* after -e */
     EXPECT_HEADER,   /* after -H */
+    EXPECT_LOGIN,    /* after -u */
+};
+
+struct command {
+    enum expectation expected;
+    const char *password_flag; /* of its program, if that is known to have one */
 };
 
 /* The scanner finds a key by its first line, and the others must go too. */
@@ -40,24 +46,26 @@ void scrub_text(struct buf *out, const char *text)
         if (starts_with(found.start, "PuTTY-User-Key-File-"))
             found.kind = SECRET_PRIVATE_KEY;
         buf_add_n(out, text, (size_t)(found.start - text));
-        buf_add(out, PLACEHOLDER);
+        buf_add(out, SCRUB_PLACEHOLDER);
         text = search.next = end_of(&found);
     }
     buf_add(out, text);
 }
 
-/* NAME may be spelled apiKey, api-key, --api-key or API_KEY. */
+/* NAME may be spelled apiKey, api-key, api.key, --api-key or API_KEY. */
 static bool names_a_secret(const char *name, size_t length)
 {
-    static const char *const short_names[] = {"KEY",  "PASS",  "PAT", "PIN", "PW",
-                                              "*_PW", "*_PWD", "SIG", NULL};
-    if (strspn(name, ALNUM "_-") < length)
+    static const char *const short_names[] = {
+        "KEY", "PASS", "PAT",   "PIN",    "PW",     "*_PW",  "*_PWD",   "SIG",
+        "PWD", "JWT",  "*_JWT", "BEARER", "COOKIE", "CREDS", "*_CREDS", NULL};
+    if (strspn(name, ALNUM "_-.") < length)
         return false;
     SCOPED(buf_free) struct buf variable = {0};
     for (size_t i = strspn(name, "-"); i < length; i++) {
         if (i > 0 && isupper((unsigned char)name[i]) && islower((unsigned char)name[i - 1]))
             buf_add_char(&variable, '_');
-        buf_add_char(&variable, (char)(name[i] == '-' ? '_' : toupper((unsigned char)name[i])));
+        buf_add_char(&variable,
+                     (char)(strchr("-.", name[i]) ? '_' : toupper((unsigned char)name[i])));
     }
     return streq(buf_text(&variable), "AUTH") || text_matches(buf_text(&variable), short_names) ||
            text_matches(buf_text(&variable), policy_secret_variables);
@@ -78,8 +86,7 @@ static bool is_reference(const char *text)
     return strchr(text, '_') && !text[strspn(text, UPPER "_")];
 }
 
-/* Whatever its name says, this is no secret. */
-static bool is_never_secret(const char *text)
+bool scrub_is_never_secret(const char *text)
 {
     static const char *const words[] = {"true", "false", "yes",  "no",    "on",  "off",  "0",
                                         "1",    "none",  "auto", "allow", "ask", "deny", NULL};
@@ -96,7 +103,7 @@ static bool is_harmless(const char *name, const char *value)
                                         "*EDITOR", "PAGER", "LANG",     "TZ",      NULL};
     static const char *const shapes[] = {"/*", "~/*", "./*", "localhost", "127.0.0.1", NULL};
     struct url url;
-    if (is_never_secret(value))
+    if (scrub_is_never_secret(value))
         return true;
     if (!value[strspn(value, DIGITS)] && strlen(value) <= MAX_DIGITS)
         return ends_with(name, "_TOKENS") || !names_a_secret(name, strlen(name));
@@ -112,7 +119,7 @@ static void add_without_random_runs(struct buf *out, const char *text)
         SCOPED(buf_free) struct buf run = {0};
         size_t length = strspn(text, ALNUM "_+-");
         buf_add_n(&run, text, length + !length);
-        buf_add(out, secret_could_be_token(run.data) ? PLACEHOLDER : run.data);
+        buf_add(out, secret_could_be_token(run.data) ? SCRUB_PLACEHOLDER : run.data);
         text += run.length;
     }
 }
@@ -122,9 +129,10 @@ static void scrub_url(struct buf *out, struct pool *pool, const char *word, stru
 {
     url_allow_slash_in_password(&url, SPACE, "?#");
     const char *colon = memchr(url.authority, ':', (size_t)(url.host - url.authority));
-    const char *kept = colon ? colon + 1 : url.host;
+    bool is_token = url.host > url.authority && url.scheme != SCHEME_OTHER;
+    const char *kept = colon ? colon + 1 : is_token ? url.authority : url.host;
     add_without_random_runs(out, pool_copy_n(pool, word, (size_t)(kept - word)));
-    buf_add(out, colon ? PLACEHOLDER "@" : "");
+    buf_add(out, colon || is_token ? SCRUB_PLACEHOLDER "@" : "");
     const char *rest = url.host + strcspn(url.host, "?#;");
     add_without_random_runs(out, pool_copy_n(pool, url.host, (size_t)(rest - url.host)));
     while (*rest) {
@@ -137,7 +145,8 @@ static void scrub_url(struct buf *out, struct pool *pool, const char *word, stru
         add_without_random_runs(out, name);
         buf_add(out, value ? "=" : "");
         if (value)
-            buf_add(out, !strchr(value, '/') && is_harmless(name, value) ? value : PLACEHOLDER);
+            buf_add(out,
+                    !strchr(value, '/') && is_harmless(name, value) ? value : SCRUB_PLACEHOLDER);
     }
 }
 
@@ -148,9 +157,22 @@ static enum expectation expectation_after(const char *word, enum expectation bef
         return EXPECT_VARIABLE;
     if (streq(word, "-H") || streq(word, "--header") || streq(word, "--headers"))
         return EXPECT_HEADER;
+    if (streq(word, "-u") || streq(word, "--user") || streq(word, "--proxy-user"))
+        return EXPECT_LOGIN;
     if (ends_with(word, ":") && (before == EXPECT_HEADER || names_a_secret(word, length - 1)))
         return EXPECT_SECRET;
     return *word == '-' && names_a_secret(word, length) ? EXPECT_SECRET : EXPECT_ANYTHING;
+}
+
+/* Whether NAME:REST is a user and a password, as in "-u ada:..." or "ada:...@tcp(db)/shop". */
+static bool is_login(const char *name, const char *rest, enum expectation expected)
+{
+    static const char *const registries[] = {"npm", "jsr", "mailto", NULL};
+    if (expected == EXPECT_LOGIN)
+        return name[strspn(name, DIGITS)];
+    const char *at = strchr(rest, '@');
+    return at && !starts_with(at, "@sha256:") && !strstr(rest, "://") &&
+           !text_matches(name, registries);
 }
 
 /* Passes over any NAME= and NAME: that WORD starts with, and returns the rest. */
@@ -158,7 +180,7 @@ static const char *add_names(struct buf *out, struct pool *pool, const char *wor
                              enum expectation *expected)
 {
     while (*expected != EXPECT_SECRET) {
-        size_t length = strspn(word, ALNUM "_-");
+        size_t length = strspn(word, ALNUM "_-.");
         bool is_field = word[length] == ':' && word[length + 1] && word[length + 1] != '/';
         if (length == 0 || (word[length] != '=' && !is_field))
             break;
@@ -166,10 +188,32 @@ static const char *add_names(struct buf *out, struct pool *pool, const char *wor
         add_without_random_runs(out, pool_copy_n(pool, word, length + 1));
         word += length + 1;
         bool is_secret = names_a_secret(name, length) || *expected == EXPECT_HEADER ||
+                         (is_field && is_login(name, word, *expected)) ||
                          (*expected == EXPECT_VARIABLE && !is_harmless(name, word));
         *expected = is_secret ? EXPECT_SECRET : expectation_after(name, *expected);
     }
     return word;
+}
+
+/* The end of a rule such as Bash(mysql -p...:*) stays, or the agent could not read it. */
+static void add_placeholder(struct buf *out, const char *secret)
+{
+    buf_add(out, SCRUB_PLACEHOLDER);
+    buf_add(out, ends_with(secret, ":*)") ? ":*)" : ends_with(secret, ")") ? ")" : "");
+}
+
+/* Passes over what WORD has before its last part or a secret, as in "Bash(" or "Server=db;". */
+static const char *add_parts(struct buf *out, struct pool *pool, const char *word,
+                             enum expectation *expected)
+{
+    for (;;) {
+        word = add_names(out, pool, word, expected);
+        size_t length = strcspn(word, "(;,&|`");
+        if (*expected == EXPECT_SECRET || !word[length] || memmem(word, length, "://", 3))
+            return word;
+        add_without_random_runs(out, pool_copy_n(pool, word, length + 1));
+        word += length + 1;
+    }
 }
 
 /* Returns what to expect of the next word. */
@@ -179,10 +223,13 @@ static enum expectation scrub_word(struct buf *out, const char *word, enum expec
     SCOPED(pool_free) struct pool pool = {0};
     struct url url;
     expected = starts_with(word, "--") ? EXPECT_ANYTHING : expected;
-    word = add_names(out, &pool, word, &expected);
+    word = add_parts(out, &pool, word, &expected);
     if (expected == EXPECT_SECRET) {
         bool comes_later = !*word || text_matches(word, schemes);
-        buf_add(out, comes_later || is_never_secret(word) ? word : PLACEHOLDER);
+        if (comes_later || scrub_is_never_secret(word))
+            buf_add(out, word);
+        else
+            add_placeholder(out, word);
         return comes_later ? EXPECT_SECRET : EXPECT_ANYTHING;
     }
     if (url_find(word, SPACE, &url))
@@ -194,10 +241,38 @@ static enum expectation scrub_word(struct buf *out, const char *word, enum expec
     return expectation_after(word, expected);
 }
 
+static const char *password_flag_of(const char *program)
+{
+    static const char *const flags[][2] = {
+        {"mysql", "-p"}, {"mariadb", "-p"},   {"mongo", "-p"},  {"sshpass", "-p"},
+        {"login", "-p"}, {"redis-cli", "-a"}, {"sqlcmd", "-P"}, {"ldap", "-w"},
+    };
+    array_each(flag, flags) {
+        if (starts_with(program, (*flag)[0]) && !strchr(program, '.'))
+            return (*flag)[1];
+    }
+    return NULL;
+}
+
+static void scrub_next_word(struct buf *out, const char *word, struct command *command)
+{
+    const char *flag = command->password_flag;
+    if (flag && starts_with(word, flag) && command->expected != EXPECT_SECRET) {
+        buf_add(out, flag);
+        command->expected = scrub_word(out, word + strlen(flag), EXPECT_SECRET);
+        return;
+    }
+    command->expected = scrub_word(out, word, command->expected);
+    const char *opening = strrchr(word, '(');
+    flag = password_flag_of(path_name(opening ? opening + 1 : word));
+    if (flag || strpbrk(word, ";|&"))
+        command->password_flag = flag;
+}
+
 /* Should TEXT be refused, the secret must not stay. */
 static void set_text(json_t *string, const char *text)
 {
-    if (json_string_set(string, text) < 0 && json_string_set(string, PLACEHOLDER) < 0)
+    if (json_string_set(string, text) < 0 && json_string_set(string, SCRUB_PLACEHOLDER) < 0)
         out_of_memory();
 }
 
@@ -220,7 +295,7 @@ static void scrub_embedded_json(json_t *string)
 }
 
 /* A secret in quotes is one word, whatever it holds, unless it starts with a scheme. */
-static void scrub_words(json_t *string, enum expectation *expected)
+static void scrub_words(json_t *string, struct command *command)
 {
     SCOPED(buf_free) struct buf known = {0};
     SCOPED(buf_free) struct buf out = {0};
@@ -228,7 +303,7 @@ static void scrub_words(json_t *string, enum expectation *expected)
     scrub_text(&known, json_string_value(string));
     char opened = '\0';
     for (const char *at = buf_text(&known); *at;) {
-        bool runs_on = *expected == EXPECT_SECRET && (opened || at == known.data) &&
+        bool runs_on = command->expected == EXPECT_SECRET && (opened || at == known.data) &&
                        !starts_with(at, "Bearer ");
         size_t length = strcspn(at, runs_on ? (char[]){opened, '\0'} : SPACE "\"'");
         if (length == 0 || strchr(SPACE, *at)) {
@@ -238,7 +313,7 @@ static void scrub_words(json_t *string, enum expectation *expected)
         }
         SCOPED(buf_free) struct buf word = {0};
         buf_add_n(&word, at, length);
-        *expected = scrub_word(&out, word.data, *expected);
+        scrub_next_word(&out, word.data, command);
         at += length;
     }
     set_text(string, buf_text(&out));
@@ -247,8 +322,8 @@ static void scrub_words(json_t *string, enum expectation *expected)
 static bool holds_variables(const char *name)
 {
     static const char *const names[] = {
-        "env",  "environment", "set",   "set-env",     "*headers", "*params",
-        "auth", "oauth",       "*vars", "credentials", "secrets",  NULL,
+        "env",   "environment", "set",     "set-env",   "*headers", "*params",   "auth", "oauth",
+        "*vars", "credentials", "secrets", "*api*keys", "tokens",   "passwords", NULL,
     };
     return text_matches(name, names);
 }
@@ -257,17 +332,17 @@ static bool scrub_value(const char *name, json_t *value, bool is_variable);
 
 static void scrub_list(json_t *list, bool has_variables)
 {
-    enum expectation expected = EXPECT_ANYTHING;
+    struct command command = {0};
     for (size_t i = 0; i < json_array_size(list); i++) {
         json_t *item = json_array_get(list, i);
-        expected = has_variables ? EXPECT_VARIABLE : expected;
+        command.expected = has_variables ? EXPECT_VARIABLE : command.expected;
         if (json_is_string(item)) {
-            scrub_words(item, &expected);
+            scrub_words(item, &command);
             continue;
         }
-        if (expected == EXPECT_SECRET || !scrub_value("", item, has_variables))
-            (void)json_array_set_new(list, i, json_string(PLACEHOLDER));
-        expected = EXPECT_ANYTHING;
+        if (command.expected == EXPECT_SECRET || !scrub_value("", item, has_variables))
+            (void)json_array_set_new(list, i, json_string(SCRUB_PLACEHOLDER));
+        command.expected = EXPECT_ANYTHING;
     }
 }
 
@@ -281,6 +356,10 @@ static void scrub_table(json_t *table, bool has_variables)
         if (secret_in_value(name) || !scrub_value(name, value, has_variables))
             (void)json_object_del(table, name);
     }
+    json_t *command = json_object_get(table, "command");
+    arguments_keep_harmless(NULL, command);
+    arguments_keep_harmless(json_is_string(command) ? json_string_value(command) : "",
+                            json_object_get(table, "args"));
 }
 
 /* Returns whether VALUE stays. A program may refuse to start without a variable that holds its key,
@@ -289,14 +368,14 @@ static bool scrub_string(const char *name, json_t *value, bool is_variable)
 {
     const char *text = json_string_value(value);
     bool is_secret = names_a_secret(name, strlen(name));
-    if (is_variable ? is_harmless(name, text) : !is_secret || is_never_secret(text)) {
-        scrub_words(value,
-                    &(enum expectation){holds_variables(name) ? EXPECT_VARIABLE : EXPECT_ANYTHING});
+    if (is_variable ? is_harmless(name, text) : !is_secret || scrub_is_never_secret(text)) {
+        scrub_words(value, &(struct command){.expected = holds_variables(name) ? EXPECT_VARIABLE
+                                                                               : EXPECT_ANYTHING});
         return true;
     }
     if (!is_variable || !(is_secret || secret_in_value(text)))
         return false;
-    set_text(value, PLACEHOLDER);
+    set_text(value, SCRUB_PLACEHOLDER);
     return true;
 }
 
