@@ -158,8 +158,14 @@ static int add_checkout(struct git *git, const char *top, const char *path, cons
     (void)ask_git(git, top, WORDS("worktree", "remove", path));
     const char *local = pool_format(git->pool, "refs/heads/%s", branch);
     const char *remote = pool_format(git->pool, "refs/remotes/*/%s", branch);
-    bool exists = *ask_git(git, top, WORDS("show-ref", "--verify", local)) ||
-                  *ask_git(git, top, WORDS("for-each-ref", remote));
+    bool is_local = *ask_git(git, top, WORDS("show-ref", "--verify", local));
+    bool exists = is_local || *ask_git(git, top, WORDS("for-each-ref", remote));
+    /* Git would check out a tag of that name, and commits would land on no branch. */
+    if (exists && !is_local && *ask_git(git, top, WORDS("rev-parse", "--verify", branch))) {
+        (void)rmdir(parent);
+        return fail(git->err, "%.100s is a tag's name too; make the branch with 'git branch' first",
+                    branch);
+    }
 
     list_add(git->pool, git->writable, parent);
     if (tell_git(git, top,
@@ -213,7 +219,7 @@ static int find_top(struct invocation *invocation, struct git *git, const char *
 static int choose_path(const struct git *git, const char *top, const char *branch,
                        struct resolved *place)
 {
-    if (!*branch ||
+    if (!*branch || streq(branch, "@") ||
         !streq(ask_git(git, top, WORDS("check-ref-format", "--branch", branch)), branch))
         return fail_input(git->err, "'%.100s' is not a valid name for a branch", branch);
     char *name = pool_copy(git->pool, branch);

@@ -60,6 +60,8 @@ def test_no_hook_or_filter_runs_the_projects_code_on_the_host(git_box):
         ("rm -rf .git", "a", "not a git repository"),
         ("true", "../a", "is not a valid name for a branch"),
         ("true", "-f", "is not a valid name for a branch"),
+        ("true", "@", "is not a valid name for a branch"),
+        ("git tag a; git update-ref refs/remotes/origin/a HEAD", "a", "is a tag's name too"),
         ("true", "main", "already"),
         ("git worktree add -q ../elsewhere -b a", "a", "elsewhere"),
         ("mkdir -p ../project.worktrees/a", "a", "is in the way"),
