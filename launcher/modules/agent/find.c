@@ -23,6 +23,7 @@ struct finder {
     struct agent *self;
     struct context *context;
     strings credentials; /* the places where logins are kept */
+    strings settings;    /* where the user's settings really are */
     size_t entries;
 };
 
@@ -56,7 +57,17 @@ static strings find_credentials(struct context *context)
     return places;
 }
 
-/* A link may lead anywhere. The search for secrets does not see a file that is copied. */
+static bool holds_any(const char *dir, const strings *paths)
+{
+    list_each(path, *paths) {
+        if (path_within(*path, dir))
+            return true;
+    }
+    return false;
+}
+
+/* A link may lead anywhere. The search for secrets does not see a file that is copied, and would
+ * leave in a directory's settings much that is taken out of a copy. */
 static bool may_bring(const struct finder *finder, const char *path, struct resolved *place)
 {
     const struct view *view = &finder->context->view;
@@ -67,8 +78,43 @@ static bool may_bring(const struct finder *finder, const char *path, struct reso
     return (is_file || S_ISDIR(place->status.st_mode)) && view_may_show_unasked(view, place) &&
            !path_within(place->path, view->state) &&
            !path_within_any(place->path, &finder->credentials) &&
+           (is_file || !(holds_any(place->path, &finder->credentials) ||
+                         holds_any(place->path, &finder->settings))) &&
            !(is_file &&
              (text_matches(name, policy_secret_files) || text_matches(name, policy_login_files)));
+}
+
+static bool has_entry(const struct finder *finder, const char *dir, const char *name)
+{
+    struct stat status;
+    return checked_lstat(path_join(&finder->context->scratch, dir, name), &status) == 0;
+}
+
+/* The repository that PATH lies in, or NULL. One with the agent's settings is the user's own. */
+static const char *clone_around(const struct finder *finder, const char *path)
+{
+    struct context *context = finder->context;
+    for (const char *dir = path_parent(&context->scratch, path);
+         !path_within(context->view.home, dir) && !holds_any(dir, &finder->settings);
+         dir = path_parent(&context->scratch, dir)) {
+        if (has_entry(finder, dir, ".git"))
+            return dir;
+    }
+    return NULL;
+}
+
+/* The links in a clone are a stranger's, or a workload's, and could lead to any of the user's
+ * files. So they are followed only within it, or to a skill. */
+static bool may_follow(const struct finder *finder, const char *path, struct resolved *place)
+{
+    if (!may_bring(finder, path, place))
+        return false;
+    list_each(link, place->links) {
+        const char *clone = clone_around(finder, link->path);
+        if (clone && !path_within(place->path, clone))
+            return S_ISDIR(place->status.st_mode) && has_entry(finder, place->path, "SKILL.md");
+    }
+    return true;
 }
 
 static bool is_requested(const struct agent_request *request, const char *path)
@@ -100,7 +146,7 @@ static bool is_above_the_agents_files(const struct finder *finder, const char *p
 static void follow_link(struct finder *finder, const char *path)
 {
     struct resolved place;
-    if (!may_bring(finder, path, &place))
+    if (!may_follow(finder, path, &place))
         return;
     list_each(link, place.links) {
         if (!is_above_the_agents_files(finder, link->path))
@@ -109,12 +155,11 @@ static void follow_link(struct finder *finder, const char *path)
     bring(finder, &place);
 }
 
-/* The links in a clone are a stranger's, and could lead to any of the user's files. */
+/* A clone is not looked through: its links can lead only to what it holds, which is shown. */
 static void follow_links(struct finder *finder, const char *path, int depth)
 {
     struct pool *scratch = &finder->context->scratch;
-    struct stat status;
-    if (depth == 0 || checked_lstat(path_join(scratch, path, ".git"), &status) == 0)
+    if (depth == 0 || has_entry(finder, path, ".git"))
         return;
     SCOPED_DIR dir = dir_from_fd(fd_open_beneath(AT_FDCWD, path, O_RDONLY | O_DIRECTORY));
     for (const struct dirent *entry = NULL;
@@ -155,7 +200,7 @@ static void find_matches(struct finder *finder, const char *pattern)
     list_each(path, paths) {
         struct resolved place;
         bool is_dotfile_by_chance = *path_name(*path) == '.' && *path_name(rest) == '*';
-        if (is_dotfile_by_chance || !path_within(*path, base) || !may_bring(finder, *path, &place))
+        if (is_dotfile_by_chance || !path_within(*path, base) || !may_follow(finder, *path, &place))
             continue;
         const char *inside = pool_format(context->pool, "%s/%s%s", context->view.home, dir,
                                          path_beneath(*path, base));
@@ -175,6 +220,7 @@ static void find_settings(struct finder *finder, const struct settings_file *set
     if (!settings->ignores_the_users &&
         may_bring(finder, path_join(&context->scratch, base, rest), &place)) {
         file.source = place.path;
+        list_add(&context->scratch, finder->settings, place.path);
         view_add_guard(context, place.path, WHY);
     }
     list_add(context->pool, finder->self->request.files, file);
@@ -182,7 +228,7 @@ static void find_settings(struct finder *finder, const struct settings_file *set
 
 int agent_find_files(struct agent *self, struct context *context, struct error *err)
 {
-    struct finder finder = {self, context, find_credentials(context), 0};
+    struct finder finder = {self, context, .credentials = find_credentials(context)};
     list_each(settings, self->settings)
         find_settings(&finder, settings);
     list_each(pattern, self->read)
