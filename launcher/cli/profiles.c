@@ -33,9 +33,14 @@ static json_t *describe(struct invocation *invocation, const char *name, bool wi
 static void render_list(struct buf *out, const json_t *list)
 {
     const json_t *entry = NULL;
+    int width = 0;
+    json_each(entry, list) {
+        int length = (int)strlen(json_text_at(entry, "name"));
+        width = length > width ? length : width;
+    }
     json_each(entry, list) {
         const char *error = json_text_at(entry, "error");
-        print_line(out, "%-12s %-26s %s", json_text_at(entry, "name"),
+        print_line(out, "%-*s  %-26s %s", width, json_text_at(entry, "name"),
                    *error ? "(broken)" : json_text_at(entry, "target"),
                    *error ? error : json_text_at(entry, "description"));
     }

@@ -3,6 +3,9 @@
 
 #include "launcher/core/context.h"
 
+/* How the `why` of a kept home starts, among a plan's paths. */
+#define KEPT_HOME_WHY "the kept home"
+
 /* FAILURE is why the sandbox could not be built or probed, or NULL. */
 json_t *report_of_run(const struct context *context, const struct error *failure);
 json_t *report_of_plan(const struct context *context);

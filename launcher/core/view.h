@@ -88,6 +88,7 @@ struct view {
     LIST(struct guard) guards;
     strings pins; /* writable directories that cannot be renamed or removed */
     LIST(struct generated) generated_files;
+    strings copied;            /* the host's files of which it gets a copy, without their secrets */
     LIST(struct mount) mounts; /* any others; at one path, these win over bind mounts */
     strings hidden;            /* what --hide matches now */
     strings hidden_patterns;   /* and the patterns themselves, absolute */

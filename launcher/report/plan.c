@@ -1,4 +1,5 @@
 /* A plan, for a terminal. */
+#include "launcher/core/report.h"
 #include "launcher/report/card.h"
 #include "launcher/report/sections.h"
 #include "launcher/report/text.h"
@@ -12,10 +13,37 @@ static void render_row(struct buf *out, const char *label, const json_t *list, c
     print_line(out, "%-12s %s", label, text.length ? text.data : if_none);
 }
 
+/* Where the kept home is mounted, or NULL. */
+static const char *kept_home_of(const json_t *plan)
+{
+    const json_t *item = NULL;
+    json_each(item, json_object_get(plan, "paths")) {
+        if (starts_with(json_text_at(item, "why"), KEPT_HOME_WHY))
+            return json_text_at(item, "path");
+    }
+    return NULL;
+}
+
+/* A kept home has the path of the user's, which stays out of reach. */
+static void render_writable(struct buf *out, const json_t *plan, const json_t *writable)
+{
+    const char *home = kept_home_of(plan);
+    SCOPED_JSON others = json_array();
+    const json_t *item = NULL;
+    json_each(item, writable) {
+        if (!home || !streq(json_text_of(item), home))
+            json_add(others, json_text(json_text_of(item)));
+    }
+    render_row(out, "Writable", others, "nothing of the host's");
+    if (home)
+        print_line(out, "Home         the kept home '%s', in place of yours",
+                   json_text_at(plan, "home"));
+}
+
 static void render_summary(struct buf *out, const json_t *plan)
 {
     const json_t *summary = json_object_get(plan, "summary");
-    render_row(out, "Writable", json_object_get(summary, "writable"), "nothing of the host's");
+    render_writable(out, plan, json_object_get(summary, "writable"));
     render_row(out, "Visible", json_object_get(summary, "visible"), "no more than that");
     render_row(out, "Reachable", json_object_get(summary, "reachable"), "nothing outside");
     const json_t *device = NULL;

@@ -2,9 +2,11 @@
  * goes. */
 #include "common/checked.h"
 #include "common/clock.h"
+#include "common/fd.h"
 #include "common/helper.h"
 #include "common/path.h"
 #include "launcher/modules/agent/parts.h"
+#include "launcher/modules/home/home.h"
 
 enum {
     TIMEOUT_MS = 60 * 1000,
@@ -42,61 +44,81 @@ static void notice(struct context *context, const char *path, const char *what, 
     context_warn(context, "%s", line);
 }
 
-static void write_in_home(struct context *context, const char *name, const char *text)
-{
-    if (text)
-        list_add(context->pool, context->view.generated_files,
-                 (struct generated){path_join(context->pool, context->view.home, name), text,
-                                    "the agent's settings, with yours"});
-}
+/* FILE is NULL for the ledger. */
+typedef int reply_handler(struct agent *self, struct context *context,
+                          const struct agent_file *file, const struct agent_reply *reply,
+                          struct error *err);
 
-static void add_copy(const struct agent *self, struct context *context,
-                     const struct agent_file *file, const struct agent_reply *reply)
+static int add_copy(struct agent *self, struct context *context, const struct agent_file *file,
+                    const struct agent_reply *reply, struct error *err)
 {
+    (void)err;
     struct stat status;
+    self->home_is_stale |= reply->text && (!file || file->name);
+    if (!file)
+        return 0;
     if (reply->problem && file->source)
         notice(context, file->source, "is left out", reply->problem);
-    if (file->name) {
-        if (reply->kept_problem)
-            notice(context, path_join(context->pool, self->request.home, file->name),
-                   "does not get your settings", reply->kept_problem);
-        write_in_home(context, file->name, reply->text);
-    } else if (reply->text && checked_lstat(file->source, &status) == 0) {
+    else if (file->source)
+        list_add(context->pool, context->view.copied, file->source);
+    if (file->name && reply->kept_problem)
+        notice(context, path_join(context->pool, self->request.home, file->name),
+               "does not get your settings", reply->kept_problem);
+    if (!file->name && reply->text && checked_lstat(file->source, &status) == 0)
         list_add(context->pool, context->view.mounts,
                  (struct mount){file->source, MOUNT_MASK, "your own, without its secrets",
                                 reply->text, status, .is_copy = true});
-    }
+    return 0;
 }
 
-static int read_replies(const struct agent *self, struct reader *reader, struct error *err)
+static int write_in_home(struct agent *self, struct context *context, const struct agent_file *file,
+                         const struct agent_reply *reply, struct error *err)
 {
-    struct agent_reply reply = {0};
-    list_each(file, self->request.files) {
-        if (receive(reader, &reply, err) < 0)
-            return -1;
-        add_copy(self, reader->context, file, &reply);
+    (void)self;
+    return reply->text ? home_write(context, file ? file->name : AGENT_LEDGER, reply->text, err)
+                       : 0;
+}
+
+static int ask_helper(struct agent *self, struct context *context, struct agent_request *request,
+                      reply_handler *handle, struct error *err)
+{
+    struct helper_request how = {"astbox-agent", CONFINE_INSPECT, .main = agent_helper_main,
+                                 .data = request, .has_stream = true};
+    list_add(&context->scratch, how.access.readable, request->home);
+    list_each(file, request->files) {
+        if (file->source)
+            list_add(&context->scratch, how.access.readable, file->source);
     }
-    if (receive(reader, &reply, err) < 0)
-        return -1;
-    write_in_home(reader->context, AGENT_LEDGER, reply.text);
-    return 0;
+    struct reader reader = {context, HELPER_UNSET, clock_ms(CLOCK_MONOTONIC) + TIMEOUT_MS,
+                            MAX_BYTES_IN_ALL};
+    int result = helper_start(&how, &reader.helper, err);
+    for (size_t i = 0; result >= 0 && i <= request->files.count; i++) {
+        const struct agent_file *file = i < request->files.count ? &request->files.items[i] : NULL;
+        struct agent_reply reply = {0};
+        result = receive(&reader, &reply, err) < 0 ? -1 : handle(self, context, file, &reply, err);
+    }
+    (void)helper_kill(&reader.helper);
+    return result;
 }
 
 int agent_add_copies(struct agent *self, struct context *context, struct error *err)
 {
     if (self->request.files.count == 0)
         return 0;
-    struct helper_request how = {"astbox-agent", CONFINE_INSPECT, .main = agent_helper_main,
-                                 .data = &self->request, .has_stream = true};
-    list_add(&context->scratch, how.access.readable, self->request.home);
+    return ask_helper(self, context, &self->request, add_copy, err);
+}
+
+/* What the plan read is stale by now, if another launch or a running agent has written since. */
+int agent_update_home(struct agent *self, struct context *context, struct error *err)
+{
+    if (!self->home_is_stale)
+        return 0;
+    struct agent_request request = self->request;
+    request.files = (typeof(request.files)){0};
     list_each(file, self->request.files) {
-        if (file->source)
-            list_add(&context->scratch, how.access.readable, file->source);
+        if (file->name)
+            list_add(&context->scratch, request.files, *file);
     }
-    struct reader reader = {context, HELPER_UNSET, clock_ms(CLOCK_MONOTONIC) + TIMEOUT_MS,
-                            MAX_BYTES_IN_ALL};
-    int result =
-        helper_start(&how, &reader.helper, err) < 0 ? -1 : read_replies(self, &reader, err);
-    (void)helper_kill(&reader.helper);
-    return result;
+    SCOPED_FD lock = home_lock(context, err);
+    return lock < 0 ? -1 : ask_helper(self, context, &request, write_in_home, err);
 }

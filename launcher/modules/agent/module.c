@@ -53,6 +53,11 @@ static int expose(void *data, struct context *context, struct error *err)
     return agent_find_files(self, context, err);
 }
 
+static int prepare(void *self, struct context *context, struct error *err)
+{
+    return agent_update_home(self, context, err);
+}
+
 static int plan(void *self, struct context *context, struct error *err)
 {
     return agent_add_copies(self, context, err);
@@ -65,4 +70,5 @@ const struct module agent_module = {
     .select = select_module,
     .expose = expose,
     .plan = plan,
+    .prepare = prepare,
 };

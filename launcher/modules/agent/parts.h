@@ -25,6 +25,7 @@ struct agent {
     LIST(struct moved_dir) moved;
 
     struct agent_request request; /* from `expose` on */
+    bool home_is_stale;           /* its settings lack something of the user's or the profile's */
 };
 
 /* keys.c */
@@ -36,3 +37,5 @@ int agent_find_files(struct agent *self, struct context *context, struct error *
 
 /* copies.c. Has the helper answer the request, and adds its copies to the view. */
 int agent_add_copies(struct agent *self, struct context *context, struct error *err);
+/* Merges the settings into the kept home's, as those are by now. */
+int agent_update_home(struct agent *self, struct context *context, struct error *err);

@@ -1,5 +1,6 @@
 #include "common/path.h"
 #include "launcher/core/advice.h"
+#include "launcher/core/report.h"
 #include "launcher/modules/home/home.h"
 #include "launcher/modules/home/store.h"
 #include "launcher/modules/secrets/secrets.h"
@@ -46,6 +47,26 @@ const char *home_choose(struct context *context, const char *program, const char
     if (!self->name.value)
         self->name = (struct setting){homes_name_for(context->pool, program, project), program};
     return homes_files(context->pool, context->view.state, self->name.value);
+}
+
+static int enter(struct home *self, struct context *context, struct error *err)
+{
+    if (self->lock >= 0)
+        return 0;
+    return homes_enter(context, self->name.value, &self->nodes, &self->lock, err);
+}
+
+int home_lock(struct context *context, struct error *err)
+{
+    struct home *self = context_module(context, &home_module);
+    return enter(self, context, err) < 0 ? -1 : homes_lock(context, self->name.value, err);
+}
+
+int home_write(struct context *context, const char *path, const char *text, struct error *err)
+{
+    const struct home *self = context_module(context, &home_module);
+    return homes_make(context, self->name.value, self->lock,
+                      &(struct home_node){path, S_IFREG, text}, err);
 }
 
 static bool select_module(void *data, struct context *context)
@@ -143,7 +164,7 @@ static int adjust(void *data, struct context *context, struct error *err)
     *home = (struct mount){
         .path = unmounted ? files : path,
         .kind = MOUNT_BIND,
-        .why = pool_format(pool, "the kept home '%s'", name->value),
+        .why = pool_format(pool, KEPT_HOME_WHY " '%s'", name->value),
         .source = files,
         .status = {.st_mode = S_IFDIR | S_IRWXU,
                    .st_uid = context->host->uid,
@@ -165,9 +186,8 @@ static int adjust(void *data, struct context *context, struct error *err)
 
 static int prepare(void *data, struct context *context, struct error *err)
 {
-    struct home *self = data;
     context->witness.canaries.home_is_kept = true;
-    return homes_enter(context, self->name.value, &self->nodes, &self->lock, err);
+    return enter(data, context, err);
 }
 
 static void release(void *data, struct context *context)

@@ -17,6 +17,7 @@
 
 #define FORMAT "astbox home 1"
 #define RECORD "record"
+#define LOCK "lock"
 #define FILES "files"
 
 enum {
@@ -147,6 +148,26 @@ static const char *read_workspace(struct pool *pool, int home)
     return fields.count > 0 ? fields.items[0] : "";
 }
 
+int homes_make(struct context *context, const char *name, int home, const struct home_node *node,
+               struct error *err)
+{
+    if (make_node(context, home, node) < 0)
+        return fail_errno(err, "cannot make %s in the home '%s'", node->path, name);
+    return 0;
+}
+
+int homes_lock(struct context *context, const char *name, struct error *err)
+{
+    struct pool *pool = &context->scratch;
+    const char *path = path_join(pool, dir_of(pool, context->view.state, name), LOCK);
+    int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (fd >= 0 && flock(fd, LOCK_EX) == 0)
+        return fd;
+    (void)fail_errno(err, "cannot lock %s", path);
+    fd_close(&fd);
+    return -1;
+}
+
 int homes_enter(struct context *context, const char *name, const home_nodes *nodes, int *lock,
                 struct error *err)
 {
@@ -165,8 +186,8 @@ int homes_enter(struct context *context, const char *name, const home_nodes *nod
         make_node(context, *lock, &(struct home_node){"", S_IFDIR, NULL}) < 0)
         return fail_errno(err, "cannot make the kept home %s", path);
     list_each(node, *nodes) {
-        if (make_node(context, *lock, node) < 0)
-            return fail_errno(err, "cannot make %s in the home '%s'", node->path, name);
+        if (homes_make(context, name, *lock, node, err) < 0)
+            return -1;
     }
     return 0;
 }

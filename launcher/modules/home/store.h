@@ -1,6 +1,7 @@
 /* The homes that are kept between runs, in the state directory:
  *
  *     homes/NAME/record  the format and its version, and the last workspace
+ *     homes/NAME/lock    empty, and locked by a launch while it updates settings
  *     homes/NAME/files/  the home itself: a workload's, so nothing in it is read or followed
  *
  * Each run holds a shared lock on homes/NAME. */
@@ -38,6 +39,11 @@ const char *homes_files(struct pool *pool, const char *state, const char *name);
 /* Makes the home if it is new, and NODES in it. *LOCK is to stay open during the run. */
 int homes_enter(struct context *context, const char *name, const home_nodes *nodes, int *lock,
                 struct error *err);
+/* Makes one more node. HOME is the descriptor that homes_enter gave. */
+int homes_make(struct context *context, const char *name, int home, const struct home_node *node,
+               struct error *err);
+/* Returns a descriptor with an exclusive lock, which no workload can reach. */
+int homes_lock(struct context *context, const char *name, struct error *err);
 /* Closes *LOCK. The last run to leave removes the links of NODES, and their empty files. */
 void homes_leave(const home_nodes *nodes, int *lock);
 
