@@ -26,6 +26,7 @@ static const struct {
     [COLLECTION_ENDINGS] = {"endings", "run that ended while detached"},
     [COLLECTION_INCIDENTS] = {"incidents", "run with an incident"},
     [COLLECTION_BLOCKS] = {"blocks", "run that was refused anything"},
+    [COLLECTION_UNBLOCKED] = {"unblocked", "run that was refused nothing"},
 };
 
 const char *collection_dir(struct pool *pool, const char *state, enum collection collection,

@@ -9,6 +9,7 @@
  *     endings/    how it ended while it was detached, until `astbox attach` has shown that
  *     incidents/  what was gathered after a tripwire fired
  *     blocks/     what it was refused, until that is pruned
+ *     unblocked/  nothing more, for the newest run that was refused nothing
  *
  * Each such directory has a file `label`, which says whose it is. The rest belongs to the module
  * that made it. A directory with no label is not found, so unlinking the label hides the run in one
@@ -34,6 +35,7 @@ enum collection {
     COLLECTION_ENDINGS,
     COLLECTION_INCIDENTS,
     COLLECTION_BLOCKS,
+    COLLECTION_UNBLOCKED,
     COLLECTION_COUNT,
 };
 

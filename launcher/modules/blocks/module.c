@@ -84,7 +84,8 @@ static struct remedy remedy_for_write(struct context *context, const struct bloc
         place = (struct resolved){.path = block->subject};
     /* A file that was not shown has not been searched. In a granted directory a secret is masked,
      * where a grant of the file itself would show it. */
-    bool needs_dir = block->changes_dir || block->lacks_dir;
+    bool needs_dir = block->changes_dir || block->lacks_dir ||
+                     !remedy_for_reading(context->pool, context, &place).is_allowed;
     struct remedy remedy = remedy_for_writing(context->pool, context, &place, needs_dir);
     /* It was masked while the command ran, or the host has a link there that the sandbox lacks. */
     return remedy.is_allowed ? (struct remedy){.why = "it is masked, or is another file inside"}
@@ -235,8 +236,12 @@ static void blocks_stop(void *self, struct context *context)
     struct blocks *blocks = self;
     lookups_stop(&blocks->lookups);
     loop_set_timer(context->loop, &blocks->store_timer, 0);
-    if (!context->is_drill)
-        store(blocks);
+    if (context->is_drill)
+        return;
+    store(blocks);
+    struct error err;
+    if (tally_count(&blocks->tally) == 0 && blocks_store_none(context, &err) < 0)
+        context_warn(context, "'astbox why' will not know of this run: %s", err.text);
 }
 
 static void blocks_finish(void *self, struct context *context)

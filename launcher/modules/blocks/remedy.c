@@ -59,7 +59,8 @@ void remedy_put(json_t *object, const struct remedy *remedy)
 static bool is_special(const char *host)
 {
     static const char *const names[] = {"*.localhost", "*.local",       "*.internal",
-                                        "*.arpa",      "*.localdomain", NULL};
+                                        "*.arpa",      "*.localdomain", "*.lan",
+                                        "*.home",      "*.corp",        NULL};
     union socket_address address;
     if (address_parse(host, 0, &address))
         return !address_is_public(&address);

@@ -3,11 +3,14 @@
 #include <unistd.h>
 
 #include "common/path.h"
+#include "common/policies.h"
 #include "common/protected.h"
 #include "common/text.h"
 #include "launcher/modules/blocks/remedy.h"
 
 #define NOT_SHOWN "it is not in the sandbox"
+#define COPIED "it gets a copy, without its secrets"
+#define OWN_KERNEL "the sandbox has its own /proc and /dev"
 #define GUARDED "the host trusts what is there"
 
 static struct remedy none(const char *why)
@@ -126,25 +129,45 @@ static struct remedy for_mask(struct pool *pool, const struct context *context,
     return remedy;
 }
 
+/* Root's sandbox is a stranger to the system's files. */
+static bool modes_allow_reading(const struct context *context, const struct resolved *place)
+{
+    const struct mount *mount = spec_mount_at(&context->spec, place->path);
+    if (context->spec.unprivileged_id && shows_host(mount) && !mount->as_owner)
+        return place->status.st_mode & S_IROTH;
+    return access(place->path, R_OK) == 0;
+}
+
 struct remedy remedy_for_reading(struct pool *pool, const struct context *context,
                                  const struct resolved *place)
 {
     const struct mount *mount = spec_mount_at(&context->spec, place->path);
     if (!mount && !spec_confines_files(&context->spec))
         return allowed("L3 is not built");
+    bool is_closed = place->exists && !modes_allow_reading(context, place);
     if (shows_host(mount) || is_in_cache(pool, mount, place->path))
-        return allowed(mount->why);
+        return is_closed ? none("its permissions do not allow it") : allowed(mount->why);
     const char *why = why_off_limits(context, place->path);
     if (why)
         return none(why);
+    if (strings_contain(&context->view.copied, place->path))
+        return allowed(COPIED);
     if (mount && mount->kind == MOUNT_MASK)
         return for_mask(pool, context, mount, "--read");
-    if (is_device(place))
-        return with_grant(pool, context, NOT_SHOWN, "--device", place->path);
+    if (is_device(place)) {
+        struct remedy remedy = with_grant(pool, context, NOT_SHOWN, "--device", place->path);
+        remedy.why_not_saved = "it is a device";
+        return remedy;
+    }
+    if (mount && mount->kind == MOUNT_PROC && place->exists && !is_closed &&
+        !text_matches(place->path, (const char *const[]){"/proc/[0-9]*", NULL}))
+        return allowed("its own /proc");
     if (is_kernels(place->path))
-        return none("the sandbox has its own /proc and /dev");
+        return none(OWN_KERNEL);
     if (!place->exists)
         return none(NOT_SHOWN ", nor on the host");
+    if (is_closed)
+        return none(NOT_SHOWN ", and you cannot read it on the host either");
     return with_grant(pool, context, NOT_SHOWN, "--read", place->path);
 }
 
@@ -161,12 +184,22 @@ static bool touches_search_path(struct pool *pool, const char *path)
     return false;
 }
 
+static bool is_a_home(struct pool *pool, const char *path)
+{
+    policy_each(sign, policy_signs_of_a_home) {
+        if (resolve_existing(pool, path_join(pool, path, *sign), &(struct resolved){0}))
+            return true;
+    }
+    return streq(path_parent(pool, path), "/home");
+}
+
 /* The workload chose PATH, so a profile gets it only if it looks like plain data. */
 static const char *why_not_to_save(struct pool *pool, const struct context *context,
                                    const char *path)
 {
-    static const char *const shared[] = {"/tmp",  "/var/tmp", "/dev/shm",    "/run", "/run/*",
-                                         "/home", "/var",     "/var/spool*", NULL};
+    static const char *const shared[] = {"/tmp",  "/var/tmp", "/dev/shm",    "/run",      "/run/*",
+                                         "/home", "/var",     "/var/spool*", "/var/lib*", "/boot*",
+                                         "/mnt",  "/media",   "/srv",        NULL};
     const struct view *view = &context->view;
     const struct bind *bind = view_bind_at(view, path);
     struct resolved place;
@@ -177,6 +210,10 @@ static const char *why_not_to_save(struct pool *pool, const struct context *cont
         return "it is no ordinary file or directory";
     if (text_matches(path, shared))
         return "other programs share it";
+    if (path_within(view->workspace, path) && !streq(view->workspace, path))
+        return "it holds the workspace, and all that lies beside that";
+    if (is_a_home(pool, path))
+        return "it is someone's home";
     list_each(guard, view->guards) {
         if (path_within(path, guard->path))
             return GUARDED;
@@ -271,13 +308,17 @@ struct remedy remedy_for_writing(struct pool *pool, const struct context *contex
     const char *why = why_off_limits(context, place->path);
     if (why)
         return none(why);
+    if (!shows_host(mount) && strings_contain(&context->view.copied, place->path))
+        return none(COPIED ", and nothing goes back");
     if (mount && mount->kind == MOUNT_MASK)
         return for_mask(pool, context, mount, "--write");
     if (is_in_cache(pool, mount, place->path))
         return allowed("a package cache, whose copy on the host stays unchanged");
     if (mount && mount->kind == MOUNT_GUARD)
         return none(pool_format(pool, "it is guarded (%s)", mount->why));
-    if (path_within(place->path, "/proc") || (is_device(place) && !shows_host(mount)))
+    if (path_within(place->path, "/proc"))
+        return none(OWN_KERNEL);
+    if (is_device(place) && !shows_host(mount))
         return remedy_for_reading(pool, context, place);
     return for_read_only(pool, context, mount, *place, changes_dir);
 }

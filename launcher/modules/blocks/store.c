@@ -32,15 +32,39 @@ static void prune_oldest(struct pool *pool, const char *state)
     }
 }
 
-void blocks_prune_older(struct pool *pool, const char *state, int64_t before_ns)
+static void prune_older(struct pool *pool, const char *state, enum collection collection,
+                        int64_t before_ns)
 {
-    found_runs all = lookup_all(pool, state, COLLECTION_BLOCKS);
+    found_runs all = lookup_all(pool, state, collection);
     list_each(run, all) {
         struct stat status;
         if (!run->is_live && stat(run->dir, &status) == 0 &&
             timespec_ns(status.st_mtim) < before_ns)
             blocks_remove(run->dir);
     }
+}
+
+void blocks_prune_older(struct pool *pool, const char *state, int64_t before_ns)
+{
+    prune_older(pool, state, COLLECTION_BLOCKS, before_ns);
+    prune_older(pool, state, COLLECTION_UNBLOCKED, before_ns);
+}
+
+/* The label goes without the command's arguments, which may be secret. */
+int blocks_store_none(const struct context *context, struct error *err)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    const char *state = context->view.state;
+    if (access(collection_dir(&pool, state, COLLECTION_BLOCKS, ""), F_OK) < 0)
+        return 0;
+    struct run_label label = context->label;
+    label.command.count = label.command.count > 0;
+    if (collection_add(&pool, state, COLLECTION_UNBLOCKED, &label, &(const char *){0}, err) < 0)
+        return -1;
+    found_runs all = lookup_all(&pool, state, COLLECTION_UNBLOCKED);
+    for (size_t i = 0; i + 1 < all.count; i++)
+        blocks_remove(all.items[i].dir);
+    return 0;
 }
 
 /* A variable's value may be a secret, and JSON would change a value that is not UTF-8. */

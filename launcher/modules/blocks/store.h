@@ -11,6 +11,8 @@ enum {
 /* Writes what the run has been refused so far. With IS_FIRST, it also prunes the oldest runs. */
 int blocks_store(const struct context *context, const struct tally *tally, bool is_first,
                  struct error *err);
+/* For a run that was refused nothing, so that an earlier one's blocks are not taken for its own. */
+int blocks_store_none(const struct context *context, struct error *err);
 /* Returns {"version", "profiles", "options", "blocks", "unlisted"}, or NULL. */
 json_t *blocks_load(struct pool *pool, const struct found_run *run, struct error *err);
 

@@ -1,6 +1,7 @@
 """The user's own instructions, skills and settings come along, without their secrets."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tomllib
@@ -80,6 +81,25 @@ def test_a_link_does_not_bring_in_a_login_the_home_or_a_strangers_choice(user_bo
     assert (box.outside(script), agent(box, script)) == (PLAIN * 5, "")
 
 
+def test_a_link_in_a_clone_leads_only_within_it_or_to_a_skill(user_box):
+    box = user_box
+    for path in ("diary", "mine/settings.json", ".config/gh/hosts.yml", ".config/notes"):
+        own(box, path, {"apiKey": PLAIN})
+    own(box, "clone/shared.md", "shared\n")
+    own(box, "review/SKILL.md", "skill\n")
+    box.mkdir(box.home / "clone/.git")
+    for name, target in {"a": "diary", "b": "clone/shared.md", "c": "review"}.items():
+        link(box, f"clone/pdf/{name}", f"~/{target}")
+    link(box, ".claude/skills/pdf", "~/clone/pdf")
+    link(box, SETTINGS, "~/mine/settings.json")
+    link(box, ".claude/skills/mine", "~/mine")
+    link(box, ".claude/skills/config", "~/.config")
+    link(box, ".codex/skills", "~/clone/pdf")
+    script = "cd ~/.claude/skills; cat pdf/a pdf/b pdf/c/* mine/* config/notes 2>/dev/null || true"
+    assert (box.outside(script).count(PLAIN), agent(box, script)) == (3, "shared\nskill\n")
+    assert agent(box, "ls ~/.codex/skills", name="codex") == "b\nc\n"
+
+
 def test_in_a_workspace_of_dotfiles_a_change_to_them_is_held(user_box):
     skill = user_box.write("skills/a.md", "mine\n")
     link(user_box, ".claude/skills", "../project/skills")
@@ -108,6 +128,25 @@ WORDS = [
     ["TOKEN={} curl -H 'Authorization: Bearer {}' https://example.com/a"],
     ["postgres://me:{}@localhost/db", "https://example.com/mcp?team={}&debug=true"],
     ['--config={{"env": {{"API_KEY": "{}"}}}}'],
+    ["-p", "{}", "-p{}", "-p", "3306", "-u", "me:{}", "--db.password", "{}"],
+    ["index.js", "db.example.com", "{}", "serve", "{}"],
+    ["Server=db;Pwd={}", "https://{}@example.com"],
+]
+RULES = [
+    "Bash(PGPASSWORD={} psql:*)",
+    "Bash(mysql -u me -p{}:*)",
+    "Bash(sshpass -p {} ssh db; mkdir -p out)",
+    "Bash(curl -u me:{} localhost)",
+]
+COMMANDS = [
+    "npx -y @example/server-files /srv/a docs/b . --transport stdio",
+    "npx -y scanner@1.2 mcp -t stdio",
+    "uvx --from git+https://example.com/a/b finder start-mcp-server --context ide",
+    "uv --directory /srv/a run weather",
+    "python3 -m my_tools --port 8080",
+    "docker run -i --rm -p 80:80 -u 1000:1000 -e GITHUB_TOKEN -v data:/data tools:1.2 stdio",
+    "deno run npm:tools@1.2",
+    "tools serve ${PROJECT}",
 ]
 
 
@@ -117,6 +156,8 @@ def test_settings_and_servers_lose_whatever_may_be_a_secret(user_box):
     for where, secret in [(servers, PLAIN), (expected, PLACEHOLDER)]:
         for i, words in enumerate(WORDS):
             where[f"words{i}"] = {"args": [word.format(secret, secret) for word in words]}
+    servers["login"] = {"args": [f"me:{PLAIN}@tcp(db)/shop"]}
+    expected["login"] = {"args": [f"me:{PLACEHOLDER}"]}
     servers["random"] = {"url": f"https://example.com/s/{RANDOM}/mcp", "args": [TOKEN]}
     expected["random"] = {"url": f"https://example.com/s/{PLACEHOLDER}/mcp", "args": [PLACEHOLDER]}
     mine = {"mcpServers": {"local": {"command": "a"}}, "history": [PLAIN]}
@@ -126,6 +167,41 @@ def test_settings_and_servers_lose_whatever_may_be_a_secret(user_box):
     assert state["mcpServers"] == expected and "userID" not in state
     here = {"mcpServers": mine["mcpServers"], "hasTrustDialogAccepted": True}
     assert state["projects"] == {str(user_box.workspace): here}
+
+
+def test_a_password_is_known_by_what_comes_before_it(user_box):
+    def settings(secret):
+        return {
+            "permissions": {"allow": [rule.format(secret) for rule in RULES]},
+            "whole": {"command": ["npx", "-y", "database", secret]},
+            "direct": {"command": "database", "args": [secret]},
+        }
+
+    own(user_box, SETTINGS, settings(PLAIN) | {"db.password": PLAIN, "apiKeys": {"a": PLAIN}})
+    rest = {"apiKeys": {}, "sandbox": {"enabled": False}}
+    assert seen(user_box, SETTINGS) == settings(PLACEHOLDER) | rest
+
+
+def test_agents_that_start_at_once_lose_no_setting(user_box):
+    install(user_box, "claude")
+    folders = [user_box.mkdir(user_box.home / f"project.worktrees/{i}") for i in range(6)]
+
+    def start(folder):
+        return user_box.astbox("agent", "claude", "true", cwd=folder).returncode
+
+    with ThreadPoolExecutor(len(folders)) as threads:
+        assert not any(threads.map(start, folders))
+    assert seen(user_box, ".claude.json")["projects"].keys() >= set(map(str, folders))
+
+
+def test_plan_and_why_tell_the_kept_home_from_the_users(user_box):
+    box = user_box
+    install(box, "claude")
+    text = box.astbox("plan", "-p", "agent-claude").stdout
+    assert f"Writable     {box.workspace}\nHome         the kept home 'claude-project-" in text
+    for path in (SETTINGS, ".claude/CLAUDE.md"):
+        found = box.json("why", "-p", "agent-claude", "--path", own(box, path, {}))["answers"]
+        assert [(each["allowed"], each["flags"]) for each in found] == [(True, []), (False, [])]
 
 
 def test_harmless_settings_arrive_as_they_are(user_box):
@@ -141,6 +217,7 @@ def test_harmless_settings_arrive_as_they_are(user_box):
             ]
         },
         "hooks": {"Stop": [{"hooks": [{"command": "jq -r '.a' | tee \"$HOME/log\""}]}]},
+        "servers": [{"command": each.split()[0], "args": each.split()[1:]} for each in COMMANDS],
         "enabledPlugins": {"better-auth@market": True},
         "rules": {"**/secrets/**": "deny", "ratio": 0.1, "name": "é\U0001f600"},
     }

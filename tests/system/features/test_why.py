@@ -67,6 +67,15 @@ def test_ordinary_work_ends_with_nothing_said_or_kept(repository):
     assert "was refused nothing" in box.astbox("why").stdout
 
 
+def test_the_last_run_is_not_taken_for_an_earlier_one(user_box):
+    run(user_box, "getent hosts a.test", "--name", "earlier")
+    for _ in range(2):
+        assert blocks_of(user_box, f": {CANARY}") == []
+    (label,) = user_box.state.glob("unblocked/*/label")
+    assert CANARY not in label.read_text()
+    assert user_box.json("why", "earlier")["blocks"]
+
+
 def test_npm_does_not_look_for_a_newer_npm(user_box):
     assert user_box.inside("echo $npm_config_update_notifier") == "false\n"
 
@@ -235,6 +244,34 @@ def test_a_saved_profile_grants_nothing_dangerous(user_box):
     assert "it adds" not in result.stdout and "\x1b" not in result.stdout
     text = (box.workspace / "saved.yaml").read_text()
     assert text.endswith('\nversion: 1\nextends:\n- "default"\n')
+
+
+def test_a_saved_profile_opens_no_home_and_not_all_of_the_projects(user_box):
+    box = user_box
+    other = box.write(box.home / "bob/.profile").parent
+    shop = box.mkdir(box.home / "code/shop")
+    box.astbox("run", "--", "touch", "../new", other / "new", cwd=shop)
+    saved = box.json("why", "--save-profile", box.top / "saved.yaml")["saved"]
+    assert (saved["granted"], len(saved["left_out"])) == ([], 2)
+
+
+def test_a_file_that_was_not_searched_is_not_granted_by_itself(user_box):
+    box = user_box
+    box.refuse_namespaces()
+    secret = box.write(box.home / "other/.env", SECRET_FILE)
+    (block,) = blocks_of(box, f"echo >> {secret}", "--target", "L1:3/L3:3/L4:3/L5:3")
+    assert block["flags"] == ["--write", str(secret.parent)]
+
+
+def test_a_device_is_not_saved(user_box):
+    (block,) = blocks_of(user_box, "touch /dev/fuse")
+    assert block["not_saved"] or not block["flags"]
+
+
+def test_a_file_that_is_closed_is_not_said_to_be_readable(user_box):
+    for path in ["closed", user_box.home / "closed"]:
+        found = answers(user_box, "--path", user_box.write(path, mode=0))["read"]
+        assert (found["allowed"], found["flags"]) == (False, [])
 
 
 def test_paths_are_answered_from_the_plan_with_flags_that_work(user_box):
