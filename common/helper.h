@@ -22,7 +22,7 @@ enum confinement {
                         */
     CONFINE_COPY,      /* as CONFINE_INSPECT, and it can make files, directories and links */
     CONFINE_BUILD, /* as CONFINE_READ, and it can make, rename and remove files and directories */
-    CONFINE_CHECKOUT, /* as CONFINE_BUILD, and it can make links, and change any file's mode */
+    CONFINE_CHECKOUT, /* as CONFINE_BUILD, and it can make links; chmod does nothing */
     CONFINE_BROKER,   /* it can change any file, and so must have a root of its own */
     CONFINEMENT_COUNT,
 };

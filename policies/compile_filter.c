@@ -4,7 +4,8 @@
  *     compile_filter ARCHITECTURE OUTPUT.c GROUPS NAME.filter...
  *
  * Each NAME.filter becomes `const struct sock_fprog filter_NAME`. Each of its lines is an action
- * and the groups that it applies to; the first is `default ACTION`.
+ * and the groups that it applies to; the first is `default ACTION`. An action is `allow`,
+ * `notify`, an errno, or `skip`, with which the call succeeds and does nothing.
  *
  * A refusal may have `watched` before it. There is then a second program, filter_NAME_watched,
  * which notifies instead, and the call is listed as watched_calls.h describes.
@@ -127,7 +128,9 @@ static int parse_action(struct compiler *compiler, const char *text, uint32_t *a
     enum {
         LAST_ERRNO = 200
     };
-    *action = streq(text, "notify") ? SCMP_ACT_NOTIFY : SCMP_ACT_ALLOW;
+    *action = streq(text, "notify") ? SCMP_ACT_NOTIFY
+              : streq(text, "skip") ? SCMP_ACT_ERRNO(0)
+                                    : SCMP_ACT_ALLOW;
     for (unsigned code = 1; code <= LAST_ERRNO; code++) {
         const char *name = strerrorname_np((int)code);
         if (name && streq(name, text))

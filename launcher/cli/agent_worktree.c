@@ -148,6 +148,23 @@ static void name_skipped_filters(const struct git *git, const char *path)
     }
 }
 
+/* Git's chmod does nothing here, so the umask gives the new configuration file the old one's mode.
+ */
+static int track_remote(const struct git *git, const char *top, const char *branch,
+                        const char *remotes)
+{
+    struct stat config;
+    if (stat(path_join(git->pool, git->writable.items[0], "config"), &config) < 0)
+        return fail_errno(git->err, "cannot inspect the repository's configuration");
+    const char *upstream = ask_git(
+        git, top,
+        WORDS("for-each-ref", "--count=1", "--format=%(refname)", "--points-at", branch, remotes));
+    mode_t before = umask(~config.st_mode & (DEFFILEMODE & ~S_IRWXU));
+    int result = tell_git(git, top, WORDS("branch", "--set-upstream-to", upstream, branch));
+    (void)umask(before);
+    return result;
+}
+
 static int add_checkout(struct git *git, const char *top, const char *path, const char *branch)
 {
     const char *parent = path_parent(git->pool, path);
@@ -169,13 +186,15 @@ static int add_checkout(struct git *git, const char *top, const char *path, cons
 
     list_add(git->pool, git->writable, parent);
     if (tell_git(git, top,
-                 exists ? WORDS("worktree", "add", "--quiet", path, branch)
-                        : WORDS("worktree", "add", "--quiet", "-b", branch, path)) < 0) {
+                 is_local ? WORDS("worktree", "add", "--quiet", path, branch)
+                 : exists
+                     ? WORDS("worktree", "add", "--quiet", "--no-track", path, branch)
+                     : WORDS("worktree", "add", "--quiet", "--no-track", "-b", branch, path)) < 0) {
         (void)rmdir(parent);
         return -1;
     }
     name_skipped_filters(git, path);
-    return 0;
+    return exists && !is_local ? track_remote(git, top, branch, remote) : 0;
 }
 
 static const char *repository_of(const struct git *git, const char *dir)

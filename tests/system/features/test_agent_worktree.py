@@ -29,10 +29,12 @@ def test_a_branch_of_the_remote_is_tracked(user_box):
     box = user_box
     box.make_repository("../origin")
     box.outside("git -C ../origin branch theirs; git clone -q ../origin .; mkdir sub")
+    box.outside("chmod 600 .git/config")
     script = "git rev-parse --abbrev-ref @{upstream}"
     assert (
         agent(box, script, "--worktree", "theirs", cwd=box.workspace / "sub") == "origin/theirs\n"
     )
+    assert box.outside("stat -c %a .git/config") == "600\n"
 
 
 def test_no_hook_or_filter_runs_the_projects_code_on_the_host(git_box):
