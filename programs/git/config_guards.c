@@ -108,6 +108,8 @@ static void take_settings(struct reading *reading, const git_settings *settings,
         }
         if (standing.applies || git_setting_has_targets(setting))
             list_add(reading->scan->pool, reading->settings, *setting);
+        if (reading->repository_settings)
+            prerun_guard_user_lists(reading->scan, setting);
         if (standing.personal)
             personal_write(reading->scan, setting, reading->repository_settings, standing.personal);
     }

@@ -174,6 +174,7 @@ void guard_own_repository(struct prerun_scan *scan)
         append_settings(scan, &scan->user_settings,
                         guard_config(scan, *path, has_own ? &own : NULL, &scan->own_settings));
     append_settings(scan, &scan->user_settings, guard_environment(scan, has_own ? &own : NULL));
+    prerun_guard_user_lists(scan, NULL);
     guard_programs(scan, &scan->user_settings, NULL);
     if (has_own)
         guard_programs(scan, &scan->user_settings, &own);

@@ -121,15 +121,40 @@ static bool is_requested(const struct prerun_scan *scan, const char *path)
     return false;
 }
 
+/* SETTING is the value of LIST's key, or NULL. */
+static strings user_list_paths(struct prerun_scan *scan, const struct user_list *list,
+                               const char *setting)
+{
+    if (setting && starts_with(setting, GIT_OPTIONAL_MARK))
+        setting += strlen(GIT_OPTIONAL_MARK);
+    return setting ? prerun_expand(scan, NULL, setting)
+                   : prerun_expand(scan, scan->request.config_home, list->usual);
+}
+
+static void guard_user_list(struct prerun_scan *scan, const struct user_list *list,
+                            const char *setting)
+{
+    strings paths = user_list_paths(scan, list, setting);
+    list_each(path, paths)
+        guard_path(scan, *path, GUARD_CONFIG);
+}
+
+void prerun_guard_user_lists(struct prerun_scan *scan, const struct git_setting *setting)
+{
+    if (!setting) {
+        guard_user_list(scan, &ignores, NULL);
+        guard_user_list(scan, &attributes, NULL);
+    } else if (setting->value && user_list_for(setting->key)) {
+        guard_user_list(scan, user_list_for(setting->key), setting->value);
+    }
+}
+
 /* Its content is copied into the sandbox, so a link that a workload could have made is refused. A
  * workspace that is read-only today may have been written by an earlier run. */
 static const char *find_user_list(struct prerun_scan *scan, const struct user_list *list,
                                   const char *setting)
 {
-    if (setting && starts_with(setting, GIT_OPTIONAL_MARK))
-        setting += strlen(GIT_OPTIONAL_MARK);
-    strings paths = setting ? prerun_expand(scan, NULL, setting)
-                            : prerun_expand(scan, scan->request.config_home, list->usual);
+    strings paths = user_list_paths(scan, list, setting);
     struct resolved file;
     if (paths.count == 0 || !resolve_existing(scan->pool, paths.items[0], &file))
         return NULL;

@@ -90,6 +90,9 @@ static bool keep_out_of_commits(struct prerun_scan *scan, const struct git_mask 
 {
     struct outbox *outbox = &scan->outbox;
     struct checkout *checkout = checkout_holding(scan, mask->path);
+    if (!checkout && path_within(mask->path, scan->request.workspace))
+        list_add(scan->pool, scan->excluded_after_init,
+                 git_pattern_for(scan->pool, path_beneath(mask->path, scan->request.workspace)));
     if (!checkout || path_within(mask->path, checkout->repository.common))
         return false;
     const char *relative = path_beneath(mask->path, checkout->repository.worktree);
@@ -150,6 +153,7 @@ static bool mask_exclude_file(struct prerun_scan *scan, const char *common, cons
 static void exclude_masks(struct prerun_scan *scan, struct buf *ignores)
 {
     SCOPED(buf_free) struct buf lines = {0};
+    add_lines(ignores, &scan->excluded_after_init);
     sort_checkouts(scan, by_common);
     list_each(checkout, scan->checkouts) {
         add_lines(&lines, &checkout->excluded);

@@ -8,6 +8,7 @@
 #include "common/secret_text.h"
 #include "common/text.h"
 #include "programs/git/prerun.h"
+#include "programs/git/rules.h"
 #include "programs/git/shell.h"
 
 #define HOOKS_KEY "core.hookspath"
@@ -28,7 +29,7 @@ static bool is_filter_command(const struct git_setting *setting)
 static bool names_certificates(const struct git_setting *setting)
 {
     return setting->value && text_matches(setting->key, policy_git_certificate_keys) &&
-           !strchr(setting->key, '@');
+           !strpbrk(setting->key, "@?") && !secret_could_be_token(setting->key);
 }
 
 /* As in url.https://mirror.example.com/.insteadOf. A user's name there may be a token. */
@@ -78,17 +79,29 @@ void personal_keep(struct pool *pool, const struct git_setting *setting, struct 
     }
 }
 
+/* Its logins are of shapes that the search for secrets does not know. */
+static bool holds_user_config(struct prerun_scan *scan, const char *dir)
+{
+    list_each(path, scan->user_configs) {
+        struct resolved file;
+        if (resolve_existing(scan->pool, *path, &file) && path_within(file.path, dir))
+            return true;
+    }
+    return false;
+}
+
 static void ask_to_show(struct prerun_scan *scan, const char *path)
 {
     struct resolved place;
-    if (resolve_existing(scan->pool, path, &place) &&
+    if (resolve_existing(scan->pool, path, &place) && !holds_user_config(scan, place.path) &&
         outbox_ask(&scan->outbox, scan->pool, (struct git_record){RECORD_USER_HOOKS, .text = path},
                    NULL)
             .number)
         list_add(scan->pool, scan->shown_hooks, place.path);
 }
 
-/* A manager of dotfiles makes each hook a link of its own. */
+/* A manager of dotfiles makes each hook a link of its own. A sample is not held, so a run in the
+ * dotfiles could have made that link. */
 static void announce_hooks(struct prerun_scan *scan, const char *dir)
 {
     ask_to_show(scan, dir);
@@ -96,7 +109,7 @@ static void announce_hooks(struct prerun_scan *scan, const char *dir)
     int seen = 0;
     for (const struct dirent *entry = NULL;
          listing && seen++ < MAX_HOOKS && (entry = dir_next(listing));) {
-        if (entry->d_type == DT_LNK)
+        if (entry->d_type == DT_LNK && git_may_serve_hook(entry->d_name))
             ask_to_show(scan, path_join(scan->pool, dir, entry->d_name));
     }
 }

@@ -36,8 +36,9 @@ struct prerun_scan {
 
     void *gitdirs; /* a tsearch tree of those that have been guarded */
     LIST(struct checkout) checkouts;
-    git_settings user_settings; /* the system's, the user's and the environment's */
-    git_settings own_settings;  /* those of the workspace's repository */
+    strings excluded_after_init; /* patterns for the masks in a workspace that is no checkout yet */
+    git_settings user_settings;  /* the system's, the user's and the environment's */
+    git_settings own_settings;   /* those of the workspace's repository */
 
     const struct git_repository *own; /* that repository, while its settings are being read */
     struct buf own_personal;          /* what carries over of them */
@@ -67,6 +68,9 @@ void prerun_cache_user_files(struct prerun_scan *scan);
 int prerun_open(void *data, const char *path);
 /* PATH has no links. Of a file that is not shown, only the settings that matter here are read. */
 int prerun_read_config(struct prerun_scan *scan, const char *path, struct buf *text);
+/* Every sandbox gets a copy of the user's ignores and attributes, so none may put a link in their
+ * place. Guards the file that SETTING names, if any; or, with NULL, the usual ones. */
+void prerun_guard_user_lists(struct prerun_scan *scan, const struct git_setting *setting);
 /* Read the user's list of files to ignore, and the user's attributes. */
 void prerun_read_user_ignores(struct prerun_scan *scan, struct buf *text);
 void prerun_read_user_attributes(struct prerun_scan *scan, struct buf *text);

@@ -59,9 +59,10 @@ bool git_is_hook(const char *name)
     return !strchr(name, '.');
 }
 
+/* Jujutsu makes a repository with a docs.url beside the samples. */
 bool git_may_serve_hook(const char *name)
 {
-    return !ends_with(name, ".sample");
+    return !ends_with(name, ".sample") && !streq(name, "docs.url");
 }
 
 const char *git_config_danger(struct pool *pool, const struct buf *text,

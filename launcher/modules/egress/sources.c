@@ -118,13 +118,18 @@ int sources_fetch_secret(const struct source *source, const char *const *environ
 /* Removes all else from what follows START, since the same file may hold a private key. */
 static void keep_certificates(struct buf *pem, size_t start)
 {
+    static const char first_line[] = "-----BEGIN CERTIFICATE-----";
     static const char last_line[] = "-----END CERTIFICATE-----";
     buf_add_char(pem, '\n');
     char *kept = pem->data + start;
-    for (const char *at = kept; (at = strstr(at, "-----BEGIN CERTIFICATE-----"));) {
-        const char *end = strstr(at, last_line);
+    for (const char *at = kept; (at = strstr(at, first_line));) {
+        const char *end = strstr(at + strlen(first_line), "-----");
         if (!end)
             break;
+        if (!starts_with(end, last_line)) { /* it was cut short, and a key may come next */
+            at = end;
+            continue;
+        }
         end += strlen(last_line);
         memmove(kept, at, (size_t)(end - at));
         kept += end - at;

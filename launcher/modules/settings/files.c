@@ -89,8 +89,10 @@ static int open_file(struct context *context, const strings *row, struct carried
         /* Its ${NAME} would otherwise show a workload any of the caller's variables. */
         if (view_is_writable(&context->view, found.path) ||
             path_within(found.path, context->view.workspace)) {
-            if (!view_bind_at(&context->view, path))
-                say_left_out(context, path, "it leads to a file that a sandbox can write");
+            if (view_bind_at(&context->view, path))
+                return -1;
+            say_left_out(context, path, "it leads to a file that a sandbox can write");
+            view_add_guard(context, path, "settings that carry over into other sandboxes");
             return -1;
         }
         *file = (struct carried_file){

@@ -1,6 +1,9 @@
 /* The terminal's description, and the user's editor and pager. */
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "common/fd.h"
 #include "common/path.h"
 #include "common/policies.h"
 #include "common/text.h"
@@ -19,6 +22,18 @@ static strings terminfo_dirs(struct context *context)
                       ":");
 }
 
+/* A run in the user's dotfiles could have made the entry a link to any other file. */
+static bool is_description(const struct resolved *entry)
+{
+    char magic[2];
+    SCOPED_FD fd = S_ISREG(entry->status.st_mode)
+                       ? fd_open_beneath(AT_FDCWD, entry->path, O_RDONLY | O_NONBLOCK | O_NOCTTY)
+                       : -1;
+    return fd >= 0 && read(fd, magic, sizeof magic) == sizeof magic &&
+           (memcmp(magic, "\x1a\x01", sizeof magic) == 0 ||
+            memcmp(magic, "\x1e\x02", sizeof magic) == 0);
+}
+
 /* Terminals such as kitty and Ghostty bring their own, which the system lacks. */
 void terminal_expose_description(struct carried *self, struct context *context)
 {
@@ -30,7 +45,7 @@ void terminal_expose_description(struct carried *self, struct context *context)
     list_each(dir, dirs) {
         struct resolved entry;
         const char *path = pool_format(&context->scratch, "%s/%c/%s", *dir, *name, name);
-        if (!settings_resolve(context, path, &entry) || !S_ISREG(entry.status.st_mode))
+        if (!settings_resolve(context, path, &entry) || !is_description(&entry))
             continue;
         view_add_unasked(context, &entry, BIND_TOOLCHAIN);
         list_add(context->pool, self->variables, pool_format(context->pool, "TERMINFO=%s", *dir));

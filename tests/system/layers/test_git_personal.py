@@ -91,3 +91,35 @@ def test_a_mirror_carries_over_unless_it_has_a_login(user_box):
     assert user_box.inside("git config --get-regexp ^url") == (
         "url.https://m.example/.insteadof https://0.example/\n"
     )
+
+
+def test_a_run_in_your_dotfiles_cannot_have_another_file_shown(user_box):
+    box = user_box
+    box.write(box.home / "private/notes")
+    box.write(box.home / "dot/condarc", "channels: [a]\n")
+    box.outside(
+        "cd; mkdir -p .config dot/hooks dot/git dot/terminfo/x; ln -s ../dot/git .config; "
+        "ln -s dot/terminfo .terminfo; ln -s dot/condarc .condarc; "
+        "git config --global core.hooksPath ~/dot/hooks"
+    )
+    box.attempt(
+        "for f in hooks/a.sample git/ignore git/attributes terminfo/x/xterm; do "
+        "ln -s ~/private/notes $f; done; echo 'channel_priority: ${PIN}' >condarc",
+        cwd=box.home / "dot",
+    )
+    assert (box.home / "dot/terminfo/x/xterm").is_symlink()
+    assert box.inside(f"! grep -r {CANARY} ~", env={"TERM": "xterm", "PIN": CANARY}) == ""
+
+
+def test_hooks_beside_your_configuration_do_not_show_it(user_box):
+    config = f"[core]\nhooksPath = ~/.config/git\n[http]\nextraHeader = X: {CANARY}\n"
+    user_box.write(user_box.home / ".config/git/config", config)
+    result = user_box.astbox("run", "--", "grep", "-r", CANARY, user_box.home)
+    assert not result.stdout and "are not shown" in result.stderr
+
+
+def test_a_new_repository_takes_no_mask_and_holds_nothing(user_box):
+    user_box.write("app/.env", f"A={CANARY}\n")
+    user_box.write("app/main.c", "")
+    result = user_box.attempt("git init -q; : >.git/hooks/docs.url; git add -A; git ls-files")
+    assert (result.stdout, result.stderr) == ("app/main.c\n", "")

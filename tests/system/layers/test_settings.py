@@ -258,3 +258,34 @@ def test_a_kept_home_keeps_what_a_command_changed(box):
     result = box.astbox(*words)
     assert result.stdout == "fund=true\nown=1\n"
     assert "do not carry over: the kept home has its own" in result.stderr
+
+
+def test_a_login_in_an_unusual_place(user_box):
+    token, nowhere = "astbox-placeholder-token", "astbox-placeholder-mirror.invalid"
+    urls = {
+        "h.example/s?mail=a@b.example&key=hunter": nowhere,
+        "h.example/s?key=a,hunter": "h.example/s",
+        "h.example/s?key=hunter,direct": "h.example/s,direct",
+        "h.example/t/hunter/main": f"h.example/t/{token}/main",
+        "h.example/:_authToken=hunter": f"h.example/{token}",
+        "h.example/aB3d_Ef9h-Kl2m_Np7q/s": f"h.example/{token}/s",
+        "h.example/MyCompany-PythonFeed2/s": "h.example/MyCompany-PythonFeed2/s",
+        "ada:hunter@h.example/@scope/": "h.example/@scope/",
+        "ada:my hunter two@h.example/": nowhere,
+    }
+    env = {f"CARGO_REGISTRIES_R{i}_INDEX": f"https://{url}" for i, url in enumerate(urls)}
+    env["UV_INDEX"] = "corp=https://ada:hunter@h.example/s"
+    assert user_box.inside("printenv " + " ".join(env), env=env).split("\n") == [
+        *(f"https://{url}" for url in urls.values()),
+        "corp=https://h.example/s",
+        "",
+    ]
+
+
+def test_a_certificate_that_is_cut_short_brings_no_key(user_box):
+    whole = "-----BEGIN CERTIFICATE-----\nBBBB\n-----END CERTIFICATE-----\n"
+    key = f"-----BEGIN PRIVATE KEY-----\n{CANARY}\n-----END PRIVATE KEY-----\n"
+    path = user_box.write(
+        user_box.home / "ca.pem", f"-----BEGIN CERTIFICATE-----\nAA\n{key}{whole}"
+    )
+    assert user_box.inside("cat $SSL_CERT_FILE", env={"SSL_CERT_FILE": str(path)}) == whole
