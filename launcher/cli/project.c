@@ -45,10 +45,22 @@ static const char *find_above(const struct invocation *invocation, const char *s
         struct stat status;
         if (trust_for(trusted, dir))
             return dir;
-        if (exists_in(pool, dir, name, &status))
-            return dir == start || can_hold_project(invocation, dir) ? dir : NULL;
+        /* A workload can make a directory look shared, so that does not end the search. */
+        if (exists_in(pool, dir, name, &status) &&
+            (dir == start || can_hold_project(invocation, dir)))
+            return dir;
     }
     return NULL;
+}
+
+/* Where to look for a project above the one in DIR, or NULL. */
+static const char *next_above(const struct invocation *invocation, const char *dir,
+                              const trust_list *trusted)
+{
+    do {
+        dir = path_parent(invocation->pool, dir);
+    } while (!streq(dir, "/") && !trust_for(trusted, dir) && !can_hold_project(invocation, dir));
+    return streq(dir, "/") ? NULL : dir;
 }
 
 static void set_dir(const struct invocation *invocation, struct project *project, const char *dir)
@@ -74,7 +86,11 @@ int project_find_repository(struct invocation *invocation, struct project *proje
                                     .run = project_read_repository};
     if (project_ask(&job, &found) < 0)
         return -1;
-    checkout->repository = found.count > 0 && path_is_plain(found.items[0]) ? found.items[0] : NULL;
+    if (found.count == 0 || !path_is_plain(found.items[0]))
+        return 0;
+    project->gitdir = found.items[0];
+    checkout->repository =
+        path_parent(invocation->pool, path_parent(invocation->pool, project->gitdir));
     return 0;
 }
 
@@ -138,6 +154,7 @@ static int borrow_from_main(struct invocation *invocation, struct project *proje
             !streq(path_parent(pool, main->repository), main->top))
             continue;
         project->checkout = (struct checkout){dir, top, main->repository};
+        project->gitdir = here.gitdir;
         project->profile = trust->names.items[0];
         project->trust = NULL; /* they are sorted, so a later one is nearer */
         compare(pool, project, trust, main->top);
@@ -284,6 +301,25 @@ static bool is_named(const struct invocation *invocation, const struct project *
     return false;
 }
 
+static void note_trusted(const struct invocation *invocation, const struct project *project,
+                         struct profile *profile)
+{
+    struct pool *pool = invocation->pool;
+    const struct checkout *checkout = &project->checkout;
+    profile->project = checkout->dir;
+    profile->project_top = checkout->top;
+    if (checkout->repository && streq(path_name(checkout->repository), ".git")) {
+        const char *main = path_parent(pool, checkout->repository);
+        if (path_within(checkout->top, main) && can_hold_project(invocation, main))
+            profile->project_top = main;
+    }
+    /* Without these, the next run would not know that the worktree has a trusted profile. */
+    if (project->gitdir) {
+        list_add(pool, profile->worktree_ties, path_join(pool, checkout->top, ".git"));
+        list_add(pool, profile->worktree_ties, path_join(pool, project->gitdir, "gitdir"));
+    }
+}
+
 int project_add(struct invocation *invocation, struct library *library, struct profile *profile)
 {
     struct project project;
@@ -294,10 +330,10 @@ int project_add(struct invocation *invocation, struct library *library, struct p
     const char *workspace = project.start;
     /* One that is not trusted must not take the place of one above it. */
     while (project.checkout.dir && !project.trust && !is_named(invocation, &project)) {
-        const char *above = path_parent(invocation->pool, project.checkout.dir);
+        const char *above = next_above(invocation, project.checkout.dir, &project.all);
         if (add_untrusted(invocation, &project, profile) < 0)
             return -1;
-        if (!can_hold_project(invocation, above))
+        if (!above)
             return 0;
         if (project_find(invocation, above, &project) < 0)
             return -1;
@@ -306,6 +342,7 @@ int project_add(struct invocation *invocation, struct library *library, struct p
         return 0;
     if (project.changed)
         return fail_changed(invocation, &project);
+    note_trusted(invocation, &project, profile);
     if (!streq(project.checkout.dir, workspace))
         library->project_dir = project.checkout.dir;
     return project_add_copy(library, project.trust, &project.checkout, &invocation->error);

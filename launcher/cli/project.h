@@ -12,6 +12,7 @@ struct project {
     const char *start;        /* the directory that the search began at */
     struct checkout checkout; /* its dir is NULL if there is no project */
     const char *profile;      /* its name beneath the top */
+    const char *gitdir;       /* a linked worktree's own, once its repository has been found */
     trust_list all;           /* all that the user trusts */
     /* What was trusted here or, failing that, in another worktree; or NULL. */
     const struct trust *trust;
@@ -50,7 +51,7 @@ int project_ask(const struct project_job *job, strings *out);
 
 /* The jobs. project_files.c has these: */
 
-/* The repository whose linked worktree the checkout is, or nothing. */
+/* The git directory of a checkout that is a linked worktree, or nothing. */
 int project_read_repository(const struct project_job *job, strings *out, struct error *err);
 /* The names, beneath the top, of the profile and of the files that it extends or runs. */
 int project_list_files(const struct project_job *job, strings *out, struct error *err);

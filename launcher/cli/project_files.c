@@ -30,7 +30,7 @@ int project_read_repository(const struct project_job *job, strings *out, struct 
     const char *back = own ? read_git_path(pool, path_join(pool, own, "gitdir"), "") : NULL;
     (void)err;
     if (back && streq(back, dot_git) && streq(path_name(path_parent(pool, own)), "worktrees"))
-        list_add(pool, *out, path_parent(pool, path_parent(pool, own)));
+        list_add(pool, *out, own);
     return 0;
 }
 
@@ -88,14 +88,17 @@ static int find_file(struct survey *survey, const char *dir, const char *word, c
 {
     struct resolved place;
     *name = NULL;
-    if (!resolve_existing(survey->pool, host_profile_path(survey->pool, survey->host, dir, word),
-                          &place))
+    if (resolve_path(survey->pool, host_profile_path(survey->pool, survey->host, dir, word),
+                     &place) < 0)
         return 0;
+    /* Also if there is no such file yet, as a run could make it. */
     if (word[0] == '/' || starts_with(word, "~/"))
         return path_within(place.path, survey->checkout->top)
                    ? fail_input(survey->err, "%s: %s is in the project; name it by a relative path",
                                 origin, word)
                    : 0;
+    if (!place.exists)
+        return 0;
     if (place.links.count > 0)
         return fail_input(survey->err, "%s: %s is a link; name what it leads to, %s", origin,
                           place.links.items[0].path, place.path);

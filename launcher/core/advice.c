@@ -58,6 +58,6 @@ const char *advice_without_exits(struct pool *pool, const struct profile *profil
                            given.length ? ", and leave out " : "", buf_text(&given));
     if (given.length > 0)
         return pool_format(pool, "leave out %s", buf_text(&given));
-    return profile->has_project ? "remove it or, if astbox.yaml opens it, use --no-project"
-                                : "remove it";
+    return profile->project ? "remove it or, if astbox.yaml opens it, use --no-project"
+                            : "remove it";
 }

@@ -282,6 +282,19 @@ static void suggest_levels(struct profile *profile, const struct profile *before
     }
 }
 
+/* Whoever named a level BEFORE a built-in profile asked for no less. */
+static void keep_firm_levels(struct profile *profile, const struct profile *before)
+{
+    for (int layer = 0; layer < LAYER_COUNT; layer++) {
+        int firm = profile_firm_level(before, layer);
+        if (firm == DASH || firm < profile->target.strength[layer])
+            continue;
+        profile->target.strength[layer] = firm;
+        profile->target_origin[layer] = before->target_origin[layer];
+        profile->is_suggested[layer] = before->is_suggested[layer];
+    }
+}
+
 static int apply_entry(const struct library *library, const struct library_entry *entry,
                        struct profile *profile, const struct fingerprint *named_defaults,
                        struct error *err)
@@ -292,8 +305,10 @@ static int apply_entry(const struct library *library, const struct library_entry
                       entry->dir ? entry->dir : "/", err) < 0)
         return -1;
     profile->grant_base = NULL;
-    if (!entry->source.path)
+    if (!entry->source.path) {
         suggest_levels(profile, &before, named_defaults);
+        keep_firm_levels(profile, &before);
+    }
     return 0;
 }
 
@@ -314,7 +329,6 @@ int library_apply(const struct library *library, struct profile *profile, struct
     if (library_default_levels(library->pool, &builtin, err) < 0)
         return -1;
     profile->defaults = builtin;
-    profile->has_project = library->project_copy;
     list_each(file, library->files)
         strings_add_once(library->pool, &profile->files, *file);
     const struct fingerprint none = fingerprint_blank();

@@ -23,6 +23,9 @@ struct key_input {
     struct error *err;
 };
 
+/* A relative PATH in a project's profile starts at the project, wherever the workspace is. */
+const char *key_project_path(const struct key_input *input, const char *path);
+
 /* One setting: its name in a profile, its flag, or both. */
 struct key {
     const char *name; /* "tools", or "limits.memory" in a section; modules may share one */

@@ -1,5 +1,6 @@
 #include "launcher/core/profile.h"
 
+#include "common/path.h"
 #include "launcher/core/module.h"
 
 static int parse_target(void *profile, const struct key_input *input)
@@ -98,6 +99,12 @@ struct fingerprint profile_target(const struct profile *profile)
 int profile_firm_level(const struct profile *profile, enum layer layer)
 {
     return profile->is_suggested[layer] && !profile->exact ? DASH : profile->target.strength[layer];
+}
+
+const char *key_project_path(const struct key_input *input, const char *path)
+{
+    const char *base = input->profile->grant_base;
+    return base && !strchr("/~", path[0]) ? path_join(input->pool, base, path) : path;
 }
 
 static int store_value(const struct bound_key *bound, const struct key_input *input)

@@ -59,8 +59,10 @@ struct profile {
     /* How it was asked for: the profiles, by name or absolute path, and then the flags. */
     strings references;
     setting_list flags;
-    const char *grant_base; /* where relative grants start while a project's are read, or NULL */
-    bool has_project;       /* a trusted one */
+    const char *grant_base;  /* where relative grants start while a project's are read, or NULL */
+    const char *project;     /* the directory of a trusted one, or NULL */
+    const char *project_top; /* its checkout, or the main one if that holds it */
+    strings worktree_ties;   /* git's files by which a linked worktree shares that trust */
     LIST(struct untrusted_project) untrusted;
 
     module_list modules;

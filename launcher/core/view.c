@@ -93,14 +93,16 @@ bool view_has_grant_within(const struct view *view, const char *path)
     return false;
 }
 
-/* A workspace that is read-only today may have been written by yesterday's run. */
+/* A workspace that is read-only today may have been written by yesterday's run, and so may the rest
+ * of its project. */
 const struct link *view_untrusted_link(const struct view *view, const struct resolved *place)
 {
+    const char *written = view->project_top ? view->project_top : view->workspace;
     list_each(link, place->links) {
         const struct bind *bind = view_bind_at(view, link->path);
         if (bind && (bind->role == BIND_UNCONFINED || streq(bind->path, "/")))
             continue;
-        if (path_within(link->path, view->workspace) || (bind && bind->writable))
+        if (path_within(link->path, written) || (bind && bind->writable))
             return link;
     }
     return NULL;
@@ -206,6 +208,37 @@ void view_add_essential_guard(struct context *context, const char *path, const c
     view_add_guard(context, path, why);
     for (size_t i = first; i < view->guards.count; i++)
         view->guards.items[i].is_fixed = view->guards.items[i].is_essential = true;
+}
+
+static bool has_guard(const struct view *view, const char *path)
+{
+    list_each(guard, view->guards) {
+        if (streq(guard->path, path))
+            return true;
+    }
+    return false;
+}
+
+void view_keep_in_project(struct context *context, const char *path)
+{
+    struct view *view = &context->view;
+    const char *project = context->profile->project;
+    if (!project || !path_within(path, project) || streq(path, project))
+        return;
+    SCOPED(pool_free) struct pool pool = {0};
+    size_t first = view->guards.count;
+    for (const char *dir = path_parent(&pool, path); !streq(dir, project);
+         dir = path_parent(&pool, dir)) {
+        const char *dot_git = path_join(&pool, dir, ".git");
+        struct stat status;
+        if (has_guard(view, dot_git))
+            break; /* and so have those above */
+        if (checked_lstat(dot_git, &status) < 0)
+            view_add_guard(context, dot_git, "it would lift what the project protects beneath it");
+    }
+    /* The broker would let a held .git land, if it is as git makes it. */
+    for (size_t i = first; i < view->guards.count; i++)
+        view->guards.items[i].is_fixed = true;
 }
 
 int view_guard_trusted(struct context *context, const char *path, const char *why,

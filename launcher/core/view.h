@@ -76,6 +76,7 @@ struct generated {
 
 struct view {
     const char *workspace;
+    const char *project_top; /* as in the profile; a run may have written any of it */
     const char *state;
     const char *start_dir;
     const char *home;      /* the caller's, or one made up for an account with none */
@@ -91,6 +92,7 @@ struct view {
     strings copied;            /* the host's files of which it gets a copy, without their secrets */
     LIST(struct mount) mounts; /* any others; at one path, these win over bind mounts */
     strings hidden;            /* what --hide matches now */
+    strings searched_hidden;   /* those of them that are searched for secrets all the same */
     strings hidden_patterns;   /* and the patterns themselves, absolute */
 
     probe_path_list probe_paths; /* the user's real files, for the probe to try */
@@ -119,6 +121,9 @@ void view_add_guard(struct context *context, const char *path, const char *why);
 void view_add_essential_guard(struct context *context, const char *path, const char *why);
 int view_guard_trusted(struct context *context, const char *path, const char *why,
                        struct error *err);
+/* For a PATH that is protected by its place in the project. A worktree is a project of its own, so
+ * no directory on the way to PATH may become one. */
+void view_keep_in_project(struct context *context, const char *path);
 /* Guards the link at PATH, and not what it leads to. */
 void view_guard_link(struct context *context, const char *path, const char *why);
 

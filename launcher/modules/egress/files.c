@@ -118,6 +118,7 @@ static int hide_source(struct context *context, const char *path, struct error *
             link->path, file.path);
     view_add_probe_path(context, PROBE_PATH_CREDENTIAL, &file);
     view_add_mask(context, &file, MASK_SECRET, "");
+    view_keep_in_project(context, file.path);
     return 0;
 }
 

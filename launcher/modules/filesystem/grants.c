@@ -1,4 +1,5 @@
 /* The workspace, and the paths that the user asked to show or hide. */
+#include "common/checked.h"
 #include "common/path.h"
 #include "launcher/core/advice.h"
 #include "launcher/core/pattern.h"
@@ -126,6 +127,7 @@ int expose_workspace(struct context *context, struct error *err)
         return fail_wide(context, place.path, err);
 
     view->workspace = place.path;
+    view->project_top = profile->project_top;
     bool already_there = host->current_dir && path_within(host->current_dir, place.path);
     view->start_dir = already_there ? host->current_dir : place.path;
     if (spec_confines_files(&context->spec)) {
@@ -258,16 +260,20 @@ static int add_hidden(struct context *context, const struct path_rule *grant, st
 }
 
 /* A profile that is not trusted must not keep a run from starting, so what cannot be hidden is
- * passed over. */
+ * passed over. A folder is still searched, or a secret that a link in it names would be missed. */
 static void hide_for_untrusted(struct context *context, const struct untrusted_project *project)
 {
     bool can_hide = spec_can_mount(&context->spec) && spec_confines_files(&context->spec);
     size_t count = 0;
     list_each(path, project->hidden) {
         struct error ignored;
-        if (can_hide && hide_path(context, &(struct path_rule){*path, .origin = project->file},
-                                  *path, &ignored) == 0)
-            count++;
+        struct stat status;
+        if (!can_hide || hide_path(context, &(struct path_rule){*path, .origin = project->file},
+                                   *path, &ignored) < 0)
+            continue;
+        count++;
+        if (checked_stat(*path, &status) == 0 && S_ISDIR(status.st_mode))
+            list_add(context->pool, context->view.searched_hidden, *path);
     }
     const char *use = count == 0 ? "none of it is used"
                       : count < project->hidden.count
@@ -303,6 +309,10 @@ int expose_grants(const struct filesystem *self, struct context *context, struct
         if (add_hidden(context, grant, err) < 0)
             return -1;
     }
+    for (size_t i = self->write.count; i < count; i++)
+        view_keep_in_project(context, places[i].path);
+    list_each(path, context->view.hidden)
+        view_keep_in_project(context, *path);
     list_each(project, context->profile->untrusted)
         hide_for_untrusted(context, project);
     return 0;

@@ -15,6 +15,14 @@ static int parse_user(void *data, const struct key_input *input)
     return 0;
 }
 
+static int parse_rootfs(void *data, const struct key_input *input)
+{
+    struct filesystem *self = data;
+    self->rootfs =
+        (struct setting){key_project_path(input, input->node->text), input->node->origin};
+    return 0;
+}
+
 static const struct key keys[] = {
     {"filesystem.read", .form = KEY_TREE, .parse = grants_parse, offsetof(struct filesystem, read)},
     {"filesystem.write", .form = KEY_TREE, .parse = grants_parse,
@@ -26,8 +34,7 @@ static const struct key keys[] = {
     {"filesystem.hide", "--hide", NULL, "PATH", "mask PATH, which may be a pattern", KEY_LIST,
      grants_parse, offsetof(struct filesystem, hide)},
     {"filesystem.rootfs", "--rootfs", NULL, "DIR",
-     "run on this unpacked image, which is never changed", KEY_TEXT,
-     .offset = offsetof(struct filesystem, rootfs)},
+     "run on this unpacked image, which is never changed", KEY_TEXT, .parse = parse_rootfs},
     {"user", .form = KEY_TEXT, .parse = parse_user},
     {0},
 };
@@ -110,6 +117,8 @@ static int protect_own_files(struct context *context, struct error *err)
         if (view_guard_trusted(context, *file, "the profile", err) < 0)
             return -1;
     }
+    list_each(file, context->profile->worktree_ties)
+        view_add_essential_guard(context, *file, "ties the worktree to the project's trust");
     if (context->profile->report_dir)
         list_add(context->pool, view->pins, context->profile->report_dir);
     strings dirs = library_dirs(context->pool, context->host);

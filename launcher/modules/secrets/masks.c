@@ -32,7 +32,8 @@ static void mask_secret(struct secrets *secrets, struct resolved file,
         list_add(pool, secrets->in_workspace, file.path);
     if (scan_root_of(&secrets->request, file.path)->is_requested)
         list_add(pool, secrets->remembered[mask_cause_of(finding->secret)], file.path);
-    if (!secrets->search.masks_secrets || view_has_grant_within(&context->view, file.path))
+    if (!secrets->search.masks_secrets || view_has_grant_within(&context->view, file.path) ||
+        path_within_any(file.path, &context->view.searched_hidden))
         return;
     /* A FIFO gets a regular file too, as a program that loads it would block on an empty FIFO. */
     file.status.st_mode = S_IFREG | (file.status.st_mode & ACCESSPERMS);

@@ -60,8 +60,10 @@ static void choose_skipped(struct context *context, strings *skipped)
 {
     static const char *const private[] = {"/dev", "/proc", "/sys"};
     const struct view *view = &context->view;
-    list_each(path, view->hidden)
-        list_add(context->pool, *skipped, *path);
+    list_each(path, view->hidden) {
+        if (!strings_contain(&view->searched_hidden, *path))
+            list_add(context->pool, *skipped, *path);
+    }
     list_each(bind, view->binds) {
         if (bind->role == BIND_CACHE)
             list_add(context->pool, *skipped, bind->path);

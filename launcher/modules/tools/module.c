@@ -30,7 +30,9 @@ static int parse_tools(void *self, const struct key_input *input)
     list_each(item, items) {
         if (node_expect_text(item, input->err) < 0)
             return -1;
-        list_add(input->pool, tools->asked, (struct setting){item->text, item->origin});
+        const char *tool =
+            strchr(item->text, '/') ? key_project_path(input, item->text) : item->text;
+        list_add(input->pool, tools->asked, (struct setting){tool, item->origin});
     }
     return 0;
 }

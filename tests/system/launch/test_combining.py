@@ -51,6 +51,13 @@ def test_inherited_defaults_undo_nothing(user_box):
         assert box.json("plan", *flags)["target"] == AGENT.replace("L3:3", "L3:4")
 
 
+def test_a_built_in_profile_lowers_no_level_that_was_named(user_box):
+    assert "L6:3" in user_box.json("plan", "-p", "untrusted", "-p", "agent")["target"]
+    mine = profile(user_box, "mine", target="L4:4/L6:2")
+    assert "L4:4" in user_box.json("plan", "-p", mine, "-p", "online")["target"]
+    user_box.assert_refused("-p", mine, "-p", "agent", "--publish", "8080", says="L6:2")
+
+
 def test_your_default_may_extend_a_profile_that_extends_the_default(user_box):
     user_box.write(user_box.home / OWN_DEFAULT, "extends: ci\ntarget: L7:1\n")
     for flags in ([], ["-p", "ci"], ["-p", "ci", "-p", "default"]):

@@ -183,6 +183,7 @@ def test_a_secrets_file_is_masked_where_it_is_and_not_copied(box, source):
         ("extends: link.yaml", "through no link"),
         (ROUTE % "{command: [sh, link.yaml]}", "is a link"),
         (ROUTE % "{command: [~/project/astbox.yaml]}", "name it by a relative path"),
+        (ROUTE % "{command: [sh, ~/project/later.sh]}", "name it by a relative path"),
         (ROUTE % "{command: [sh, ../outside.yaml]}", "outside the project"),
     ],
 )
@@ -317,3 +318,57 @@ def test_a_record_of_another_version_stops_runs(box):
     assert record.read_bytes().startswith(b"astbox trust 1\0")
     record.write_bytes(record.read_bytes().replace(b"trust 1", b"trust 2"))
     box.assert_refused(says=[str(record.parent), "a later astbox"])
+
+
+def test_what_an_untrusted_file_hides_unmasks_nothing(box):
+    box.write("astbox.yaml", "filesystem: {hide: [app, .git]}\n")
+    box.make_repository()
+    box.write("values", f"A={CANARY}\n")
+    box.write("app/.env.local", "B=1\n")
+    box.outside("ln -s ../values app/.env; ln app/.env.local linked")
+    assert CANARY not in box.inside("cat values; ! grep B=1 linked && test ! -e app/.env.local")
+
+
+def test_a_link_elsewhere_in_the_project_grants_nothing(box):
+    box.write("astbox.yaml", "filesystem: {read: [{path: data, optional: true}]}\n")
+    trust(box)
+    box.inside("ln -s ~/data data")
+    box.assert_refused(says="a link that a sandbox could have made", cwd=box.workspace / "private")
+
+
+def test_nor_does_one_beside_a_worktree_in_the_project(box):
+    box.write("astbox.yaml", "filesystem: {read: [{path: ../lib, optional: true}]}\n")
+    box.make_repository()
+    trust(box)
+    box.inside("git worktree add -q --detach side; ln -s ~/data lib")
+    box.assert_refused(says="a link that a sandbox could have made", cwd=box.workspace / "side")
+
+
+def test_a_folder_that_looks_shared_does_not_shed_the_project(box):
+    trust(box)
+    box.inside("mkdir -p a/astbox.yaml a/b a/c/astbox.yaml; chmod +t a")
+    assert [box.inside(TEAM, cwd=box.workspace / "a" / each) for each in "bc"] == ["blue\n"] * 2
+
+
+def test_a_folder_that_is_made_a_worktree_stays_hidden(box):
+    box.make_repository()
+    trust(box)
+    box.inside("git worktree add -q --detach side")
+    box.attempt("cp side/.git private; echo $PWD/private/.git >.git/worktrees/side/gitdir")
+    assert CANARY not in box.attempt("cat plans.txt", cwd=box.workspace / "private").stdout
+
+
+def test_a_run_cannot_cut_its_worktree_off_from_the_trust(box):
+    box.make_repository()
+    trust(box)
+    side = add_worktree(box, "../side")
+    box.attempt("d=$(git rev-parse --git-dir); mv $d $d.old; rm $d/gitdir .git astbox.yaml", **side)
+    assert box.inside(TEAM, **side) == "blue\n"
+
+
+def test_an_image_and_a_tool_start_at_the_project(box):
+    below = {"cwd": box.workspace / "private"}
+    for text in ("filesystem: {rootfs: missing/it}", "tools: missing/it"):
+        box.write("astbox.yaml", text)
+        trust(box)
+        box.assert_refused(says=f"{box.workspace}/missing/it", **below)
