@@ -7,6 +7,7 @@
 #include "launcher/core/state/endings.h"
 #include "launcher/core/state/runs.h"
 #include "launcher/engine/session/client.h"
+#include "launcher/modules/agent/agent.h"
 
 /* With no RUN, the first of these that any run of this workspace fits is meant. */
 enum candidate {
@@ -39,20 +40,33 @@ static const char *join_ids(struct pool *pool, const found_runs *runs)
     return pool_copy(pool, buf_text(&ids));
 }
 
-static int find_for_workspace(struct invocation *invocation, struct found_run *found)
+/* Those of the workspace that we are in; failing that, those of its --worktree checkouts. */
+static found_runs choose_nearest(const struct invocation *invocation, const found_runs *runs)
 {
     struct pool *pool = invocation->pool;
     const char *here = invocation->host.current_dir;
+    found_runs own = {0};
+    found_runs in_worktrees = {0};
+    list_each(run, *runs) {
+        if (!here || !*run->label.workspace)
+            continue;
+        if (path_within(here, run->label.workspace))
+            list_add(pool, own, *run);
+        else if (path_within(here, agent_project(pool, run->label.workspace)))
+            list_add(pool, in_worktrees, *run);
+    }
+    return own.count > 0 ? own : in_worktrees;
+}
+
+static int find_for_workspace(struct invocation *invocation, struct found_run *found)
+{
+    struct pool *pool = invocation->pool;
     found_runs elsewhere = {0};
     for (enum candidate kind = 0; kind < CANDIDATE_COUNT; kind++) {
         found_runs all = list_candidates(invocation, kind);
-        found_runs ours = {0};
-        list_each(run, all) {
-            if (here && *run->label.workspace && path_within(here, run->label.workspace))
-                list_add(pool, ours, *run);
-            else
-                list_add(pool, elsewhere, *run);
-        }
+        found_runs ours = choose_nearest(invocation, &all);
+        list_each(run, all)
+            list_add(pool, elsewhere, *run);
         if (ours.count > 1 && kind != CANDIDATE_ENDED)
             return fail_input(&invocation->error,
                               "this workspace has %zu runs; give one id: %.512s", ours.count,

@@ -325,6 +325,17 @@ def test_with_no_run_named_it_takes_only_this_workspaces_one(box):
     assert f"give one id: {first['id']}, {second['id']}" in box.astbox("attach").stderr
 
 
+def test_with_no_run_named_a_project_takes_that_of_its_one_worktree(box):
+    worktree = box.mkdir(f"{box.workspace}.worktrees/fix")
+    box.write(worktree / "script", ECHO)
+    start_detached(box, ECHO, "--workspace", worktree)
+    with Console(box) as console:
+        console.astbox("attach")
+        console.expect("ready")
+        console.type("end")
+        assert console.status() == 7
+
+
 def test_a_sandbox_that_can_reach_the_socket_cannot_attach(box):
     start_detached(box, ECHO)
     attach = ["env", f"XDG_STATE_HOME={box.state.parent}", "astbox", "attach", "last"]
