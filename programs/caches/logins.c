@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,6 +23,7 @@ struct walker {
     struct pool *pool;
     int64_t since_ns;
     strings components; /* of one pattern */
+    bool reads_urls;
     char *window;
 };
 
@@ -59,20 +61,40 @@ static bool name_has_login(struct pool *pool, const char *name)
     return *user_end != '.' && url_has_login(rest, strlen(rest));
 }
 
-/* Some are databases, so it goes by the URLs in them, and not by lines. */
+/* If a response has `Vary: Authorization`, npm and uv keep that header of the request with it. REST
+ * follows the header's name. Prose about the header has a colon and a space there. */
+static bool header_has_login(const char *rest, size_t available)
+{
+    static const char *const starts[] = {"Basic ", "Bearer ", "\":\"Basic ", "\":\"Bearer "};
+    array_each(start, starts) {
+        if (available > strlen(*start) && strncasecmp(rest, *start, strlen(*start)) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool has_login_after(const char *text, size_t length, const char *mark,
+                            bool (*has_login)(const char *rest, size_t available))
+{
+    const char *end = text + length;
+    while ((text = memmem(text, (size_t)(end - text), mark, strlen(mark)))) {
+        text += strlen(mark);
+        if (has_login(text, (size_t)(end - text)))
+            return true;
+    }
+    return false;
+}
+
+/* Some are databases, so it goes by the URLs and headers in them, and not by lines. */
 static bool file_has_login(const struct walker *walker, int fd)
 {
     for (off_t offset = 0;; offset += WINDOW_BYTES - MAX_URL_BYTES) {
         ssize_t length = pread(fd, walker->window, WINDOW_BYTES, offset);
-        if (length < 0)
+        if (length < 0 ||
+            has_login_after(walker->window, (size_t)length, "authorization", header_has_login) ||
+            (walker->reads_urls &&
+             has_login_after(walker->window, (size_t)length, "://", url_has_login)))
             return true;
-        const char *end = walker->window + length;
-        for (const char *next = walker->window;
-             (next = memmem(next, (size_t)(end - next), "://", strlen("://")));) {
-            next += strlen("://");
-            if (url_has_login(next, (size_t)(end - next)))
-                return true;
-        }
         if (length < WINDOW_BYTES)
             return false;
     }
@@ -118,16 +140,25 @@ static const char *search_dir(const struct walker *walker, int parent, const cha
     return errno == 0 ? NULL : pool_copy(walker->pool, name);
 }
 
+static const char *search_files(struct walker *walker, const char *cache, const strings *patterns)
+{
+    const char *found = NULL;
+    for (size_t i = 0; !found && i < patterns->count; i++) {
+        walker->components = text_split(walker->pool, patterns->items[i], "/");
+        found = search_dir(walker, AT_FDCWD, cache, 0);
+    }
+    return found;
+}
+
 int login_search_main(void *data, int channel)
 {
     const struct login_search *search = data;
     SCOPED(pool_free) struct pool pool = {0};
     struct walker walker = {&pool, search->since_ns, .window = pool_alloc(&pool, WINDOW_BYTES)};
-    const char *found = NULL;
-    for (size_t i = 0; !found && i < search->records.count; i++) {
-        walker.components = text_split(&pool, search->records.items[i], "/");
-        found = search_dir(&walker, AT_FDCWD, search->cache, 0);
-    }
+    const char *found = search_files(&walker, search->cache, &search->responses);
+    walker.reads_urls = true;
+    if (!found)
+        found = search_files(&walker, search->cache, &search->records);
     /* The name itself may be the login. */
     if (found && strstr(path_name(found), "+++"))
         found = path_parent(&pool, found);

@@ -1,5 +1,6 @@
-/* Some package managers record a URL with its login. A cache may have a hundred thousand records,
- * so astbox-caches reads them only when the cache has changed, and the verdict is stored. */
+/* Some package managers record a request with its login. A cache may have a hundred thousand
+ * records, so astbox-caches reads them only when the cache has changed, and the verdict is stored.
+ */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -74,7 +75,7 @@ static int search(struct pool *pool, const struct cache *cache, int64_t since_ns
                   const char **suspect, struct error *err)
 {
     const char *top = cache->place.path;
-    struct login_search job = {top, cache->records, since_ns};
+    struct login_search job = {top, cache->records, cache->responses, since_ns};
     const struct helper_request request = {
         "astbox-caches",           CONFINE_INSPECT, .access = {.readable = {&top, 1}},
         .main = login_search_main, .data = &job,    .has_stream = true};

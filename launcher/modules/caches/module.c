@@ -42,6 +42,45 @@ static bool is_ours_to_cover(const struct view *view, const struct resolved *pla
            view_may_show_unasked(view, place) && !path_within(view->state, place->path);
 }
 
+/* A variable may name a place in another project, where an earlier run could have left a link. */
+static bool has_link_in_checkout(struct context *context, const struct resolved *place)
+{
+    struct pool *pool = &context->scratch;
+    list_each(link, place->links) {
+        for (const char *dir = path_parent(pool, link->path); !path_within(context->view.home, dir);
+             dir = path_parent(pool, dir)) {
+            if (has_file(context, dir, ".git"))
+                return true;
+        }
+    }
+    return false;
+}
+
+static const char *usual_place(const struct cache *cache)
+{
+    return cache->places.items[cache->places.count - 1];
+}
+
+/* A tool told to use ~/.cache or /data makes that look like its cache, and a cache is not searched
+ * for secrets. PATH is where the tool was told that it is. */
+static bool is_shared_folder(struct context *context, const struct cache *cache, const char *path)
+{
+    if (cache->names.count == 0 ||
+        streq(path, place_on_host(&context->scratch, context->view.home, usual_place(cache))))
+        return false;
+    SCOPED_DIR dir = checked_opendir(cache->place.path);
+    for (const struct dirent *entry = NULL; dir && (entry = dir_next(dir));) {
+        if (text_matches(entry->d_name, cache->names.items) || streq(entry->d_name, "lost+found"))
+            continue;
+        context_warn(context,
+                     "%s is not shown, as it holds more than the %s cache; give that a folder of "
+                     "its own",
+                     cache->place.path, cache->name);
+        return true;
+    }
+    return !dir;
+}
+
 static strings list_parts(struct pool *pool, const struct cache *cache)
 {
     strings parts = {0};
@@ -77,8 +116,8 @@ static void show(struct caches *self, struct context *context, struct cache *cac
                             .as_owner = context->spec.unprivileged_id,
                             .cache = {cache->name, cache->parts,
                                       .falls_back_to_reading = cache->works_read_only}});
-    const char *usual = view_follow_links(
-        context, place_inside(pool, view->home, cache->places.items[cache->places.count - 1]));
+    const char *usual =
+        view_follow_links(context, place_inside(pool, view->home, usual_place(cache)));
     if (!streq(usual, cache->place.path))
         list_add(pool, view->links, {usual, cache->place.path});
     list_add(pool, self->shown, *cache);
@@ -96,7 +135,7 @@ static int show_if_clean(struct caches *self, struct context *context, struct ca
         return -1;
     if (suspect)
         context_warn(context,
-                     "the package cache %s is not shown, as there is a login in a URL in %s; "
+                     "the package cache %s is not shown, as it has recorded a login in %s; "
                      "clear that cache",
                      cache->place.path, path_beneath(suspect, cache->place.path));
     else
@@ -118,9 +157,12 @@ static int consider(struct caches *self, struct context *context, struct cache *
         return 0;
     if (names_store)
         self->pnpm_store = path;
-    if (!is_ours_to_cover(view, &cache->place))
+    if (!is_ours_to_cover(view, &cache->place) || has_link_in_checkout(context, &cache->place))
         return 0;
-    int shown = exists && !self->is_off ? show_if_clean(self, context, cache, err) : 0;
+    bool is_wanted = exists && !self->is_off;
+    if (is_wanted && is_shared_folder(context, cache, path))
+        return 0;
+    int shown = is_wanted ? show_if_clean(self, context, cache, err) : 0;
     if (shown == 0 && (view_bind_at(view, cache->place.path) ||
                        (names_store && !path_within(cache->place.path, view->home))))
         add_empty(context, &cache->place);

@@ -8,9 +8,11 @@ struct cache {
     const char *name;
     const char *marker;
     strings places;
+    strings names;
     strings only;
     strings index;
     strings records;
+    strings responses;
     strings stamps;
     strings variables;
     bool works_read_only;
@@ -26,7 +28,7 @@ cache_list caches_read_table(struct pool *pool);
 /* locate.c. Where the caller's own tool keeps CACHE, whether or not it is there yet. */
 const char *cache_locate(struct context *context, const struct cache *cache);
 
-/* logins.c. Sets *SUSPECT to a file in CACHE that has a login in a URL, or to NULL. */
+/* logins.c. Sets *SUSPECT to a file in CACHE that has recorded a login, or to NULL. */
 int cache_find_login(struct context *context, const struct cache *cache, const char **suspect,
                      struct error *err);
 

@@ -22,12 +22,16 @@ cache_list caches_read_table(struct pool *pool)
             add_words(pool, &cache->places, &words);
         else if (streq(field, "holds"))
             cache->marker = words.items[2];
+        else if (streq(field, "names"))
+            add_words(pool, &cache->names, &words);
         else if (streq(field, "only"))
             add_words(pool, &cache->only, &words);
         else if (streq(field, "index"))
             add_words(pool, &cache->index, &words);
         else if (streq(field, "records"))
             add_words(pool, &cache->records, &words);
+        else if (streq(field, "responses"))
+            add_words(pool, &cache->responses, &words);
         else if (streq(field, "stamps"))
             add_words(pool, &cache->stamps, &words);
         else if (streq(field, "sets"))

@@ -179,17 +179,20 @@ def test_a_setting_moves_it(user_box, settings, text, beneath, usual):
         (".local/share/pnpm/store/v11/index.db", "\0" * 300_000 + f"https://me:{CANARY}@n.test/\0"),
         (f".local/share/pnpm/store/v11/https+++me+{CANARY}@npm.test+top.tgz/x", CANARY),
         (".cache/pre-commit/repo1/.git/config", f"url = https://me:{CANARY}@git.test/hooks"),
+        (".npm/_cacache/index-v5/ab/cd/ef", f'"reqHeaders":{{"authorization":"Bearer {CANARY}"}}'),
+        (".cache/uv/simple-v28/index/3be4/top.rkyv", f'\0"1"authorizationBasic {CANARY}\0'),
     ],
-    ids=["npm", "a database", "a name", "git"],
+    ids=["npm", "a database", "a name", "git", "npm's header", "uv's header"],
 )
 def test_one_that_has_recorded_a_login_is_not_shown(user_box, record, content):
     box = user_box
     fill_pre_commit(box)
     box.mkdir(box.home / ".local/share/pnpm/store/v11/files")
+    box.mkdir(box.home / ".cache/uv/interpreter-v6")
     box.write(box.home / record, content)
     box.assert_stopped(f"grep -r {CANARY} ~", error=NO_MATCH)
     report = box.reported("true")
-    assert "a login in a URL" in str(warnings_in(report))
+    assert "has recorded a login" in str(warnings_in(report))
     assert CANARY not in str(report)
 
 
@@ -211,3 +214,37 @@ def test_the_verdict_on_logins_follows_the_cache(user_box):
     box.assert_fails(script, error=NO_MATCH)
     (cache / "index-v5/ab/cd/gh").unlink()
     box.inside(script)
+
+
+@pytest.mark.parametrize(
+    ("variable", "marker"),
+    [
+        ("UV_CACHE_DIR", "interpreter-v4"),
+        ("GOCACHE", "ff"),
+        ("npm_config_store_dir", "v10/files"),
+    ],
+)
+def test_a_folder_that_holds_more_than_the_cache_is_not_shown(user_box, variable, marker):
+    box = user_box
+    env = {variable: str(box.home / "data")}
+    box.write(box.home / "data" / marker / "file", "cached")
+    assert box.inside(f"cat ~/data/{marker}/file", env=env) == "cached"
+    box.write(box.home / "data/huggingface/token")
+    box.assert_stopped(f"grep -r {CANARY} ~", error=NO_MATCH, env=env)
+
+
+def test_a_link_that_was_planted_in_another_checkout_shows_nothing(user_box):
+    box = user_box
+    box.write(box.home / "private/diary")
+    box.make_repository()
+    box.inside("mkdir .cache; ln -s ~/private .cache/node-gyp")
+    env = {"XDG_CACHE_HOME": str(box.workspace / ".cache")}
+    elsewhere = box.mkdir(box.home / "elsewhere")
+    box.assert_fails(f"grep -r {CANARY} ~", error=NO_MATCH, env=env, cwd=elsewhere)
+
+
+def test_pips_responses_are_never_shown(user_box):
+    box = user_box
+    box.write(box.home / ".cache/pip/http-v2/a/b/c/d/e/abcde", f"Authorization2Basic {CANARY}")
+    box.write(box.home / ".cache/pip/wheels/built", "built")
+    assert box.inside("grep -rh '' ~/.cache/pip") == "built\n"
