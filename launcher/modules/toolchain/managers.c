@@ -39,6 +39,8 @@ static const char *locate(struct pool *pool, const char *home, const char *place
     return place[0] == '/' ? place : place_on_host(pool, home, place);
 }
 
+/* A folder above the workspace may have been a workspace itself, so a link counts only in the home.
+ */
 static void list_version_files(struct search *search, const char *key)
 {
     policy_each(line, policy_version_files) {
@@ -48,7 +50,8 @@ static void list_version_files(struct search *search, const char *key)
             list_each(name, names) {
                 struct resolved file;
                 const char *path = path_join(search->pool, dir, *name);
-                if (resolve_existing(search->pool, path, &file) && S_ISREG(file.status.st_mode))
+                if (resolve_existing(search->pool, path, &file) && S_ISREG(file.status.st_mode) &&
+                    (file.links.count == 0 || streq(dir, search->context->view.home)))
                     strings_add_once(search->pool, &search->paths, path);
             }
         }

@@ -33,14 +33,27 @@ static void follow_project_venvs(struct search *search)
     }
 }
 
-static bool holds_personal_dir(struct search *search, const char *path)
+static void find_personal_dirs(struct search *search)
 {
+    struct pool *pool = search->pool;
     policy_each(place, policy_personal_folders) {
-        const char *home = search->context->view.home;
-        const char *dir =
-            place_on_host(search->pool, home, pool_format(search->pool, "%s/", *place));
-        if (path_within(path_tidy(search->pool, dir), path) ||
-            ends_with(path, *place + strlen("~")))
+        struct resolved dir;
+        const char *path =
+            place_on_host(pool, search->context->view.home, pool_format(pool, "%s/", *place));
+        path = path_tidy(pool, path);
+        list_add(pool, search->personal, resolve_path(pool, path, &dir) == 0 ? dir.path : path);
+    }
+}
+
+/* It goes by the name too, for another home's. */
+static bool holds_personal_dir(const struct search *search, const char *path)
+{
+    list_each(dir, search->personal) {
+        if (path_within(*dir, path))
+            return true;
+    }
+    policy_each(place, policy_personal_folders) {
+        if (ends_with(path, *place + strlen("~")))
             return true;
     }
     return false;
@@ -67,6 +80,7 @@ static int expose(void *self, struct context *context, struct error *err)
     follow_project_venvs(&search);
     (void)helper_kill(&search.reader.helper);
 
+    find_personal_dirs(&search);
     list_each(path, search.known)
         list_add(search.pool, search.paths, *path);
     strings_sort(&search.paths); /* a directory makes what is in it needless */

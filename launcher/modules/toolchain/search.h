@@ -21,6 +21,7 @@ struct search {
     strings prefixes; /* the installations that have been listed */
     strings paths;    /* everything else */
     strings followed; /* so that nothing is followed twice */
+    strings personal; /* the [personal-folders], without links */
     strings stores;   /* without links; filled in when first needed */
 };
 

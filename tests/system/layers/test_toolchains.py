@@ -239,3 +239,30 @@ def test_without_namespaces_a_manager_is_told_where_it_is(user_box):
     put_on_path(box, ".local/share/mise/shims")
     box.refuse_namespaces()
     assert box.inside("tool", "-t", "L1:3/L3:3/L4:3/L5:3") == "works"
+
+
+def test_a_link_that_was_planted_above_the_workspace_shows_nothing(user_box):
+    box = user_box
+    box.write(box.home / "diary")
+    box.mkdir(box.home / ".pyenv/shims")
+    put_on_path(box, ".pyenv/shims")
+    box.inside("mkdir part; ln -s ~/diary .python-version")
+    box.assert_fails(f"grep -r {CANARY} ~", error=NO_MATCH, cwd=box.workspace / "part")
+
+
+def test_personal_folders_are_known_behind_a_link(user_box):
+    box = user_box
+    script(box, "disk/local/bin/tool", "printf works")
+    box.write(box.home / "disk/local/share/app/history")
+    link(box, ".local", "disk/local")
+    put_on_path(box, ".local/bin")
+    assert box.inside("tool") == "works"
+    assert_nothing_leaks(box)
+
+
+def test_what_mise_would_put_on_the_path_is_held(user_box):
+    """mise trusts a project's folder, and so any of these that appears in it."""
+    names = "mise.local.toml .mise/config.toml .config/mise/conf.d/a.toml .tool-versions"
+    plant = f"for f in {names} other.toml; do mkdir -p $(dirname $f); echo '[env]' >$f; done"
+    user_box.inside(plant)
+    assert [path.name for path in user_box.workspace.rglob("*") if path.is_file()] == ["other.toml"]
