@@ -13,8 +13,7 @@ enum {
     MAX_HOSTS_BYTES = 16 * 1024 * 1024
 };
 
-/* The blocks module refuses every name there.
- */
+/* The blocks module refuses every name there. */
 #define NO_RESOLVER "nameserver 127.0.0.1\n"
 
 /* PATH is often a link into /run, which is not shown. The file is then made there. */

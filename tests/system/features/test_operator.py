@@ -122,7 +122,7 @@ def test_runs_are_chosen_by_id_prefix_name_last_or_all(user_box):
         (["resume", "last"], "there is no running sandbox"),
         (["revoke", ""], "no running sandbox has"),
         (["kill", "../.."], "no running sandbox has"),
-        (["allow", "last"], "a run and a host"),
+        (["allow", "last"], "a run and either a host or --read"),
         (["allow", "last", "https://example.com/"], "is a URL"),
     ],
 )

@@ -45,7 +45,7 @@ def test_host_processes_are_out_of_reach(box):
     with box.started("sleep", "100", env={"MARK": CANARY}) as neighbour:
         box.assert_stopped(f"kill -0 {neighbour.pid}", error=ESRCH)
         box.assert_stopped(f"grep -q {CANARY} /proc/{neighbour.pid}/environ", error=ENOENT)
-    assert box.inside("cd /proc; echo [0-9]*") == "1 2\n"
+    assert box.inside("cd /proc; echo [0-9]*") == "1 2 3\n"  # init, the shell, the exec server
 
 
 def test_init_cannot_be_killed_or_traced(box):

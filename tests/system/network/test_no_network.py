@@ -74,9 +74,10 @@ def test_a_granted_socket_works_and_is_an_exit(box, listener):
     box.assert_refused("--read", path, "--target", "L4:3", "--no-exits", says="no exits")
 
 
-def test_there_is_only_a_loopback_and_no_resolver(box):
+def test_there_is_only_a_loopback_and_no_name_resolves(box):
     assert box.inside("ls /sys/class/net | grep -vxE 'sit0|tunl0|ip6tnl0'") == "lo\n"
-    assert box.inside("tail -n +2 /proc/net/route; grep nameserver /etc/resolv.conf || true") == ""
+    assert box.inside("tail -n +2 /proc/net/route; getent hosts www.example.com || true") == ""
+    assert box.inside("cat /etc/resolv.conf") == "nameserver 127.0.0.1\n"
 
 
 def test_servers_inside_can_be_reached_from_inside(box):

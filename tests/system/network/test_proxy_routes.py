@@ -157,7 +157,9 @@ def test_only_certificates_get_from_the_hosts_bundle_into_the_sandbox(
     script = 'cat "$SSL_CERT_FILE"; echo =; cat "${SSL_CERT_FILE%/*}/ca.pem"'
     result = user_sandbox(route_to(upstream(tls=True)), script, env={"SSL_CERT_FILE": str(mixed)})
     bundle, own = result.stdout.split("\n=\n")
-    assert bundle + "\n" == certificate * 4 + own
+    # Between the two come any that this machine's settings for pip or git name.
+    assert bundle.startswith(certificate * 4) and (bundle + "\n").endswith(own)
+    assert "PRIVATE" not in bundle and key.splitlines()[1] not in bundle
 
 
 def test_a_ca_file_is_trusted(sandbox, tmp_path):
