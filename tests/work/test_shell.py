@@ -28,11 +28,12 @@ def test_tar_unpacks_someone_elses_archive(box):
     assert (box.workspace / "release").stat().st_uid == box.uid
 
 
-def test_a_musl_program_does_not_wait_for_a_resolver_that_is_not_there(box, using):
+def test_a_musl_program_does_not_wait_in_vain_for_a_resolver(box, using):
     using("musl-gcc", "strace")
     box.write("lookup.c", LOOKUP)
     script = "musl-gcc -static lookup.c; strace -qq -e trace=poll,ppoll ./a.out 2>&1"
-    assert box.inside(script) == "1 0\n"
+    *waits, result = box.inside(script).splitlines()
+    assert result == "1 0" and waits and all("revents=POLLIN" in wait for wait in waits)
 
 
 def test_bash_has_its_special_files(box):
