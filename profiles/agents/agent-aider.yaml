@@ -13,3 +13,7 @@ agent:
   settings:
     # astbox chooses where requests go, and with which key.
     - {path: ~/.aider.conf.yml, drop: ["*-api-base", env-file, set-env]}
+    # With this list empty it would try to download one, and complain. It has another built in.
+    - path: ~/.aider/caches/model_prices_and_context_window.json
+      keep: []
+      set: {none: {}}

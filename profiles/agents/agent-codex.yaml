@@ -23,9 +23,13 @@ agent:
     - path: ~/.codex/config.toml
       drop: [projects, forced_*, default_permissions, permissions, otel]
       set:
+        # /etc/profile may reset PATH, and your ~/.profile is not inside to build it again.
+        allow_login_shell: false
         check_for_update_on_startup: false
         cli_auth_credentials_store: file
-        features: {api_key_model_discovery: false}
+        # These would ask for hosts that are not allowed, at every start.
+        analytics: {enabled: false}
+        features: {api_key_model_discovery: false, apps: false, plugins: false}
         projects:
           $PROJECT: {trust_level: trusted}
           $WORKSPACE: {trust_level: trusted}

@@ -21,3 +21,8 @@ agent:
     - {path: ~/.config/opencode/opencode.json, drop: provider.*.options.baseURL}
     - {path: ~/.config/opencode/opencode.jsonc, drop: provider.*.options.baseURL}
     - ~/.config/opencode/tui.json
+    # Without these it would ask a registry, at every start, for a library that only plugins use.
+    - {path: ~/.config/opencode/node_modules/.package-lock.json, keep: [], set: {packages: {}}}
+    - path: ~/.config/opencode/package-lock.json
+      keep: []
+      set: {packages: {"": {dependencies: {"@opencode-ai/plugin": "*"}}}}

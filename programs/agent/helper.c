@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "common/fd.h"
 #include "common/path.h"
@@ -11,7 +12,8 @@
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 enum {
-    LEDGER_VERSION = 1
+    LEDGER_VERSION = 1,
+    REWRITE_AFTER_SECONDS = 12 * 60 * 60,
 };
 
 static const struct format *const readers[] = {
@@ -96,6 +98,18 @@ static json_t *read_users(struct pool *pool, const struct agent_request *request
     return chosen;
 }
 
+/* A file that only the profile fills may stand in for a cache, which an agent drops when it is old.
+ */
+static bool needs_renewal(const struct agent_file *file, const char *path)
+{
+    if (file->source || file->set.count == 0)
+        return false;
+    SCOPED_FD fd = fd_open_beneath(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 &&
+           status.st_mtime < time(NULL) - REWRITE_AFTER_SECONDS;
+}
+
 static struct agent_reply carry_settings(struct pool *pool, const struct agent_request *request,
                                          const struct agent_file *file, json_t *ledger)
 {
@@ -114,7 +128,8 @@ static struct agent_reply carry_settings(struct pool *pool, const struct agent_r
         json_auto_t *values = json_loads(*text, 0, NULL);
         merge_over(request, merged, values);
     }
-    if (kept ? !json_equal(merged, kept) : json_object_size(merged) > 0)
+    if (kept ? !json_equal(merged, kept) || needs_renewal(file, path)
+             : json_object_size(merged) > 0)
         reply.text = write_settings(pool, file->format, merged);
 
     if (now)
