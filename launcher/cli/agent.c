@@ -1,5 +1,6 @@
 /* astbox agent: `astbox run`, with the profile and the command of a coding agent. */
 #include "launcher/modules/agent/agent.h"
+#include "common/path.h"
 #include "common/text.h"
 #include "launcher/cli/agent_worktree.h"
 #include "launcher/core/library.h"
@@ -37,6 +38,23 @@ static int check_name(struct invocation *invocation, const char *name)
                       name, buf_text(&known), name);
 }
 
+/* A later profile may change the agent's path or arguments. It must not make it another agent. */
+static int check_same_agent(struct invocation *invocation, const char *program)
+{
+    struct library library = {.pool = invocation->pool, .host = &invocation->host};
+    struct profile *alone = profile_new(invocation->pool, invocation->modules);
+    if (library_add(&library, invocation->first_profile, &invocation->error) < 0 ||
+        library_apply(&library, alone, &invocation->error) < 0)
+        return -1;
+    strings own = agent_command(alone);
+    if (own.count == 0 || streq(path_name(own.items[0]), path_name(program)))
+        return 0;
+    return fail_input(&invocation->error,
+                      "%s starts %s, but another profile would start %.64s in its place; take that "
+                      "agent out of -p, or out of the 'extends' of astbox.yaml",
+                      invocation->first_profile, own.items[0], program);
+}
+
 static int fill_command(struct invocation *invocation, struct profile *profile)
 {
     const struct launch *launch = invocation->amend_data;
@@ -45,6 +63,8 @@ static int fill_command(struct invocation *invocation, struct profile *profile)
         return fail_input(&invocation->error,
                           "the profile " AGENT_PROFILE_PREFIX "%s has no 'agent.command'",
                           launch->name);
+    if (check_same_agent(invocation, command.items[0]) < 0)
+        return -1;
     agent_set_name(profile, launch->name);
     size_t count = 0;
     list_each(word, command)

@@ -281,6 +281,8 @@ int worktree_enter(struct invocation *invocation, const char *branch)
         return -1;
     if (!option_given(invocation, OPTION_QUIET))
         say("the branch %s is checked out in %s", branch, place.path);
+    if (!option_given(invocation, OPTION_QUIET) && !place.exists)
+        say("it has only what is committed: no .env, and no installed dependencies");
     set_workspace(invocation, place.path);
     return 0;
 }

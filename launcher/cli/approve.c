@@ -188,8 +188,8 @@ static int ask_user(struct invocation *invocation, const struct open_question *q
     enum ask_answer answer = parse_typed(line);
     if (answer == ASK_PENDING)
         say("type o, r, a or n, and Enter");
-    else
-        (void)send_answer(invocation, question->run, question->listed.number, answer);
+    else if (send_answer(invocation, question->run, question->listed.number, answer) == EXIT_YES)
+        say("%s %s", answer == ASK_NO ? "refused" : "allowed", question->listed.subject);
     return 1;
 }
 

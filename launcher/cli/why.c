@@ -1,5 +1,7 @@
 /* astbox why: what a run was refused, and what would allow it. */
 #include "launcher/cli/why.h"
+#include "common/path.h"
+#include "launcher/cli/project.h"
 
 #include "launcher/core/change_report.h"
 #include "launcher/modules/blocks/store.h"
@@ -43,8 +45,11 @@ static void render_saved(struct buf *out, const json_t *saved)
     json_each(item, json_object_get(saved, "left_out"))
         print_line(out, "  it leaves out %s: %s", json_text_at(item, "subject"),
                    json_text_at(item, "reason"));
-    print_line(out, "The command chose these names, so read it before you use it with: %s",
-               json_text_at(saved, "options"));
+    if (streq(path_name(json_text_at(saved, "path")), PROJECT_PROFILE))
+        print_line(out, "The command chose these names, so review them with 'astbox trust'.");
+    else
+        print_line(out, "The command chose these names, so read it before you use it with: %s",
+                   json_text_at(saved, "options"));
 }
 
 static void render(struct buf *out, const json_t *report)

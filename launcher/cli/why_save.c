@@ -4,10 +4,12 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "launcher/cli/project.h"
 #include "launcher/cli/report_file.h"
 #include "launcher/cli/why.h"
 #include "launcher/core/library.h"
 #include "launcher/core/module.h"
+#include "launcher/modules/agent/agent.h"
 #include "launcher/modules/blocks/remedy.h"
 
 struct draft {
@@ -19,6 +21,7 @@ struct draft {
     setting_list unsaved; /* the run's flags that no key stands for */
     strings granted;
     json_t *left_out;
+    bool is_projects;
 };
 
 static json_t *member(json_t *object, const char *name, json_t *(*make)(void))
@@ -140,13 +143,22 @@ static void add_block(struct draft *draft, const json_t *block, json_t *options)
     }
 }
 
+/* A project's profile is added to every run there, whichever agent or command that is for. */
+static bool is_implied(const struct draft *draft, const char *profile)
+{
+    return draft->is_projects &&
+           (streq(profile, LIBRARY_DEFAULT) || starts_with(profile, AGENT_PROFILE_PREFIX));
+}
+
 static void fill(struct draft *draft, const json_t *stored)
 {
     json_t *options = json_object_get(stored, "options");
     const json_t *item = NULL;
     json_put(draft->document, "version", json_integer(PROFILE_VERSION));
-    json_each(item, json_object_get(stored, "profiles"))
-        put(draft, "extends", KEY_LIST, json_text_of(item));
+    json_each(item, json_object_get(stored, "profiles")) {
+        if (!is_implied(draft, json_text_of(item)))
+            put(draft, "extends", KEY_LIST, json_text_of(item));
+    }
     json_each(item, json_object_get(stored, "blocks"))
         add_block(draft, item, options);
     if (json_object_get(draft->document, "target"))
@@ -269,7 +281,8 @@ json_t *why_save_profile(struct invocation *invocation, const struct run_label *
                           profile_new(pool, invocation->modules)->keys,
                           document,
                           fingerprint_blank(),
-                          .left_out = left_out};
+                          .left_out = left_out,
+                          .is_projects = streq(path_name(file.path), PROJECT_PROFILE)};
     fill(&draft, stored);
 
     SCOPED(buf_free) struct buf text = {0};

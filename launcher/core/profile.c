@@ -140,6 +140,24 @@ static int apply_key(const struct bound_key *bound, struct key_input input)
     return 0;
 }
 
+/* People write a flag's name for a key that is in a section, as `allow` for `network.allow`. */
+static int check_flag_names(const key_list *keys, const strings *names, const struct node *document,
+                            struct error *err)
+{
+    for (size_t i = 0; document->kind == NODE_MAP && i < document->children.count; i++) {
+        const struct node *child = &document->children.items[i];
+        const char *word = child->key + strspn(child->key, "-");
+        list_each(bound, *keys) {
+            const char *name = bound->key->name;
+            const char *dot = name ? strchr(name, '.') : NULL;
+            if (dot && streq(dot + 1, word) && !strings_contain(names, child->key))
+                return fail_input(err, "%s: unknown key '%.64s'; write it as %.*s: {%s: ...}",
+                                  child->origin, child->key, (int)(dot - name), name, dot + 1);
+        }
+    }
+    return 0;
+}
+
 /* Refuses an unknown key in MAP, which is the section PREFIX ("limits.") or, with "", the document.
  */
 static int check_keys(struct pool *pool, const key_list *keys, const struct node *map,
@@ -155,7 +173,8 @@ static int check_keys(struct pool *pool, const key_list *keys, const struct node
     }
     if (names.count == 0)
         return 0;
-    if (node_expect_map(map, names.items, err) < 0)
+    if ((!*prefix && check_flag_names(keys, &names, map, err) < 0) ||
+        node_expect_map(map, names.items, err) < 0)
         return -1;
     list_each(child, map->children) {
         if (!*prefix &&

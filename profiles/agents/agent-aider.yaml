@@ -9,6 +9,7 @@ limits: {nproc: 4096, disk: 8G}
 agent:
   command: aider
   install: uv tool install aider-chat
+  resume: --restore-chat-history
   read: [~/.aider.model.settings.yml, ~/.aider.model.metadata.json]
   settings:
     # astbox chooses where requests go, and with which key.

@@ -9,6 +9,7 @@ limits: {nproc: 4096, disk: 8G}
 agent:
   command: claude
   install: npm install -g @anthropic-ai/claude-code
+  resume: --continue
   moved_by: {CLAUDE_CONFIG_DIR: [~/.claude, ~/]}
   read:
     - ~/.claude/*.md

@@ -11,6 +11,7 @@ agent:
   # server would be found in the home by other runs, whose commands would then run in this sandbox.
   command: [codex, -c, sandbox_mode=danger-full-access, -c, features.daemon_auto_start=false]
   install: npm install -g @openai/codex
+  resume: resume --last
   moved_by: {CODEX_HOME: ~/.codex}
   read:
     - ~/.codex/*.md

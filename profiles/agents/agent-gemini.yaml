@@ -9,6 +9,7 @@ limits: {nproc: 4096, disk: 8G}
 agent:
   command: gemini
   install: npm install -g @google/gemini-cli
+  resume: --resume latest
   moved_by: {GEMINI_CLI_HOME: ~/}
   read:
     - ~/.gemini/*.md

@@ -9,6 +9,7 @@ limits: {nproc: 4096, disk: 8G}
 agent:
   command: opencode
   install: npm install -g opencode-ai
+  resume: --continue
   moved_by: {XDG_CONFIG_HOME: ~/.config}
   read:
     - ~/.config/opencode/*.md

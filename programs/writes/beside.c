@@ -55,9 +55,9 @@ enum answer beside_check(struct call *call, const struct place *place, bool is_f
 
 struct keeper {
     struct store *store;
-    int kept;
+    int kept; /* or -1, only to look for content */
     const char *problem;
-    bool has_file, has_mount;
+    bool has_content; /* and not only empty files and directories, as mount points are */
 };
 
 /* Returns 1 for a directory, which is made empty. PATH is relative to both tops. */
@@ -68,16 +68,17 @@ static int keep_entry(struct keeper *keeper, int dir, const char *path)
     struct stat status;
     struct statx more;
     if (statx(dir, name, AT_SYMLINK_NOFOLLOW, 0, &more) == 0 &&
-        (more.stx_attributes & STATX_ATTR_MOUNT_ROOT)) { /* it was granted during the run */
-        keeper->has_mount = true;
+        (more.stx_attributes & STATX_ATTR_MOUNT_ROOT)) /* it was granted during the run */
         return 0;
-    }
-    if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-        (keeper->problem = store_reserve(keeper->store, &status)))
+    if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    keeper->has_content |= !S_ISDIR(status.st_mode) && status.st_size > 0;
+    if (keeper->kept < 0)
+        return S_ISDIR(status.st_mode);
+    if ((keeper->problem = store_reserve(keeper->store, &status)))
         return -1;
     if (S_ISDIR(status.st_mode))
         return mkdirat(keeper->kept, path, 0700) < 0 ? -1 : 1;
-    keeper->has_file = true;
     struct content content;
     if (content_open(&pool, dir, name, &content) < 0)
         return errno == EPERM ? 0 : -1;
@@ -102,20 +103,27 @@ static int keep_dir(void *data, struct walk_dir *dir)
     return 0;
 }
 
+static int keep_tree(const struct write_broker *broker, struct keeper *keeper, const char *name)
+{
+    struct walk walk = {broker->beside_dir, keep_dir, .data = keeper};
+    int result = keep_entry(keeper, broker->beside_dir, name);
+    if (result != 1)
+        return result;
+    (void)walk_add(&walk, name);
+    return walk_tree(&walk);
+}
+
 static void keep(struct write_broker *broker, const char *name)
 {
+    struct keeper keeper = {&broker->store, .kept = -1};
+    if (!strings_contain(&broker->beside_moved, name) && keep_tree(broker, &keeper, name) == 0 &&
+        !keeper.has_content)
+        return;
     int journal = broker->store.dir;
     (void)mkdirat(journal, JOURNAL_KEPT, 0700);
     SCOPED_FD kept = fd_open_beneath(journal, JOURNAL_KEPT, O_PATH | O_DIRECTORY);
-    struct keeper keeper = {&broker->store, .kept = kept};
-    struct walk walk = {broker->beside_dir, keep_dir, .data = &keeper};
-    int result = keep_entry(&keeper, broker->beside_dir, name);
-    if (result == 1) {
-        (void)walk_add(&walk, name);
-        result = walk_tree(&walk);
-    }
-    if (result == 0 && keeper.has_mount && !keeper.has_file)
-        return;
+    keeper.kept = kept;
+    int result = kept < 0 ? -1 : keep_tree(broker, &keeper, name);
     const char *problem = keeper.problem ? keeper.problem : strerror(errno);
     supervisor_tell(&broker->supervisor, result < 0 ? WRITES_NOT_KEPT : WRITES_KEPT, 0,
                     path_join(&broker->pool, broker->rules->beside, name), problem);

@@ -154,6 +154,7 @@ static int parse_settings(void *data, const struct key_input *input)
 const struct key agent_keys[] = {
     {"agent.command", .form = KEY_TREE, .parse = parse_command},
     {"agent.install", .form = KEY_TEXT, .offset = offsetof(struct agent, install)},
+    {"agent.resume", .form = KEY_TEXT, .offset = offsetof(struct agent, resume)},
     {"agent.read", .form = KEY_LIST, .parse = parse_read},
     {"agent.settings", .form = KEY_TREE, .parse = parse_settings},
     {"agent.moved_by", .form = KEY_TREE, .parse = parse_moved},

@@ -1,3 +1,6 @@
+#include <unistd.h>
+
+#include "common/text.h"
 #include "launcher/modules/agent/parts.h"
 #include "launcher/modules/home/home.h"
 
@@ -63,6 +66,28 @@ static int plan(void *self, struct context *context, struct error *err)
     return agent_add_copies(self, context, err);
 }
 
+static void start(void *data, struct context *context)
+{
+    ((struct agent *)data)->is_interactive = context->fds.streams[STDIN_FILENO] == STREAM_TERMINAL;
+}
+
+/* The agent's own advice would start it outside the sandbox, and without its session. */
+static void finish(void *data, struct context *context)
+{
+    const struct agent *self = data;
+    const struct agent_request *request = &self->request;
+    if (!self->is_interactive || !self->resume.value || context->is_quiet)
+        return;
+    SCOPED(buf_free) struct buf where = {0};
+    if (!streq(request->workspace, request->project)) {
+        buf_add(&where, "-w ");
+        text_quote(&where, request->workspace);
+        buf_add(&where, " ");
+    }
+    context_say(context, "to resume in the sandbox: astbox agent %s%s %s", buf_text(&where),
+                self->name, self->resume.value);
+}
+
 const struct module agent_module = {
     .name = "agent",
     .size = sizeof(struct agent),
@@ -71,4 +96,6 @@ const struct module agent_module = {
     .expose = expose,
     .plan = plan,
     .prepare = prepare,
+    .start = start,
+    .finish = finish,
 };

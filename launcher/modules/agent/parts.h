@@ -20,12 +20,14 @@ struct agent {
     const char *name;
     strings command;
     struct setting install;
+    struct setting resume;
     strings read; /* patterns */
     LIST(struct settings_file) settings;
     LIST(struct moved_dir) moved;
 
     struct agent_request request; /* from `expose` on */
-    bool home_is_stale;           /* its settings lack something of the user's or the profile's */
+    bool is_interactive;
+    bool home_is_stale; /* its settings lack something of the user's or the profile's */
 };
 
 /* keys.c */
