@@ -16,8 +16,15 @@ static struct context context_for(const struct context *context, struct secrets 
     part.notices = part.warnings = part.spec.pins = (strings){0};
     part.spec.mounts = (mount_list){0};
     part.spec.exits = (exits){0};
-    *view = (struct view){view->workspace, view->state, view->start_dir, view->home,
-                          .hidden_patterns = view->hidden_patterns};
+    *view = (struct view){
+        .workspace = view->workspace,
+        .project_top = view->project_top,
+        .state = view->state,
+        .start_dir = view->start_dir,
+        .home = view->home,
+        .searched_hidden = view->searched_hidden,
+        .hidden_patterns = view->hidden_patterns,
+    };
     list_add(pool, part.modules, {&secrets_module, secrets, true});
     list_each(warning, context->warnings)
         list_add(pool, part.warnings, *warning);
