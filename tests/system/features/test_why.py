@@ -286,7 +286,7 @@ def test_paths_are_answered_from_the_plan_with_flags_that_work(user_box):
         assert path.read_text().endswith(CANARY + ("\n" if path == data else "\n\n"))
     found = answers(box, "--path", data, "--read", data.parent)
     assert found["read"]["allowed"] and not found["write"]["allowed"]
-    cached = box.write(box.home / ".cache/pip/http/entry", "")
+    cached = box.write(box.home / ".cache/pip/wheels/entry", "")
     box.inside(f"cat {cached} && echo > {cached}")
     assert all(each["allowed"] for each in answers(box, "--path", cached).values())
     assert answers(box, "--path", "new")["write"]["allowed"]
