@@ -57,7 +57,8 @@ def assert_does_the_main_job(box, *wrapper):
 
     box.write("hello.c", '#include <stdio.h>\nint main(void) { puts("hello"); }\n')
     box.write(
-        "Makefile", ".PHONY: file\nfile: hello\n\t./hello >file; id -u >>file; ! grep . .env\n"
+        "Makefile",
+        ".PHONY: file\nfile: hello\n\t./hello >file; id -u >>file; ! grep real-one .env\n",
     )
     box.make_repository()
     box.write(".env", "API_TOKEN=not-a-real-one\n")
