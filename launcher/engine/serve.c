@@ -36,10 +36,12 @@ static void start(struct run *run)
 static bool is_lingering(const struct run *run)
 {
     const struct context *context = &run->context;
+    if (run->is_dismissed || context->spec.is_session || context->outcome.killed_by ||
+        WIFSIGNALED(context->sandbox->status))
+        return false;
     modules_each(instance, context, lingers) {
         if (instance->module->lingers(instance->self, context))
-            return !run->is_dismissed && !context->spec.is_session && !context->outcome.killed_by &&
-                   !WIFSIGNALED(context->sandbox->status);
+            return true;
     }
     return false;
 }

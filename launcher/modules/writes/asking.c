@@ -41,20 +41,24 @@ void writes_withdraw(const struct writes *writes, uint64_t proposal)
     ask_withdraw(writes->context, QUESTION_WRITE, has_tag, &proposal);
 }
 
-void writes_note_all_proposed(struct writes *writes)
+/* The wait is announced from here, and not at the first call: only after that is the terminal given
+ * back, and Ctrl-C taken for an end to the wait. */
+bool writes_awaits_answers(void *self, const struct context *context)
 {
-    writes->is_all_proposed = true;
-    if (!writes->has_stopped_asking && ask_is_waiting(writes->context, QUESTION_WRITE))
+    struct writes *writes = self;
+    if (!context->spec.writes.asks || writes->channel < 0)
+        return false;
+    bool is_first = !writes->has_lingered;
+    writes->has_lingered = true;
+    if (is_first || !writes->is_all_proposed)
+        return true;
+    bool is_waiting = ask_is_waiting(context, QUESTION_WRITE);
+    if (is_waiting && !writes->has_said_it_waits)
         context_say(
             writes->context,
             "the command has ended, and a held file awaits an answer; Ctrl-C leaves it held");
-}
-
-bool writes_awaits_answers(void *self, const struct context *context)
-{
-    const struct writes *writes = self;
-    return context->spec.writes.asks && writes->channel >= 0 &&
-           (!writes->is_all_proposed || ask_is_waiting(context, QUESTION_WRITE));
+    writes->has_said_it_waits |= is_waiting;
+    return is_waiting;
 }
 
 void writes_stop_asking(struct writes *writes)

@@ -214,7 +214,7 @@ static bool handle(struct writes *writes, const struct writes_message *message)
         writes_withdraw(writes, message->number);
         return true;
     case WRITES_ALL_PROPOSED:
-        writes_note_all_proposed(writes);
+        writes->is_all_proposed = true;
         return true;
     case WRITES_FAILED:
         fail_run(writes, message);

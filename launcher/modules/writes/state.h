@@ -21,7 +21,7 @@ struct writes {
     int passed; /* what came with the last message; in the end, the broker's inotify instance */
     bool is_done;
     bool has_gone;
-    bool is_all_proposed, has_stopped_asking;
+    bool is_all_proposed, has_lingered, has_said_it_waits, has_stopped_asking;
 
     struct journal_summary summary;
     struct tally addresses, unmasked, lost, kept;
@@ -46,7 +46,6 @@ void writes_announce(struct writes *writes);
 /* asking.c */
 void writes_ask(struct writes *writes, const struct writes_message *message, int file);
 void writes_withdraw(const struct writes *writes, uint64_t proposal);
-void writes_note_all_proposed(struct writes *writes);
 /* The module's `lingers` hook. */
 bool writes_awaits_answers(void *self, const struct context *context);
 void writes_stop_asking(struct writes *writes);
