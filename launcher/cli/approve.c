@@ -172,9 +172,9 @@ static enum ask_answer parse_typed(const char *line)
 static int ask_user(struct invocation *invocation, const struct open_question *question)
 {
     char line[64] = "";
+    (void)tcflush(STDIN_FILENO, TCIFLUSH);
     if (put_question(invocation, question) < 0)
         return -1;
-    (void)tcflush(STDIN_FILENO, TCIFLUSH);
     while (!fd_wait(STDIN_FILENO, POLLIN, REFRESH_MS)) {
         if (!is_still_open(question)) {
             say("that question is no longer open");
